@@ -1,0 +1,51 @@
+import BenchHarness
+import Endpoint
+
+typealias Controller = EndpointController<EndpointDefaultServerError>
+
+@main
+struct EndpointBench: Sendable {
+  let job: Job
+  let transport: CurlTransport
+  let controller: Controller
+  let path: String
+
+  static func main() async throws { try await EndpointBench(Job()).run() }
+
+  init(_ job: Job) {
+    var options = TransferOptions()
+    if job.url.scheme == "https" {
+      options.tls.trust = .file(job.authority)
+      if job.work != "get-h2" { options.connection.httpVersion = .http1Only }
+    }
+    if job.work == "get-fresh" { options.connection.maxIdleTime = .zero }
+    self.job = job
+    transport =
+      job.work.hasPrefix("held")
+      ? CurlTransport(options: options, maxConnectionsPerHost: 6000) : CurlTransport(options: options)
+    controller = Controller(defaultServerUrl: job.url.deletingLastPathComponent(), transport: transport)
+    path = job.url.lastPathComponent
+  }
+
+  /// A load throws unless its status is 2xx, and nginx has no other than 200 for this.
+  func get() async throws {
+    job.check(status: 200, length: try await controller.load(Endpoint<Data>(pathPrefix: path)).count)
+  }
+
+  @concurrent func run() async throws {
+    switch job.work {
+    case "get", "get-h2", "get-fresh": try await job.measure(get)
+    case "download":
+      try await job.measureDownload {
+        try await controller.response(FileDownloadEndpoint(destination: job.destination, pathPrefix: path))
+          .statusCode
+      }
+    case "held": try await measureBesideHeldConnections()
+    case "held-idle": try await measureIdleCPU()
+    case "burst": try await measureBurst()
+    case "slow-disk", "big-parse": try await measureBesideBlockingWork()
+    case "timers": try await measureTimers()
+    default: Job.decline()
+    }
+  }
+}

@@ -1,0 +1,35 @@
+// Linux calls that Swift's Glibc module leaves out.
+#pragma once
+
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/timerfd.h>
+#include <sys/xattr.h>
+
+// Declared here because glibc hides them behind _GNU_SOURCE, which a module cannot define.
+extern int memfd_create(const char *name, unsigned int flags);
+extern int sync_file_range(int descriptor, __off64_t offset, __off64_t count, unsigned int flags);
+
+static const unsigned int EP_MFD_CLOEXEC = 1;
+static const unsigned int EP_SYNC_FILE_RANGE_WRITE = 2;
+static const int EP_O_TMPFILE = __O_TMPFILE;
+
+// The bytes waiting in a socket, in both directions.
+static inline int ep_queued_bytes(int descriptor) {
+  int incoming = 0, outgoing = 0;
+  ioctl(descriptor, FIONREAD, &incoming);
+  ioctl(descriptor, SIOCOUTQ, &outgoing);
+  return incoming + outgoing;
+}
+
+// All that a TCP socket has received: tcpi_bytes_received, which glibc's tcp_info stops short of.
+static inline unsigned long long ep_bytes_received(int descriptor) {
+  unsigned long long info[17] = {0};
+  socklen_t size = sizeof info;
+  getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, info, &size);
+  return info[16];
+}

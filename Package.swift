@@ -1,0 +1,40 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let package: Package = Package(
+  name: "Endpoint",
+  products: [
+    .library(name: "Endpoint", targets: ["Endpoint"]),
+    .library(name: "Endpoints", targets: ["Endpoints"]),
+    .library(name: "EndpointsTesting", targets: ["EndpointsTesting"]),
+    .library(name: "EndpointChecksums", targets: ["EndpointChecksums"]),
+    .executable(name: "endpoint-mirror", targets: ["endpoint-mirror"]),
+  ],
+  targets: [
+    .systemLibrary(name: "CCurl", path: "Modules/CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
+    .systemLibrary(name: "CCrypto", path: "Modules/CCrypto", providers: [.apt(["libssl-dev"])]),
+    .systemLibrary(name: "CLinux", path: "Modules/CLinux"),
+
+    .target(name: "EndpointCore", dependencies: ["CLinux"]),
+    .target(name: "CurlEngine", dependencies: ["EndpointCore", "CCurl", "CLinux"]),
+    .target(name: "Endpoint", dependencies: ["EndpointCore", "CurlEngine"]),
+    .target(name: "Endpoints", dependencies: ["EndpointCore", "CurlEngine"]),
+    .target(name: "EndpointsTesting", dependencies: ["EndpointCore", "Endpoints"]),
+    .target(name: "EndpointChecksums", dependencies: ["EndpointCore", "CCrypto"]),
+
+    .executableTarget(
+      name: "endpoint-mirror", dependencies: ["Endpoint", "EndpointChecksums"],
+      path: "Examples/endpoint-mirror"),
+    .target(name: "BenchHarness", path: "Benchmarks/Harness"),
+    .executableTarget(
+      name: "bench-endpoint", dependencies: ["Endpoint", "BenchHarness"], path: "Benchmarks/Endpoint"),
+    .executableTarget(
+      name: "bench-urlsession", dependencies: ["BenchHarness"], path: "Benchmarks/URLSession"),
+
+    .target(name: "TestSupport", dependencies: ["EndpointCore"], path: "Tests/Support"),
+    .testTarget(name: "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "TestSupport"]),
+    .testTarget(name: "EndpointsTests", dependencies: ["Endpoints", "TestSupport"]),
+    .testTarget(
+      name: "TestingKitTests", dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport"]),
+  ]
+)

@@ -1,0 +1,152 @@
+internal import CCurl
+import EndpointCore
+
+/// Turns the facts of a failure into its error. It is pure, and never decides on errno, which curl leaves stale.
+package enum FailureClassifier {
+  package static func classify(_ facts: FailureFacts) -> TransportError {
+    switch facts.cause {
+    case .timeout(let phase, let limit): return timeout(phase, limit: limit, facts)
+    case .connectionLost: return silence("the connection closed before any response", facts)
+    case .curl(let code, let detail):
+      var error = curlFailure(CURLcode(UInt32(truncatingIfNeeded: code)), detail: detail, facts)
+      error.curlCode = code == 0 ? nil : code
+      return error
+    }
+  }
+
+  static func mayHideShortage(_ code: Int) -> Bool {
+    [
+      CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,
+      CURLE_SSL_CACERT_BADFILE, CURLE_SSL_CRL_BADFILE,
+    ]
+    .contains { Int($0.rawValue) == code }
+  }
+
+  private static func curlFailure(_ code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError {
+    if let address = facts.blockedAddress {
+      return TransportError(kind: .blocked, message: "the address policy forbids \(address)")
+    }
+    if facts.isShortOfDescriptors {
+      return TransportError(
+        kind: .resources,
+        message: "the process is out of file descriptors. Raise its limit, or lower maxConnections.")
+    }
+    if let failure = TLSDiagnosis.failure(code: code, detail: detail, facts) {
+      return .tls(failure, "TLS failed: \(detail). \(TLSDiagnosis.advice(for: failure))")
+    }
+    if let refusal = proxyFailure(code, detail: detail, facts) { return refusal }
+    switch code {
+    case CURLE_OK:
+      return TransportError(kind: .interrupted, message: "the connection closed in the middle of the headers")
+    case CURLE_UNSUPPORTED_PROTOCOL, CURLE_WEIRD_SERVER_REPLY, CURLE_BAD_CONTENT_ENCODING, CURLE_WRITE_ERROR:
+      return TransportError(kind: .invalidResponse, message: "the reply is not valid HTTP: \(detail)")
+    case CURLE_RECV_ERROR where detail.contains("chunk"):
+      return TransportError(kind: .invalidResponse, message: "the reply is not valid HTTP: \(detail)")
+    case CURLE_URL_MALFORMAT, CURLE_BAD_FUNCTION_ARGUMENT, CURLE_NOT_BUILT_IN:
+      return TransportError(kind: .invalidRequest, message: detail)
+    case CURLE_INTERFACE_FAILED:
+      return TransportError(kind: .invalidRequest, message: "cannot send from localInterface: \(detail)")
+    // The second is CURLE_TOO_LARGE, from libcurl 8.6.
+    case CURLE_OUT_OF_MEMORY where facts.requestHasLeft, CURLcode(100), CURLE_FILESIZE_EXCEEDED:
+      return TransportError(
+        kind: .tooLarge,
+        message: "a header line is over 100 KB, or a little of the body inflates to over 64 MiB")
+    case CURLE_OUT_OF_MEMORY, CURLE_FAILED_INIT:
+      return TransportError(kind: .resources, message: detail)
+    default:
+      guard facts.stage == .receiving else { return silence(detail, facts) }
+      return TransportError(kind: .interrupted, message: "the response was cut short: \(detail)")
+    }
+  }
+
+  private static func proxyFailure(_ code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError?
+  {
+    if facts.tunnelStatus >= 300 {
+      let answer = "the proxy answered CONNECT with \(facts.tunnelStatus)"
+      // These say that the proxy could not reach the server.
+      if [500, 502, 503, 504].contains(facts.tunnelStatus) {
+        return TransportError(kind: .notResponding, message: answer)
+      }
+      return TransportError(
+        kind: .proxy, message: answer + (facts.tunnelStatus == 407 ? ". Check its credentials." : ""))
+    }
+    let refusals = [
+      CURLPX_BAD_VERSION, CURLPX_NO_AUTH, CURLPX_USER_REJECTED, CURLPX_REPLY_NOT_ALLOWED, CURLPX_UNKNOWN_MODE,
+      CURLPX_LONG_USER, CURLPX_LONG_PASSWD, CURLPX_LONG_HOSTNAME, CURLPX_GSSAPI, CURLPX_GSSAPI_PERMSG,
+      CURLPX_REPLY_COMMAND_NOT_SUPPORTED, CURLPX_REPLY_ADDRESS_TYPE_NOT_SUPPORTED,
+    ]
+    guard code == CURLE_PROXY, refusals.contains(where: { Int($0.rawValue) == facts.socksError }) else {
+      return nil
+    }
+    return TransportError(kind: .proxy, message: "the SOCKS5 proxy refused: \(detail)")
+  }
+
+  private static func timeout(_ phase: Timeouts.Phase, limit: Nanoseconds, _ facts: FailureFacts)
+    -> TransportError
+  {
+    let (what, advice) = wording(for: phase, limit: limit.spelled, facts)
+    if facts.stage <= .preparing {
+      return TransportError(kind: .resources, message: "\(what). \(advice)", timeout: phase)
+    }
+    // The hold-up is ours, so the server gets no event.
+    if facts.isPausedByReader || facts.isWaitingForUploadSource {
+      let party = facts.isPausedByReader ? "the body's reader" : "the upload's source"
+      return TransportError(
+        kind: .interrupted, message: "\(what), while waiting for \(party). \(advice)", timeout: phase)
+    }
+    let steps = [
+      ("resolved in", facts.spans.resolve), ("connected in", facts.spans.connect),
+      ("TLS in", facts.spans.tlsHandshake),
+    ]
+    .filter { $0.1 > 0 && facts.stage > .connecting }.map { "\($0) \($1.spelled)" }
+    return silence(
+      what + (steps.isEmpty ? "" : " (\(steps.joined(separator: ", ")))"), advice: advice, timeout: phase,
+      facts)
+  }
+
+  private static func wording(for phase: Timeouts.Phase, limit: String, _ facts: FailureFacts) -> (
+    String, String
+  ) {
+    let advice = "Raise Timeouts.\(phase)"
+    switch phase {
+    case .queue: return ("no free connection within \(limit)", advice + " or maxConnectionsPerHost.")
+    case .resolve: return ("no answer from DNS within \(limit)", advice + " if DNS is slow.")
+    case .connect: return ("no connection within \(limit)", advice + " if the network is slow.")
+    case .tlsHandshake where facts.stage == .preparing:
+      return ("the TLS files were not read within \(limit)", "Check their disk.")
+    case .tlsHandshake: return ("no TLS handshake within \(limit)", advice + " if the server is slow.")
+    case .firstByte: return ("no first byte within \(limit)", advice + " if the server is slow.")
+    case .idle:
+      return (
+        "nothing was \(facts.stage == .sending ? "sent" : "received") for \(limit)",
+        advice + " if such pauses are normal."
+      )
+    case .minimumRate:
+      return ("the body moved too slowly over \(limit)", "Lower minimumRate if the link is slow.")
+    default:
+      return (
+        "not finished within the \(limit) that this attempt had, being \(facts.stage)",
+        advice + " if it needs longer."
+      )
+    }
+  }
+
+  /// The server gave nothing. Whether it could have is a question about this machine's network.
+  private static func silence(
+    _ what: String, advice: String? = nil, timeout: Timeouts.Phase? = nil, _ facts: FailureFacts
+  ) -> TransportError {
+    let isUnreachable = !facts.isLocal && facts.network != .up
+    var sentences = [facts.isProxied && !facts.requestHasLeft ? what + ", going through the proxy" : what]
+    if isUnreachable {
+      sentences.append(
+        facts.network == .noInterface ? "No network interface is up" : "There is no route to the host")
+    }
+    if facts.requestHasLeft && !facts.isIdempotent && facts.stage != .receiving {
+      sentences.append("The outcome is unknown: the server may have acted on the request")
+    }
+    if let advice, !isUnreachable { sentences.append(String(advice.dropLast())) }
+    return TransportError(
+      kind: isUnreachable ? .unreachable : .notResponding, message: sentences.joined(separator: ". ") + ".",
+      timeout: timeout)
+  }
+}

@@ -1,0 +1,70 @@
+internal import CCurl
+import EndpointCore
+
+/// Tells which TLS check failed. For an alert, OpenSSL's words are all there is to go by.
+enum TLSDiagnosis {
+  /// More than this from the server means that it got as far as its certificate.
+  private static let serverHelloBytes: Int = 400
+
+  /// Nil if TLS rejected nothing, as when the connection merely broke in the handshake.
+  static func failure(code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError.TLSFailure? {
+    let text = detail.lowercased()
+    switch code {
+    case CURLE_PEER_FAILED_VERIFICATION: return verificationFailure(result: facts.verifyResult, text: text)
+    case CURLE_SSL_PINNEDPUBKEYNOTMATCH: return .pin
+    case CURLE_SSL_INVALIDCERTSTATUS: return .revocation
+    case CURLE_SSL_CERTPROBLEM, CURLE_SSL_CACERT_BADFILE, CURLE_SSL_CRL_BADFILE: return .unreadableFile
+    case CURLE_SSL_CIPHER: return .unsupportedOption
+    case CURLE_SSL_CLIENTCERT: return .clientCertificateRefused
+    default: break
+    }
+    guard facts.stage != .receiving else { return nil }
+    if ["protocol version", "unsupported protocol", "no protocols available"].contains(where: text.contains),
+      code != CURLE_UNSUPPORTED_PROTOCOL
+    {
+      return .version
+    }
+    if text.contains(" alert ") {
+      // TLS 1.2 has no alert for a missing certificate, but the general one then comes late.
+      let isLateFailure = text.contains("handshake failure") && facts.handshakeBytes > serverHelloBytes
+      let namesCertificate = ["certificate", "unknown ca", "access denied", "decrypt error"].contains(
+        where: text.contains)
+      return isLateFailure || namesCertificate ? .clientCertificateRefused : .handshake
+    }
+    let isBrokenConnection = [
+      "syscall", "reset by peer", "eof", "broken pipe", "zero_return", "timed out", "closed",
+    ].contains(where: text.contains)
+    return code == CURLE_SSL_CONNECT_ERROR && !isBrokenConnection ? .handshake : nil
+  }
+
+  /// The numbers are OpenSSL's `X509_V_ERR` values. Curl checks the name itself, and leaves 0 or 1 then.
+  private static func verificationFailure(result: Int, text: String) -> TransportError.TLSFailure {
+    if [3, 8, 11, 12, 23].contains(result) || text.contains("crl") || text.contains("certificate revoked") {
+      return .revocation
+    }
+    if [9, 10].contains(result) || text.contains("has expired") || text.contains("not yet valid") {
+      return .expired
+    }
+    return ["subject name", "common name", "target host"].contains(where: text.contains)
+      ? .wrongHost : .untrusted
+  }
+
+  static func advice(for failure: TransportError.TLSFailure) -> String {
+    switch failure {
+    case .expired: "The certificate is expired or not valid yet: renew it, or check this machine's clock."
+    case .wrongHost:
+      "The certificate is for another host: use its name in the URL, with connectTo if need be."
+    case .untrusted: "The certificate is untrusted: add its authority to TLSOptions.trust."
+    case .revocation:
+      "The certificate is revoked, or its revocation list or stapled status is missing or stale."
+    case .pin: "The server's key matches none of TLSOptions.pins."
+    case .version: "The server speaks no TLS version between minimumVersion and maximumVersion."
+    case .clientCertificateRefused:
+      "The server wants a client certificate, or refused ours: check TLSOptions.identity."
+    case .unreadableFile:
+      "A TLS file is unreadable: check it, its password, and that the key is the certificate's."
+    case .unsupportedOption: "Check the names of the ciphers and curves."
+    default: "Check that the port speaks TLS, and that the two sides share a cipher and a curve."
+    }
+  }
+}

@@ -1,0 +1,202 @@
+internal import CCurl
+internal import CLinux
+import EndpointCore
+import Glibc
+
+/// One multi handle: the connections, TLS sessions, CA store and DNS cache of one route.
+///
+/// Retiring a pool is how anything stale is dropped. New requests get a new pool, and the old one closes
+/// when its last transfer ends.
+final class ConnectionPool: Scheduled {
+  /// Curl looks through a host's busy connections for every request, so thousands are spread over pools.
+  private static let capacity: Int = 128
+  private static let maxHostsPerMinute: Int = 2000
+
+  unowned let loop: EventLoop
+  let poller: Poller
+  let route: Route
+  let credentials: Credentials
+  let cookies: CookieJar?
+  private(set) var isRetired: Bool = false
+  private(set) var lastUse: Nanoseconds = .now
+  private var activeHandles: [EasyHandle] = []
+  private let maxIdleTime: Nanoseconds
+  let expiry: Nanoseconds
+  private var multi: UnsafeMutableRawPointer?
+  private var spareHandles: [EasyHandle] = []
+  private var curlDeadline: Nanoseconds = .max
+  private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
+  private var isAwaitingLoop: Bool = false
+
+  init(route: Route, credentials: Credentials, cookies: CookieJar?, limits: ConnectionLimits, loop: EventLoop)
+    throws(TransportError)
+  {
+    try CurlLibrary.start()
+    self.loop = loop
+    self.route = route
+    self.credentials = credentials
+    self.cookies = cookies
+    poller = try loop.openPoller()
+    // Without reuse there is no connection to age, and the pool is still worth keeping for its CA store.
+    let connection = route.reusesConnections ? route.connection : ConnectionOptions()
+    maxIdleTime = Nanoseconds(clamping: connection.maxIdleTime ?? .seconds(60))
+    expiry = lastUse.advanced(saturating: Nanoseconds(clamping: connection.maxAge ?? Timeouts.never))
+    multi = CurlLibrary.makeMulti()
+    super.init()
+    guard let multi,
+      ep_multi_set_callbacks(multi, onSocket, onTimer, Unmanaged.passUnretained(self).toOpaque()) != 0,
+      ep_multi_set_long(multi, CURLMOPT_PIPELINING, route.multiplexes ? Int(CURLPIPE_MULTIPLEX) : 0)
+        == CURLM_OK,
+      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, limits.total) == CURLM_OK,
+      // Only a server that allows fewer streams than we count on runs into this.
+      ep_multi_set_long(
+        multi, CURLMOPT_MAX_HOST_CONNECTIONS,
+        route.multiplexes && route.connection.connectTo == nil ? limits.perHost : 0) == CURLM_OK
+    else {
+      close()
+      throw TransportError(kind: .resources, message: "libcurl could not make a connection pool")
+    }
+    loop.timers.schedule(self, noLaterThan: nextWake)
+  }
+
+  var activeCount: Int { activeHandles.count }
+  var hasRoom: Bool { activeCount < Self.capacity }
+
+  func transfers(onLocalPort port: Int32) -> [Transfer] {
+    route.multiplexes
+      ? activeHandles.compactMap(\.transfer).filter { $0.hop.hasLeft && $0.hop.localPort == port } : []
+  }
+
+  func isUsable(at now: Nanoseconds) -> Bool {
+    !isRetired && hasRoom && now < expiry && credentials.isCurrent(at: now)
+  }
+
+  func add(_ transfer: Transfer) throws(TransportError) -> EasyHandle {
+    let easy = if let spare = spareHandles.popLast() { spare } else { try EasyHandle(pool: self) }
+    try easy.prepare(for: transfer)
+    easy.transfer = transfer
+    let code = curl_multi_add_handle(multi, easy.raw)
+    guard code == CURLM_OK else {
+      easy.transfer = nil
+      throw TransportError(kind: .resources, message: String(cString: curl_multi_strerror(code)))
+    }
+    easy.poolIndex = activeHandles.count
+    activeHandles.append(easy)
+    return easy
+  }
+
+  /// Never call it from one of curl's callbacks.
+  func remove(_ easy: EasyHandle, at now: Nanoseconds, keepsHandle: Bool) {
+    easy.transfer = nil
+    curl_multi_remove_handle(multi, easy.raw)
+    if keepsHandle && !isRetired { spareHandles.append(easy) }
+    if let last = activeHandles.popLast(), last !== easy {
+      last.poolIndex = easy.poolIndex
+      activeHandles[easy.poolIndex] = last
+    }
+    lastUse = now
+    if activeCount == 0 { loop.timers.schedule(self, noLaterThan: nextWake) }
+  }
+
+  /// Curl walks its whole DNS cache after every request, so a pool that has met too many hosts makes way.
+  func note(_ destination: Destination, at now: Nanoseconds) {
+    if now - recent.since > 60 * .second { recent = ([], now) }
+    recent.hosts.insert(destination)
+    if recent.hosts.count > Self.maxHostsPerMinute { retire() }
+  }
+
+  func retire() {
+    isRetired = true
+    loop.pools.forget(self)
+    if multi != nil { loop.timers.schedule(self, noLaterThan: nextWake) }
+  }
+
+  func close() {
+    isRetired = true
+    spareHandles = []
+    if let multi = multi.take() { curl_multi_cleanup(multi) }
+    poller.unwatchAll(by: self)
+    loop.timers.remove(self)
+  }
+
+  func socketIsReady(_ socket: Int32, events: UInt32) {
+    if !loop.connecting.isEmpty { loop.connecting[socket]?.checkConnected(socket) }
+    var mask: Int32 = 0
+    if events & (EPOLLIN.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0 { mask |= CURL_CSELECT_IN }
+    if events & EPOLLOUT.rawValue != 0 { mask |= CURL_CSELECT_OUT }
+    act(on: socket, mask: mask)
+  }
+
+  /// Runs curl's due timers, which is also what starts a new transfer.
+  func catchUp() {
+    isAwaitingLoop = false
+    if multi != nil { act(on: CURL_SOCKET_TIMEOUT, mask: 0) }
+  }
+
+  override func timerFired(at now: Nanoseconds) {
+    if activeCount == 0 && (isRetired || lastUse.advanced(saturating: maxIdleTime) <= now) {
+      loop.pools.forget(self)
+      return close()
+    }
+    if curlDeadline <= now { setCurlTimer(milliseconds: 0) }
+    loop.timers.schedule(self, noLaterThan: nextWake)
+  }
+
+  private var nextWake: Nanoseconds {
+    guard activeCount == 0 else { return curlDeadline }
+    return isRetired ? 0 : min(curlDeadline, lastUse.advanced(saturating: maxIdleTime))
+  }
+
+  private func act(on socket: Int32, mask: Int32) {
+    var count: Int32 = 0
+    curl_multi_socket_action(multi, socket, mask, &count)
+    while let message = curl_multi_info_read(multi, &count) {
+      guard message.pointee.msg == CURLMSG_DONE else { continue }
+      EasyHandle.owner(of: message.pointee.easy_handle)?.transfer?.curlDidFinish(
+        with: message.pointee.data.result)
+    }
+  }
+
+  fileprivate func setCurlTimer(milliseconds: Int) {
+    guard multi != nil else { return }
+    curlDeadline = .max
+    if milliseconds > 0 {
+      curlDeadline = .now + Nanoseconds(min(milliseconds, Int(Int32.max))) * 1_000_000
+      loop.timers.schedule(self, noLaterThan: curlDeadline)
+    } else if milliseconds == 0 && !isAwaitingLoop {
+      isAwaitingLoop = true
+      loop.attend(to: self)
+    }
+  }
+
+  fileprivate func setInterest(_ interest: Int32, in socket: Int32) {
+    guard interest != CURL_POLL_REMOVE else { return poller.unwatch(socket, by: self) }
+    let reads = interest & CURL_POLL_IN != 0 ? EPOLLIN.rawValue : 0
+    poller.watch(socket, for: reads | (interest & CURL_POLL_OUT != 0 ? EPOLLOUT.rawValue : 0), by: self)
+    if !loop.connecting.isEmpty { loop.connecting[socket]?.checkConnected(socket) }
+  }
+
+  /// Curl closes each of the pool's sockets through this.
+  static let onCloseSocket: curl_closesocket_callback = { context, socket in
+    if let pool = pool(context) {
+      pool.loop.connecting.removeValue(forKey: socket)?.hop.handshakeBytes = Int(
+        clamping: ep_bytes_received(socket))
+      pool.poller.willClose(socket)
+    }
+    return Glibc.close(socket)
+  }
+
+  fileprivate static func pool(_ context: UnsafeMutableRawPointer?) -> ConnectionPool? {
+    context.map { Unmanaged<ConnectionPool>.fromOpaque($0).takeUnretainedValue() }
+  }
+}
+
+private let onSocket: curl_socket_callback = { _, socket, interest, context, _ in
+  ConnectionPool.pool(context)?.setInterest(interest, in: socket)
+  return 0
+}
+
+private let onTimer: curl_multi_timer_callback = { _, milliseconds, context in
+  ConnectionPool.pool(context)?.setCurlTimer(milliseconds: milliseconds)
+  return 0
+}

@@ -1,0 +1,164 @@
+import Dispatch
+import EndpointCore
+import Synchronization
+
+/// The one serial queue that drives every transfer of a transport.
+///
+/// It never polls, runs user code or waits for a disk. Unchecked because `queue` guards all its state but
+/// the inbox, which has a lock, and all the state of the objects that it owns.
+final class EventLoop: Scheduled, @unchecked Sendable {
+  enum Command: Sendable {
+    case start(Transfer)
+    case cancel(Transfer)
+    /// The body's reader or producer has caught up.
+    case resume(Transfer)
+    case run(@Sendable () -> Void)
+    case shutDown(grace: Nanoseconds, CheckedContinuation<Void, Never>)
+    /// The transport is gone. Open streams may still finish.
+    case release
+  }
+
+  private struct Inbox {
+    var commands: [Command] = []
+    /// Whether a turn is running or queued, and so will see a new command without a wake-up.
+    var isAttended: Bool = false
+  }
+
+  /// After this many rounds a turn lets the queue's other blocks run.
+  private static let roundsPerTurn: Int = 64
+  private let queue: DispatchQueue = DispatchQueue(label: "endpoint.loop")
+  private let inbox: Mutex<Inbox> = Mutex(Inbox())
+  private var batch: [Command] = []
+  private var poller: Poller?
+  private var isEnding: Bool = false
+  private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
+  private var transferCount: Int = 0
+  private var duePools: [ConnectionPool] = []
+  private var answered: [Transfer] = []
+
+  let timers: TimerHeap = TimerHeap()
+  let admission: AdmissionQueue
+  let pools: PoolSet
+  let resolver: Resolver = Resolver()
+  let proxies: ProxyEnvironment
+  /// Sockets on their way to carrying a request.
+  var connecting: [Int32: Transfer] = [:]
+  var statistics: TransportStatistics = TransportStatistics()
+
+  init(limits: ConnectionLimits, environment: [String: String]) {
+    admission = AdmissionQueue(limits: limits)
+    pools = PoolSet(limits: limits, environment: environment)
+    proxies = ProxyEnvironment(environment)
+  }
+
+  /// Callable from any thread. A batch of commands costs one wake-up.
+  func submit(_ command: Command) {
+    let needsTurn = inbox.withLock { inbox in
+      inbox.commands.append(command)
+      defer { inbox.isAttended = true }
+      return !inbox.isAttended
+    }
+    if needsTurn { queue.async { self.turn() } }
+  }
+
+  func readStatistics() -> TransportStatistics {
+    queue.sync {
+      var snapshot = statistics
+      snapshot.queued = admission.waitingCount
+      snapshot.inFlight = transferCount - admission.waitingCount
+      return snapshot
+    }
+  }
+
+  /// Opened on first use, so that a shortage of descriptors fails one request and not the transport.
+  func openPoller() throws(TransportError) -> Poller {
+    if let poller { return poller }
+    do {
+      let opened = try Poller(queue: queue) { self.turn() }
+      poller = opened
+      return opened
+    } catch {
+      throw TransportError(kind: .resources, message: error.description)
+    }
+  }
+
+  /// Has curl act on a pool's timers and finished transfers before the round ends.
+  func attend(to pool: ConnectionPool) { duePools.append(pool) }
+
+  /// Wakes the transfer's caller, or its body's reader, at the end of the round.
+  func wakeLater(_ transfer: Transfer) { answered.append(transfer) }
+
+  func transferDidEnd() { transferCount -= 1 }
+
+  private func turn() {
+    for _ in 0..<Self.roundsPerTurn {
+      inbox.withLock { inbox in
+        swap(&inbox.commands, &batch)
+        inbox.isAttended = true
+      }
+      for command in batch { perform(command) }
+      batch.removeAll(keepingCapacity: batch.capacity <= 4096)
+      settle()
+      let wasBusy = poller?.dispatchReadyEvents() ?? false
+      fireTimers()
+      settle()
+      for transfer in answered { transfer.wake() }
+      answered.removeAll(keepingCapacity: true)
+      if isEnding && transferCount == 0 { close() }
+      poller?.wake(noLaterThan: timers.earliest)
+      if !wasBusy && goIdle() { return }
+    }
+    queue.async { self.turn() }
+  }
+
+  private func goIdle() -> Bool {
+    inbox.withLock { inbox in
+      inbox.isAttended = !inbox.commands.isEmpty
+      return !inbox.isAttended
+    }
+  }
+
+  private func fireTimers() {
+    let now = Nanoseconds.now
+    while let item = timers.popDue(at: now) { item.timerFired(at: now) }
+  }
+
+  /// Finished transfers free connections, which admits waiting ones, which gives curl more to do.
+  private func settle() {
+    repeat {
+      while let transfer = admission.nextAdmitted() { transfer.dispatch() }
+      while let pool = duePools.popLast() { pool.catchUp() }
+    } while admission.mayAdmit
+  }
+
+  private func perform(_ command: Command) {
+    switch command {
+    case .start(let transfer):
+      transferCount += 1
+      if isEnding { transfer.fail(.shutDown) } else { transfer.start() }
+    case .cancel(let transfer): transfer.cancel()
+    case .resume(let transfer): transfer.resume()
+    case .run(let work): work()
+    case .release: isEnding = true
+    case .shutDown(let grace, let waiter):
+      isEnding = true
+      shutdownWaiters.append(waiter)
+      timers.schedule(self, noLaterThan: Nanoseconds.now.advanced(saturating: grace))
+    }
+  }
+
+  /// The grace period is over. Every unfinished transfer is in the heap.
+  override func timerFired(at now: Nanoseconds) {
+    for case let transfer as Transfer in timers.items { transfer.fail(.shutDown) }
+  }
+
+  private func close() {
+    timers.remove(self)
+    pools.closeAll(in: timers)
+    admission.forgetHosts()
+    let waiters = shutdownWaiters
+    shutdownWaiters = []
+    let finish: @Sendable () -> Void = { for waiter in waiters { waiter.resume() } }
+    if let poller = poller.take() { poller.close(then: finish) } else { finish() }
+  }
+}

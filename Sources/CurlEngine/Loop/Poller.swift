@@ -1,0 +1,131 @@
+internal import CLinux
+import Dispatch
+import EndpointCore
+import Glibc
+
+/// A private epoll set with curl's sockets and one timer, behind a single dispatch source.
+///
+/// Curl's sockets never get a source of their own, because curl may close one before saying so.
+final class Poller {
+  private struct Watch {
+    /// Nil while curl has no interest in the socket.
+    var pool: Unmanaged<ConnectionPool>?
+    var registered: UInt32 = 0
+    /// Whether we opened the socket, and so will hear of its closing.
+    var isOurs: Bool = false
+  }
+
+  private static let batchSize: Int = 256
+  private let epoll: Int32
+  private let timer: Int32
+  private let source: any DispatchSourceRead
+  private let events: UnsafeMutablePointer<epoll_event>
+  private var watches: [Watch] = []
+  private var armedTime: Nanoseconds = .max
+
+  init(queue: DispatchQueue, onReady: @escaping @Sendable () -> Void) throws(SystemFailure) {
+    let epoll = epoll_create1(Int32(EPOLL_CLOEXEC))
+    guard epoll >= 0 else { throw SystemFailure("create the event loop") }
+    let timer = timerfd_create(CLOCK_MONOTONIC, Int32(TFD_CLOEXEC | TFD_NONBLOCK))
+    var event = epoll_event(events: EPOLLIN.rawValue, data: epoll_data_t(fd: timer))
+    guard timer >= 0, epoll_ctl(epoll, EPOLL_CTL_ADD, timer, &event) == 0 else {
+      let code = errno
+      _ = (Glibc.close(epoll), Glibc.close(timer))
+      throw SystemFailure("create the event loop's timer", code: code)
+    }
+    self.epoll = epoll
+    self.timer = timer
+    events = .allocate(capacity: Self.batchSize)
+    source = DispatchSource.makeReadSource(fileDescriptor: epoll, queue: queue)
+    source.setEventHandler(handler: onReady)
+    source.activate()
+  }
+
+  deinit { events.deallocate() }
+
+  func close(then completion: @escaping @Sendable () -> Void) {
+    source.setCancelHandler { [epoll, timer] in
+      _ = (Glibc.close(epoll), Glibc.close(timer))
+      completion()
+    }
+    source.cancel()
+  }
+
+  /// Hands each ready socket to its pool, without waiting. Returns whether anything was ready.
+  func dispatchReadyEvents() -> Bool {
+    let count = Int(epoll_wait(epoll, events, Int32(Self.batchSize), 0))
+    for index in 0..<max(count, 0) {
+      let socket = events[index].data.fd
+      if socket == timer {
+        var expirations: UInt64 = 0
+        _ = read(timer, &expirations, 8)
+        armedTime = .max
+      } else if let pool = self[socket].pool {
+        pool.takeUnretainedValue().socketIsReady(socket, events: events[index].events)
+      } else {
+        register(socket, for: 0)
+      }
+    }
+    return count > 0
+  }
+
+  /// Only ever moves the timer earlier: one needless wake-up is cheaper than a system call per request.
+  func wake(noLaterThan time: Nanoseconds) {
+    guard time < armedTime else { return }
+    armedTime = time
+    var setting = itimerspec()
+    setting.it_value = timespec(tv_sec: Int(time / .second), tv_nsec: max(1, Int(time % .second)))
+    timerfd_settime(timer, Int32(TFD_TIMER_ABSTIME), &setting, nil)
+  }
+
+  func watch(_ socket: Int32, for events: UInt32, by pool: ConnectionPool) {
+    self[socket].pool = .passUnretained(pool)
+    register(socket, for: events)
+  }
+
+  /// A kept-alive socket stays registered until it next stirs, which saves two system calls a request.
+  func unwatch(_ socket: Int32, by pool: ConnectionPool) {
+    let watch = self[socket]
+    guard watch.pool?.toOpaque() == Unmanaged.passUnretained(pool).toOpaque() else { return }
+    self[socket].pool = nil
+    if !watch.isOurs || watch.registered != EPOLLIN.rawValue { register(socket, for: 0) }
+  }
+
+  func unwatchAll(by pool: ConnectionPool) {
+    for socket in watches.indices { unwatch(Int32(socket), by: pool) }
+  }
+
+  /// Curl 7.88 may have closed the number's last socket unannounced, and still count on its registration.
+  func didOpen(_ socket: Int32) {
+    let old = self[socket]
+    self[socket] = Watch(pool: old.pool, isOurs: true)
+    if old.pool != nil { register(socket, for: old.registered) }
+  }
+
+  func willClose(_ socket: Int32) {
+    register(socket, for: 0)
+    self[socket] = Watch()
+  }
+
+  private func register(_ socket: Int32, for events: UInt32) {
+    let old = self[socket].registered
+    guard events != old else { return }
+    self[socket].registered = events
+    var event = epoll_event(events: events, data: epoll_data_t(fd: socket))
+    let operation = events == 0 ? EPOLL_CTL_DEL : old == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD
+    guard epoll_ctl(epoll, operation, socket, &event) != 0, events != 0 else { return }
+    // The socket was replaced unannounced. If this fails too, the request's own timer ends it.
+    epoll_ctl(epoll, old == 0 ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, socket, &event)
+  }
+
+  private subscript(socket: Int32) -> Watch {
+    get { watches.indices.contains(Int(socket)) ? watches[Int(socket)] : Watch() }
+    set {
+      guard socket >= 0 else { return }
+      if Int(socket) >= watches.count {
+        watches += repeatElement(Watch(), count: Int(socket) + 64 - watches.count)
+      }
+      watches[Int(socket)] = newValue
+    }
+  }
+}

@@ -1,0 +1,76 @@
+import EndpointCore
+
+/// The snapshots that one pool was made with.
+struct Credentials {
+  struct Slot {
+    let watched: WatchedMaterial
+    let material: Material
+  }
+
+  var trust: Slot?
+  var identity: Slot?
+  var proxyTrust: Slot?
+
+  func isCurrent(at now: Nanoseconds) -> Bool {
+    func holds(_ slot: Slot?) -> Bool {
+      slot.map { $0.watched.current === $0.material && $0.watched.isFresh(at: now) } ?? true
+    }
+    return holds(trust) && holds(identity) && holds(proxyTrust)
+  }
+
+  func hasSameMaterial(as other: Credentials) -> Bool {
+    trust?.material === other.trust?.material && identity?.material === other.identity?.material
+      && proxyTrust?.material === other.proxyTrust?.material
+  }
+
+  func noteHandshake() {
+    for case let slot? in [trust, identity, proxyTrust] { slot.watched.noteHandshake(with: slot.material) }
+  }
+}
+
+/// A transport's watched trusts and identities. They outlive the pools, and so does the last good of each.
+final class CredentialStore {
+  private static let capacity: Int = 256
+  private let environment: [String: String]
+  private var watched: [Material.Source: WatchedMaterial] = [:]
+
+  init(environment: [String: String]) { self.environment = environment }
+
+  /// Nil if files must be read first. The transfer is then dispatched again.
+  func current(for route: Route, asking transfer: Transfer, at now: Nanoseconds) throws(TransportError)
+    -> Credentials?
+  {
+    var wanted: [(WritableKeyPath<Credentials, Credentials.Slot?>, Material.Source)] = []
+    if let tls = route.tls {
+      let trust = tls.trust ?? .system
+      if trust != .dangerouslyAcceptAnyCertificate {
+        wanted.append((\.trust, .trust(trust, revocationList: tls.revocationList)))
+      }
+      if let identity = tls.identity, identity != .anonymous {
+        wanted.append((\.identity, .identity(identity)))
+      }
+    }
+    if let proxy = route.proxy, proxy.origin.isSecure, proxy.trust != .dangerouslyAcceptAnyCertificate {
+      wanted.append((\.proxyTrust, .trust(proxy.trust, revocationList: nil)))
+    }
+    var credentials = Credentials()
+    for (slot, source) in wanted {
+      let watched = transfer.hop.checkedFiles.first { $0.reader.source == source } ?? watcher(of: source)
+      guard let material = try watched.material(for: transfer, at: now) else { return nil }
+      credentials[keyPath: slot] = Credentials.Slot(watched: watched, material: material)
+    }
+    return credentials
+  }
+
+  func forgetAll() { watched = [:] }
+
+  private func watcher(of source: Material.Source) -> WatchedMaterial {
+    if let known = watched[source] { return known }
+    if watched.count >= Self.capacity, let oldest = watched.min(by: { $0.value.lastUse < $1.value.lastUse }) {
+      watched[oldest.key] = nil
+    }
+    let made = WatchedMaterial(MaterialReader(source: source, environment: environment))
+    watched[source] = made
+    return made
+  }
+}

@@ -1,0 +1,37 @@
+internal import CLinux
+import EndpointCore
+import Foundation
+
+/// A snapshot of trust or of an identity. Curl only ever sees snapshots, never the files they came from.
+final class Material: Sendable {
+  enum Source: Hashable, Sendable {
+    case trust(TLSOptions.Trust, revocationList: String?)
+    case identity(TLSOptions.Identity)
+  }
+
+  /// The authorities, the certificate chain, or the PKCS#12 bundle.
+  let primary: Data
+  /// The revocation list or the key.
+  let secondary: Data?
+  /// The same bytes as files in memory. Curl caches a CA store only if it comes from a file.
+  let primaryFile: OpenFile?
+  let secondaryFile: OpenFile?
+
+  init(primary: Data, secondary: Data?, makesFiles: Bool) {
+    self.primary = primary
+    self.secondary = secondary
+    primaryFile = makesFiles ? Self.memoryFile(primary) : nil
+    secondaryFile = makesFiles ? secondary.flatMap(Self.memoryFile) : nil
+  }
+
+  func hasSameBytes(as other: Material?) -> Bool {
+    primary == other?.primary && secondary == other?.secondary
+  }
+
+  private static func memoryFile(_ data: Data) -> OpenFile? {
+    let descriptor = memfd_create("endpoint-trust", EP_MFD_CLOEXEC)
+    guard descriptor >= 0 else { return nil }
+    let file = OpenFile(owning: descriptor, name: "the trust store")
+    return (try? file.write(data, at: 0)) != nil && access(file.procPath, R_OK) == 0 ? file : nil
+  }
+}

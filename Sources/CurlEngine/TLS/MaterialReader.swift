@@ -1,0 +1,167 @@
+import EndpointCore
+import Foundation
+
+/// Reads and checks the files behind a trust or an identity. It blocks, so it runs off the loop.
+struct MaterialReader: Sendable {
+  private enum Input {
+    case file(String, isRequired: Bool)
+    case folderEntry(String, isSystem: Bool)
+    case memory(Data)
+
+    var path: String? {
+      switch self {
+      case .file(let path, _), .folderEntry(let path, _): path
+      case .memory: nil
+      }
+    }
+
+    var name: String { path?.printable ?? "the text in memory" }
+  }
+
+  private static let maxFileSize: Int = 64 << 20
+  let source: Material.Source
+  let environment: [String: String]
+
+  /// Changes whenever `read` may give something else. Folders are listed anew each time.
+  func stamps() -> [FileStamp?] {
+    let inputs: [Input]
+    switch source {
+    case .trust(let trust, let list):
+      inputs = trustInputs(trust) + (list.map { [.file($0, isRequired: true)] } ?? [])
+    case .identity(let identity): inputs = identityInputs(identity)
+    }
+    return inputs.compactMap(\.path).map { FileStamp(path: $0) }
+  }
+
+  func read() throws(TransportError) -> Material {
+    switch source {
+    case .trust(let trust, let list): return try readTrust(trust, revocationList: list)
+    case .identity(let identity): return try readIdentity(identity)
+    }
+  }
+
+  private func readTrust(_ trust: TLSOptions.Trust, revocationList: String?) throws(TransportError)
+    -> Material
+  {
+    var seen: Set<PEMBlock> = []
+    var bundle = Data()
+    for input in trustInputs(trust) {
+      for block in try certificates(in: input) where seen.insert(block).inserted { bundle += block.text }
+    }
+    guard !bundle.isEmpty else {
+      throw .tls(
+        .unreadableFile,
+        "no trusted certificate was found. Install ca-certificates, or check TLSOptions.trust.")
+    }
+    guard let revocationList else { return Material(primary: bundle, secondary: nil, makesFiles: true) }
+    let input = Input.file(revocationList, isRequired: true)
+    let lists = try blocks(in: input, derLabel: "X509 CRL").filter { $0.label == "X509 CRL" }
+    guard !lists.isEmpty else { throw .tls(.unreadableFile, "\(input.name) holds no revocation list") }
+    return Material(primary: bundle, secondary: Data(lists.flatMap(\.text)), makesFiles: true)
+  }
+
+  private func certificates(in input: Input) throws(TransportError) -> [PEMBlock] {
+    do throws(TransportError) {
+      let found = try blocks(in: input, derLabel: "CERTIFICATE").filter(\.isCertificate)
+      if case .folderEntry = input { return found }
+      guard !found.isEmpty else {
+        throw TransportError.tls(.unreadableFile, "\(input.name) holds no certificate")
+      }
+      return found
+    } catch {
+      switch input {
+      // One stray file among the system's must not end all HTTPS.
+      case .file(_, isRequired: false), .folderEntry(_, isSystem: true): if error.kind == .tls { return [] }
+      default: break
+      }
+      throw error
+    }
+  }
+
+  private func readIdentity(_ identity: TLSOptions.Identity) throws(TransportError) -> Material {
+    let inputs = identityInputs(identity)
+    guard inputs.count == 2 else {
+      let bundle = try inputs.first.map(bytes) ?? Data()
+      // A bundle may state no length, which leaves the check to OpenSSL.
+      guard PEMBlock.isWholeDER(bundle) || bundle.starts(with: [0x30, 0x80]) else {
+        throw .tls(.unreadableFile, "\(inputs.first?.name ?? "the bundle") is not a whole PKCS#12 bundle")
+      }
+      return Material(primary: bundle, secondary: nil, makesFiles: false)
+    }
+    let chain = try certificates(in: inputs[0])
+    guard let key = try blocks(in: inputs[1], derLabel: "PRIVATE KEY").first(where: \.isKey) else {
+      throw .tls(.unreadableFile, "\(inputs[1].name) holds no private key")
+    }
+    guard !key.isEncrypted || identity.password != nil else {
+      throw .tls(.unreadableFile, "the key in \(inputs[1].name) is encrypted, and no password is set")
+    }
+    return Material(primary: Data(chain.flatMap(\.text)), secondary: key.text, makesFiles: false)
+  }
+
+  private func blocks(in input: Input, derLabel: String) throws(TransportError) -> [PEMBlock] {
+    let data = try bytes(of: input)
+    guard let blocks = try? PEMBlock.parse(data, derLabel: derLabel) else {
+      throw .tls(.unreadableFile, "\(input.name) is cut short or is not valid PEM")
+    }
+    return blocks
+  }
+
+  private func bytes(of input: Input) throws(TransportError) -> Data {
+    if case .memory(let data) = input { return data }
+    do {
+      return try OpenFile(input.path ?? "").readAll(limit: Self.maxFileSize)
+    } catch {
+      throw error.isDescriptorShortage
+        ? TransportError(file: error) : .tls(.unreadableFile, error.description)
+    }
+  }
+
+  private func identityInputs(_ identity: TLSOptions.Identity) -> [Input] {
+    let sources: [TLSOptions.Identity.Source] =
+      switch identity.form {
+      case .anonymous: []
+      case .pair(let certificate, let key): [certificate, key]
+      case .pkcs12(let bundle): [bundle]
+      }
+    return sources.map { source in
+      switch source {
+      case .file(let path): .file(path, isRequired: true)
+      case .memory(let data): .memory(data)
+      }
+    }
+  }
+
+  private func trustInputs(_ trust: TLSOptions.Trust) -> [Input] {
+    trust.sources.flatMap { source -> [Input] in
+      switch source {
+      case .system: return systemInputs
+      case .file(let path): return [.file(path, isRequired: true)]
+      case .pem(let data): return [.memory(data)]
+      case .directory(let path):
+        let entries = Self.entries(of: path, isSystem: false)
+        // Reading the folder as a file gives the error that says what is wrong with it.
+        return entries.isEmpty ? [.file(path + "/*", isRequired: true)] : entries
+      }
+    }
+  }
+
+  private var systemInputs: [Input] {
+    let named = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map { environment[$0].flatMap { $0.isEmpty ? nil : $0 } }
+    let (file, folders) = named == [nil, nil] ? CurlLibrary.defaultTrustPaths : (named[0], named[1])
+    return (file.map { [.file($0, isRequired: named[0] != nil)] } ?? [])
+      + (folders ?? "").split(separator: ":").flatMap { Self.entries(of: String($0), isSystem: true) }
+  }
+
+  private static func entries(of folder: String, isSystem: Bool) -> [Input] {
+    let names = (try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []
+    var seen: Set<FileStamp> = []
+    return names.sorted().compactMap { name in
+      var status = stat()
+      let path = folder + "/" + name
+      guard !name.hasPrefix("."), stat(path, &status) == 0, status.isRegularFile,
+        seen.insert(FileStamp(status)).inserted
+      else { return nil }
+      return .folderEntry(path, isSystem: isSystem)
+    }
+  }
+}

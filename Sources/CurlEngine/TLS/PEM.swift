@@ -1,0 +1,90 @@
+import EndpointCore
+import Foundation
+
+/// One block of PEM text (RFC 7468), checked to be whole.
+package struct PEMBlock: Hashable, Sendable {
+  package struct Damage: Error {}
+
+  package let label: String
+  /// The `Proc-Type` and `DEK-Info` lines of a key that is encrypted the old way.
+  private var headers: [String] = []
+  private let contents: Data
+
+  package var isCertificate: Bool { label.hasSuffix("CERTIFICATE") }
+  var isKey: Bool { label.hasSuffix("PRIVATE KEY") }
+  var isEncrypted: Bool { label.hasPrefix("ENCRYPTED") || !headers.isEmpty }
+
+  /// The block in the strict form that OpenSSL wants.
+  package var text: Data {
+    let body = contents.base64EncodedString(options: [.lineLength64Characters, .endLineWithLineFeed])
+    let preamble = headers.isEmpty ? "" : headers.joined(separator: "\n") + "\n\n"
+    return Data("-----BEGIN \(label)-----\n\(preamble)\(body)\n-----END \(label)-----\n".utf8)
+  }
+
+  /// Reads every block. Any line ends, indentation, a byte-order mark, UTF-16 and a spelled-out `\n` are fine.
+  ///
+  /// Bytes that are one DER value count as one block, with `derLabel`.
+  package static func parse(_ data: Data, derLabel: String) throws(Damage) -> [PEMBlock] {
+    if isWholeDER(data) { return [PEMBlock(label: derLabel, contents: data)] }
+    let isUTF16 = data.starts(with: [0xFF, 0xFE]) || data.starts(with: [0xFE, 0xFF])
+    var rest = (isUTF16 ? data.filter { $0 != 0 } : Array(data))[...]
+    var blocks: [PEMBlock] = []
+    while let begin = find("-----BEGIN ", in: rest) {
+      rest = rest[begin.upperBound...]
+      guard let close = find("-----", in: rest) else { throw Damage() }
+      let label = String(bytes: rest[..<close.lowerBound])
+      guard label.utf8.allSatisfy({ $0.isLetter || $0.isDigit || $0 == " " }),
+        let end = find("-----END \(label)-----", in: rest[close.upperBound...])
+      else { throw Damage() }
+      blocks.append(try PEMBlock(label: label, body: rest[close.upperBound..<end.lowerBound]))
+      rest = rest[end.upperBound...]
+    }
+    // The start of a marker at the very end is a block that was cut off.
+    let tail = rest.split { $0 == "\n" || $0 == "\r" }.last
+    if let tail, rest.last == tail.last, "-----BEGIN ".utf8.starts(with: tail) { throw Damage() }
+    return blocks
+  }
+
+  private init(label: String, contents: Data) {
+    self.label = label
+    self.contents = contents
+  }
+
+  private init(label: String, body: ArraySlice<UInt8>) throws(Damage) {
+    var lines = body.split { $0 == "\n" || $0 == "\r" }
+    if body.contains(0x5C) {
+      let pieces = body.split(separator: 0x5C, omittingEmptySubsequences: false)
+      lines = pieces.prefix(1) + pieces.dropFirst().map { $0.dropFirst() }
+    }
+    var base64 = Data()
+    for line in lines {
+      if line.contains(0x3A) {
+        headers.append(String(bytes: line.trimmingBlanks))
+      } else {
+        base64.append(contentsOf: line.filter { $0 > 0x20 })
+      }
+    }
+    guard let contents = Data(base64Encoded: base64), !contents.isEmpty,
+      label != "CERTIFICATE" || Self.isWholeDER(contents)
+    else { throw Damage() }
+    self.label = label
+    self.contents = contents
+  }
+
+  private static func find(_ marker: String, in bytes: ArraySlice<UInt8>) -> Range<Int>? {
+    var rest = bytes
+    while let start = rest.firstIndex(of: 0x2D) {
+      if rest[start...].starts(with: marker.utf8) { return start..<(start + marker.utf8.count) }
+      rest = rest[(start + 1)...]
+    }
+    return nil
+  }
+
+  /// Whether the bytes are one SEQUENCE of exactly its stated length (X.690 §8.1.3).
+  package static func isWholeDER(_ data: Data) -> Bool {
+    let head = Array(data.prefix(6))
+    guard head.count == 6, head[0] == 0x30, (0x81...0x84).contains(head[1]) else { return false }
+    let digits = Int(head[1] & 0x7F)
+    return head[2..<(2 + digits)].reduce(0) { $0 << 8 | Int($1) } == data.count - 2 - digits
+  }
+}

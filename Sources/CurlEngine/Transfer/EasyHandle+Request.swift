@@ -1,0 +1,133 @@
+internal import CCurl
+import EndpointCore
+import Foundation
+
+/// The per-request options that a handle has now. Curl does not copy lists, so they live here.
+struct RequestConfiguration {
+  fileprivate var isPlainGet: Bool = true
+  fileprivate var decompresses: Bool = false
+  fileprivate var headers: HeaderFields?
+  fileprivate var headerList: StringList?
+  fileprivate var addressList: StringList?
+  fileprivate var standInList: StringList?
+}
+
+extension EasyHandle {
+  func prepare(for transfer: Transfer) throws(TransportError) {
+    try setURL(of: transfer)
+    let isPlainGet = transfer.request.method == .get && transfer.body == nil
+    if !isPlainGet || !configured.isPlainGet {
+      try setMethod(transfer.request.method, body: transfer.body)
+      configured.headers = nil
+    }
+    if configured.headers != transfer.request.headers {
+      configured.headerList = try StringList(
+        try Self.headerLines(transfer.request.headers, body: transfer.body))
+      try set(CURLOPT_HTTPHEADER, pointer: configured.headerList?.head)
+      configured.headers = transfer.request.headers
+    }
+    configured.isPlainGet = isPlainGet
+    if configured.decompresses != transfer.settings.decompresses {
+      configured.decompresses.toggle()
+      try set(CURLOPT_ACCEPT_ENCODING, configured.decompresses ? "" : nil)
+    }
+    if transfer.hop.addresses != nil || configured.addressList != nil || !transfer.settings.addresses.isEmpty
+    {
+      try setAddresses(of: transfer)
+    }
+    if configured.standInList == nil, let standIn = transfer.settings.connectTo {
+      configured.standInList = try StringList([
+        "::\(standIn.origin.bracketedHost):\(standIn.hasPort ? "\(standIn.origin.port)" : "")"
+      ])
+      try set(CURLOPT_CONNECT_TO, pointer: configured.standInList?.head)
+    }
+  }
+
+  /// Joins the URL on the stack. Its parts hold no NUL, as `RequestURL` refuses one.
+  private func setURL(of transfer: Transfer) throws(TransportError) {
+    let (prefix, path, query) = (
+      transfer.hop.choice?.urlPrefix ?? "", transfer.request.url.path, transfer.request.url.query
+    )
+    let size = prefix.utf8.count + path.utf8.count + (query?.utf8.count ?? 0) + 2
+    let code = withUnsafeTemporaryAllocation(of: UInt8.self, capacity: size) { buffer in
+      var end = 0
+      func append(_ text: String) { end = text.withBytes { buffer[end...].initialize(fromContentsOf: $0) } }
+      append(prefix)
+      append(path)
+      if let query {
+        append("?")
+        append(query)
+      }
+      append("\0")
+      return ep_set_pointer(raw, CURLOPT_URL, buffer.baseAddress)
+    }
+    try check(code, CURLOPT_URL)
+  }
+
+  private func setMethod(_ method: RequestMethod, body: OutgoingBody?) throws(TransportError) {
+    try set(CURLOPT_POSTFIELDS, pointer: nil)
+    try set(CURLOPT_UPLOAD, 0)
+    try set(CURLOPT_HTTPGET, 1)
+    // These methods announce even an empty body, or some servers answer 411.
+    switch body ?? ([.post, .put, .patch].contains(method) ? .small(Data()) : nil) {
+    case .small(let data)?:
+      try check(
+        ep_set_offset(raw, CURLOPT_POSTFIELDSIZE_LARGE, Int64(data.count)), CURLOPT_POSTFIELDSIZE_LARGE)
+      let bytes = data.isEmpty ? Data([0]) : data
+      try check(
+        bytes.withUnsafeBytes { ep_set_pointer(raw, CURLOPT_COPYPOSTFIELDS, $0.baseAddress) },
+        CURLOPT_COPYPOSTFIELDS)
+    case .produced(let source)?:
+      try set(CURLOPT_UPLOAD, 1)
+      try check(ep_set_offset(raw, CURLOPT_INFILESIZE_LARGE, source.length ?? -1), CURLOPT_INFILESIZE_LARGE)
+    case nil:
+      if method == .head { try set(CURLOPT_NOBODY, 1) }
+    }
+    try set(CURLOPT_CUSTOMREQUEST, method == .head ? nil : method.rawValue)
+    try set(CURLOPT_VERBOSE, !method.isIdempotent && pool.route.maySpeakHTTP2 ? 1 : 0)
+  }
+
+  private static func headerLines(_ headers: HeaderFields, body: OutgoingBody?) throws(TransportError)
+    -> [String]
+  {
+    var lines: [String] = []
+    for field in headers {
+      // Curl frames the body. A header that disagreed would desynchronise the connection.
+      if field.name.equalsIgnoringCase("Content-Length") {
+        guard let stated = Array(field.value.utf8).trimmingBlanks.decimalValue,
+          stated == (body == nil ? 0 : body?.length)
+        else {
+          throw .invalidRequest(
+            "the Content-Length header is not the body's length. Leave it out, or give the stream a length.")
+        }
+      } else if field.name.equalsIgnoringCase("Transfer-Encoding") {
+        guard field.value.equalsIgnoringCase("chunked") else {
+          throw .invalidRequest("Transfer-Encoding cannot be set")
+        }
+      } else {
+        // To curl, `Name:` removes a header and `Name;` sends it empty.
+        lines.append(
+          field.value.utf8.allSatisfy(\.isBlank) ? field.name + ";" : field.name + ": " + field.value)
+      }
+    }
+    // Curl would claim a form, and wait a second for a 100 that many servers never send.
+    return lines + ["Content-Type", "Expect"].filter { headers[$0] == nil }.map { $0 + ":" }
+  }
+
+  /// Puts addresses into the pool's DNS cache. With the `+` they expire like any other entry.
+  private func setAddresses(of transfer: Transfer) throws(TransportError) {
+    func entry(_ host: String, _ port: Int, _ addresses: [IPAddress]?) -> String? {
+      addresses.map { "+\(host):\(port):" + $0.map(\.bracketed).joined(separator: ",") }
+    }
+    let origin = transfer.request.url.origin
+    let destination = transfer.hop.choice?.destination
+    let lines = [
+      // A SOCKS5 proxy is given the target's address.
+      pool.route.proxy == nil
+        ? nil : entry(origin.host, origin.port, transfer.settings.addresses[origin.host]),
+      destination.flatMap { entry($0.host, $0.port, transfer.hop.addresses) },
+    ].compactMap { $0 }
+    configured.addressList = lines.isEmpty ? nil : try StringList(lines)
+    try set(CURLOPT_RESOLVE, pointer: configured.addressList?.head)
+  }
+}

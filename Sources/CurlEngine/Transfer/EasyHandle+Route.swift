@@ -1,0 +1,133 @@
+internal import CCurl
+import EndpointCore
+import Foundation
+
+/// The options that all requests of a pool share.
+extension EasyHandle {
+  func apply(_ route: Route, credentials: Credentials) throws(TransportError) {
+    try set(CURLOPT_NOSIGNAL, 1)
+    try set(CURLOPT_PROTOCOLS_STR, "http,https")
+    try set(CURLOPT_PATH_AS_IS, 1)
+    try set(CURLOPT_USERAGENT, "Endpoint-Swift")
+    // Our timers decide. This only keeps curl's default of 300 s out of their way.
+    try set(CURLOPT_CONNECTTIMEOUT_MS, Int(Int32.max))
+    // Curl still resolves a SOCKS5 target itself, and would wait for a lookup that hangs.
+    try set(CURLOPT_QUICK_EXIT, 1)
+    try set(CURLOPT_UNIX_SOCKET_PATH, route.unixSocket)
+    if let cookies = pool.cookies {
+      try set(CURLOPT_SHARE, pointer: cookies.share)
+      try set(CURLOPT_COOKIEFILE, "")
+    }
+    try applyConnection(of: route)
+    try applyProxy(route.proxy, trust: credentials.proxyTrust?.material)
+    guard let tls = route.tls else { return }
+    do {
+      try applyTLS(tls, credentials: credentials)
+    } catch {
+      var failure = TransportError.tls(.unsupportedOption, error.message)
+      failure.curlCode = error.curlCode
+      throw failure
+    }
+  }
+
+  private func applyConnection(of route: Route) throws(TransportError) {
+    let options = route.connection
+    let version =
+      route.isCleartextHTTP2
+      ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
+      : route.maySpeakHTTP2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1
+    try set(CURLOPT_HTTP_VERSION, Int(version))
+    try set(CURLOPT_PIPEWAIT, route.multiplexes ? 1 : 0)
+    try set(CURLOPT_FORBID_REUSE, route.reusesConnections ? 0 : 1)
+    try set(CURLOPT_MAXAGE_CONN, Self.seconds(options.maxIdleTime ?? .seconds(60), atMost: Int(Int32.max)))
+    let family =
+      options.family == .ipv4
+      ? CURL_IPRESOLVE_V4 : options.family == .ipv6 ? CURL_IPRESOLVE_V6 : CURL_IPRESOLVE_WHATEVER
+    try set(CURLOPT_IPRESOLVE, Int(family))
+    // Without a prefix, curl would look a mistyped interface up in DNS, on the loop.
+    try set(CURLOPT_INTERFACE, options.localInterface.map { (IPAddress($0) == nil ? "if!" : "host!") + $0 })
+    let keepAlive = options.keepAlive ?? .seconds(30)
+    if keepAlive < Timeouts.never {
+      try set(CURLOPT_TCP_KEEPALIVE, 1)
+      for option in [CURLOPT_TCP_KEEPIDLE, CURLOPT_TCP_KEEPINTVL] {
+        try set(option, Self.seconds(keepAlive, atMost: 32767))
+      }
+    }
+    if route.isExclusive {
+      // While paused, curl holds what one read inflates to. A gzip read of this size stays within its 64 MiB.
+      try set(CURLOPT_BUFFERSIZE, 60 << 10)
+      try set(CURLOPT_UPLOAD_BUFFERSIZE, 256 << 10)
+    }
+  }
+
+  private func applyProxy(_ proxy: ProxyServer?, trust: Material?) throws(TransportError) {
+    // Empty strings keep curl from reading the environment.
+    try set(CURLOPT_PROXY, proxy?.url ?? "")
+    try set(CURLOPT_NOPROXY, "")
+    guard let proxy else { return }
+    try set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1)
+    try set(CURLOPT_PROXYUSERNAME, proxy.username)
+    try set(CURLOPT_PROXYPASSWORD, proxy.password)
+    guard proxy.origin.isSecure else { return }
+    try set(CURLOPT_PROXY_SSLVERSION, Int(CURL_SSLVERSION_TLSv1_2))
+    try set(CURLOPT_PROXY_CAPATH, nil)
+    try set(CURLOPT_PROXY_CAINFO, nil)
+    guard let trust else {
+      for option in [CURLOPT_PROXY_SSL_VERIFYPEER, CURLOPT_PROXY_SSL_VERIFYHOST] { try set(option, 0) }
+      return
+    }
+    try set(CURLOPT_PROXY_CAINFO_BLOB, blob: trust.primary)
+  }
+
+  private func applyTLS(_ tls: TLSOptions, credentials: Credentials) throws(TransportError) {
+    try applyTrust(credentials.trust?.material)
+    if let identity = credentials.identity?.material {
+      try set(CURLOPT_SSLCERT_BLOB, blob: identity.primary)
+      try set(CURLOPT_SSLCERTTYPE, identity.secondary == nil ? "P12" : "PEM")
+      if let key = identity.secondary { try set(CURLOPT_SSLKEY_BLOB, blob: key) }
+      // Never nil, or OpenSSL might ask on the terminal.
+      try set(CURLOPT_KEYPASSWD, tls.identity?.password ?? "")
+    }
+    func code(_ version: TLSOptions.Version) -> Int {
+      Int(version == .v1_3 ? CURL_SSLVERSION_TLSv1_3 : CURL_SSLVERSION_TLSv1_2)
+    }
+    try set(CURLOPT_SSLVERSION, code(tls.minimumVersion ?? .v1_2) | (tls.maximumVersion.map(code) ?? 0) << 16)
+    try set(CURLOPT_PINNEDPUBLICKEY, list: tls.pins?.map { "sha256//" + $0 }, separator: ";")
+    try set(CURLOPT_SSL_CIPHER_LIST, list: tls.ciphers, separator: ":")
+    try set(CURLOPT_TLS13_CIPHERS, list: tls.tls13Ciphers, separator: ":")
+    try set(CURLOPT_SSL_EC_CURVES, list: tls.curves, separator: ":")
+    if tls.requiresOCSPStapling == true {
+      try set(CURLOPT_SSL_VERIFYSTATUS, 1)
+      // A resumed session has no stapled response to check.
+      try set(CURLOPT_SSL_SESSIONID_CACHE, 0)
+    }
+  }
+
+  private func applyTrust(_ trust: Material?) throws(TransportError) {
+    // Debian's default folder would be trusted beside a private CA, and would turn the CA cache off.
+    try set(CURLOPT_CAPATH, nil)
+    try set(CURLOPT_CAINFO, trust?.primaryFile?.procPath)
+    guard let trust else {
+      for option in [CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST] { try set(option, 0) }
+      return
+    }
+    if trust.primaryFile == nil { try set(CURLOPT_CAINFO_BLOB, blob: trust.primary) }
+    guard trust.secondary != nil else { return }
+    guard let list = trust.secondaryFile else {
+      throw .invalidRequest("a revocation list needs /proc to be mounted")
+    }
+    try set(CURLOPT_CRLFILE, list.procPath)
+  }
+
+  private func set(_ option: CURLoption, blob: Data) throws(TransportError) {
+    try check(blob.withUnsafeBytes { ep_set_blob(raw, option, $0.baseAddress, $0.count) }, option)
+  }
+
+  private func set(_ option: CURLoption, list: [String]?, separator: String) throws(TransportError) {
+    if let list, !list.isEmpty { try set(option, list.joined(separator: separator)) }
+  }
+
+  private static func seconds(_ duration: Duration, atMost limit: Int) -> Int {
+    Int(min(max(Nanoseconds(clamping: duration).inSeconds.rounded(.up), 1), Double(limit)))
+  }
+}

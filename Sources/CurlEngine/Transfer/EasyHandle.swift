@@ -1,0 +1,94 @@
+internal import CCurl
+import EndpointCore
+
+/// A curl easy handle that belongs to one pool. The route's options are set once, and a request's each time.
+final class EasyHandle {
+  let raw: UnsafeMutableRawPointer
+  unowned let pool: ConnectionPool
+  var transfer: Transfer?
+  var poolIndex: Int = 0
+  /// What the last request left set, so that the next one sets only what differs.
+  var configured: RequestConfiguration = RequestConfiguration()
+  private let errorBuffer: UnsafeMutablePointer<CChar>
+  /// The handle refers to the jar until it is cleaned up.
+  private let cookies: CookieJar?
+
+  init(pool: ConnectionPool) throws(TransportError) {
+    guard let raw = curl_easy_init() else {
+      throw TransportError(kind: .resources, message: "libcurl is out of memory")
+    }
+    self.raw = raw
+    self.pool = pool
+    cookies = pool.cookies
+    errorBuffer = .allocate(capacity: Int(CURL_ERROR_SIZE))
+    errorBuffer.initialize(repeating: 0, count: Int(CURL_ERROR_SIZE))
+    try set(CURLOPT_ERRORBUFFER, pointer: errorBuffer)
+    try installCallbacks()
+    try apply(pool.route, credentials: pool.credentials)
+  }
+
+  deinit {
+    curl_easy_cleanup(raw)
+    errorBuffer.deallocate()
+  }
+
+  static func owner(of raw: UnsafeMutableRawPointer?) -> EasyHandle? {
+    ep_get_pointer(raw, CURLINFO_PRIVATE).map { Unmanaged<EasyHandle>.fromOpaque($0).takeUnretainedValue() }
+  }
+
+  func errorText(for code: CURLcode) -> String {
+    String(cString: errorBuffer.pointee == 0 ? curl_easy_strerror(code) : UnsafePointer(errorBuffer))
+      .printable
+  }
+
+  func info(_ info: CURLINFO) -> Int { ep_get_long(raw, info) }
+
+  func closeConnectionOnRemoval() { try? set(CURLOPT_FORBID_REUSE, 1) }
+
+  func set(_ option: CURLoption, _ value: Int) throws(TransportError) {
+    try check(ep_set_long(raw, option, value), option)
+  }
+
+  func set(_ option: CURLoption, _ text: String?) throws(TransportError) {
+    // C would take the NUL for the end, and use a path or a password that nobody gave.
+    guard text?.utf8.contains(0) != true else {
+      throw .invalidRequest("the option \(Self.name(of: option)) holds a NUL")
+    }
+    try check(ep_set_string(raw, option, text), option)
+  }
+
+  func set(_ option: CURLoption, pointer: UnsafeRawPointer?) throws(TransportError) {
+    try check(ep_set_pointer(raw, option, pointer), option)
+  }
+
+  /// An option that did not take fails the request: it may be the one that protects it.
+  func check(_ code: CURLcode, _ option: CURLoption) throws(TransportError) {
+    guard code != CURLE_OK else { return }
+    let message =
+      "libcurl refused the option \(Self.name(of: option)): \(String(cString: curl_easy_strerror(code)))"
+    var error = TransportError.invalidRequest(message)
+    error.curlCode = Int(code.rawValue)
+    throw error
+  }
+
+  private static func name(of option: CURLoption) -> String {
+    curl_easy_option_by_id(option)?.pointee.name.map { String(cString: $0) } ?? "\(option.rawValue)"
+  }
+}
+
+/// A `curl_slist` that frees itself.
+final class StringList {
+  private(set) var head: UnsafeMutablePointer<curl_slist>?
+
+  init(_ lines: [String]) throws(TransportError) {
+    // Appending walks the list, so it is built from the end.
+    for line in lines.reversed() {
+      guard let node = curl_slist_append(nil, line) else {
+        throw TransportError(kind: .resources, message: "libcurl is out of memory")
+      }
+      (node.pointee.next, head) = (head, node)
+    }
+  }
+
+  deinit { curl_slist_free_all(head) }
+}

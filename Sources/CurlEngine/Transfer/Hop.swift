@@ -1,0 +1,51 @@
+import EndpointCore
+import Foundation
+
+/// What is known of one request on the wire. A redirect starts a new hop.
+struct Hop {
+  /// What becomes of the response's body.
+  enum Sink {
+    case undecided
+    /// Into memory. Past the limit it fails, or is cut if `truncates`.
+    case memory(limit: Int, truncates: Bool)
+    case pipe(BodyPipe, limit: Int)
+    /// Read and dropped, to keep the connection, before this request is sent.
+    indirect case redirect(TransportRequest)
+  }
+
+  var choice: RouteChoice?
+  var easy: EasyHandle?
+  /// Why one of our callbacks stopped curl.
+  var failure: TransportError?
+
+  // Before the connection
+  var awaitedFiles: WatchedMaterial?
+  var checkedFiles: [WatchedMaterial] = []
+  var addresses: [IPAddress]?
+  var needsLookup: Bool = false
+  var isLookingUp: Bool = false
+  /// When to give up on the addresses tried so far, if there are others.
+  var fallbackTime: Nanoseconds = .max
+
+  // The connection
+  var sockets: [Int32] = []
+  var triedAddresses: [IPAddress] = []
+  var blockedAddress: IPAddress?
+  var isShortOfDescriptors: Bool = false
+  var handshakeBytes: Int = 0
+  var localPort: Int32 = 0
+
+  // The request
+  /// Whether the server may have acted on it.
+  var hasLeft: Bool = false
+  var feed: UploadFeed?
+  var bytesSent: Int64 = 0
+  var isStarved: Bool = false
+
+  // The response
+  var head: ResponseHead = ResponseHead()
+  var sink: Sink = .undecided
+  var body: Data = Data()
+  var bytesReceived: Int = 0
+  var isTruncated: Bool = false
+}

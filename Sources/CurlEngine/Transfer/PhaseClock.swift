@@ -1,0 +1,142 @@
+import EndpointCore
+
+/// The time limits of the phases, with the defaults filled in.
+package struct PhaseLimits: Sendable {
+  let queue: Nanoseconds
+  let resolve: Nanoseconds
+  let connect: Nanoseconds
+  let tlsHandshake: Nanoseconds
+  let firstByte: Nanoseconds
+  let idle: Nanoseconds
+  let rateWindow: Nanoseconds
+  let bytesPerWindow: Int64
+
+  package init(_ timeouts: Timeouts, minimumRate: MinimumRate? = nil) throws(TransportError) {
+    func limit(_ value: Duration?, _ phase: Timeouts.Phase, default seconds: Int) throws(TransportError)
+      -> Nanoseconds
+    {
+      let limit = Nanoseconds(clamping: value ?? .seconds(seconds))
+      guard limit == 0 else { return limit }
+      throw TransportError(
+        kind: .invalidRequest,
+        message: "the \(phase) limit is zero or negative. Use Timeouts.never for no limit.",
+        timeout: phase, requestWasSent: false)
+    }
+    _ = try limit(timeouts.total, .total, default: 1)
+    queue = Nanoseconds(clamping: timeouts.queue ?? .seconds(300))
+    resolve = try limit(timeouts.resolve, .resolve, default: 10)
+    connect = try limit(timeouts.connect, .connect, default: 10)
+    tlsHandshake = try limit(timeouts.tlsHandshake, .tlsHandshake, default: 10)
+    firstByte = try limit(timeouts.firstByte, .firstByte, default: 60)
+    idle = try limit(timeouts.idle, .idle, default: 60)
+    let rate = minimumRate.flatMap { $0.bytesPerSecond > 0 ? $0 : nil }
+    rateWindow = try limit(rate?.window ?? Timeouts.never, .minimumRate, default: 0)
+    bytesPerWindow = Int64(min(Double(rate?.bytesPerSecond ?? 0) * rateWindow.inSeconds, 1e18).rounded(.up))
+  }
+}
+
+/// Which limit a transfer is running against, and where its time went. It reads no clock itself.
+package struct PhaseClock {
+  package enum Stage: Comparable {
+    /// Waiting for a connection slot.
+    case queued
+    /// Has a slot, and waits for TLS files to be read.
+    case preparing
+    case resolving, connecting, handshaking, sending, waiting, receiving
+  }
+
+  private let limits: PhaseLimits
+  let deadline: Nanoseconds
+  package let startTime: Nanoseconds
+  package private(set) var stage: Stage = .queued
+  package private(set) var spans: TransferMetrics.Spans = TransferMetrics.Spans()
+  package private(set) var lastActivity: Nanoseconds
+  package private(set) var isPaused: Bool = false
+  private var stageStart: Nanoseconds
+  private var windowStart: Nanoseconds
+  private var windowBytes: Int64 = 0
+
+  package init(limits: PhaseLimits, deadline: Nanoseconds, now: Nanoseconds) {
+    self.limits = limits
+    self.deadline = deadline
+    (startTime, stageStart, lastActivity, windowStart) = (now, now, now, now)
+  }
+
+  package mutating func enter(_ next: Stage, at now: Nanoseconds) {
+    let elapsed = now - stageStart
+    switch stage {
+    case .queued, .preparing: spans.queue += elapsed
+    case .resolving: spans.resolve += elapsed
+    case .connecting: spans.connect += elapsed
+    case .handshaking: spans.tlsHandshake += elapsed
+    case .sending: spans.upload += elapsed
+    case .waiting: spans.firstByte += elapsed
+    case .receiving: spans.download += elapsed
+    }
+    (stage, stageStart) = (next, now)
+    restartWatch(at: now)
+  }
+
+  package mutating func noteBytes(_ count: Int, at now: Nanoseconds) {
+    lastActivity = now
+    windowBytes += Int64(count)
+  }
+
+  /// While a slow reader holds the transfer up, only the total limit runs.
+  package mutating func setPaused(_ isPaused: Bool, at now: Nanoseconds) {
+    self.isPaused = isPaused
+    restartWatch(at: now)
+  }
+
+  /// When `expiredPhase` must next be asked.
+  package var nextCheck: Nanoseconds { min(deadline, stageDeadline, windowEnd) }
+
+  package mutating func expiredPhase(at now: Nanoseconds) -> Timeouts.Phase? {
+    if stageDeadline <= min(now, deadline) { return stagePhase }
+    if deadline <= now { return .total }
+    guard windowEnd <= now else { return nil }
+    guard windowBytes >= limits.bytesPerWindow else { return .minimumRate }
+    (windowStart, windowBytes) = (now, 0)
+    return nil
+  }
+
+  /// The length of the limit that ran out.
+  package func limit(of phase: Timeouts.Phase) -> Nanoseconds {
+    phase == .total ? max(0, deadline - startTime) : phase == .minimumRate ? limits.rateWindow : stageLimit
+  }
+
+  private var movesBody: Bool { stage == .sending || stage == .receiving }
+  private var windowEnd: Nanoseconds {
+    movesBody && !isPaused ? windowStart.advanced(saturating: limits.rateWindow) : .max
+  }
+
+  private var stageDeadline: Nanoseconds {
+    isPaused ? .max : (movesBody ? lastActivity : stageStart).advanced(saturating: stageLimit)
+  }
+
+  private var stageLimit: Nanoseconds {
+    switch stage {
+    case .queued: limits.queue
+    case .resolving: limits.resolve
+    case .connecting: limits.connect
+    case .preparing, .handshaking: limits.tlsHandshake
+    case .waiting: limits.firstByte
+    case .sending, .receiving: limits.idle
+    }
+  }
+
+  private var stagePhase: Timeouts.Phase {
+    switch stage {
+    case .queued: .queue
+    case .resolving: .resolve
+    case .connecting: .connect
+    case .preparing, .handshaking: .tlsHandshake
+    case .waiting: .firstByte
+    case .sending, .receiving: .idle
+    }
+  }
+
+  private mutating func restartWatch(at now: Nanoseconds) {
+    (lastActivity, windowStart, windowBytes) = (now, now, 0)
+  }
+}

@@ -1,0 +1,80 @@
+import EndpointCore
+
+/// Collects a response's status line and headers from the lines that curl passes on.
+package struct ResponseHead {
+  /// Zero until a status line has come.
+  package private(set) var status: Int = 0
+  package private(set) var version: WireVersion = .http1_1
+  /// Whether the final response's blank line has come. Curl reports success without it.
+  package private(set) var isComplete: Bool = false
+  package private(set) var contentLength: Int64?
+  private var wire: [UInt8] = []
+  private var byteCount: Int = 0
+  private var expectsStatusLine: Bool = true
+
+  package init() {}
+
+  package var headers: HeaderFields { HeaderFields(wire: wire) }
+  package var hasFinalStatus: Bool { status >= 200 }
+
+  /// Takes one line with its line break. Interim responses and trailers count toward the limit and are dropped.
+  package mutating func take(_ line: UnsafeBufferPointer<UInt8>, limit: Int) throws(TransportError) {
+    byteCount += line.count
+    guard byteCount <= limit else {
+      throw TransportError(
+        kind: .tooLarge, message: "the headers are over \(limit) bytes. Raise maxHeaderBytes.")
+    }
+    guard !isComplete, line.last == 0x0A else { return }
+    let text = UnsafeBufferPointer(
+      rebasing: line.dropLast(line.count > 1 && line[line.count - 2] == "\r" ? 2 : 1))
+    if expectsStatusLine {
+      try takeStatusLine(text)
+    } else if text.isEmpty {
+      (isComplete, expectsStatusLine) = (hasFinalStatus, !hasFinalStatus)
+    } else if hasFinalStatus {
+      try takeField(text)
+    }
+  }
+
+  private mutating func takeStatusLine(_ line: UnsafeBufferPointer<UInt8>) throws(TransportError) {
+    let name = line.prefix { !$0.isBlank }
+    let digits = line[name.endIndex...].drop { $0.isBlank }.prefix { !$0.isBlank }
+    guard name.count > 5, digits.count == 3, let code = digits.decimalValue, code >= 100, code != 101 else {
+      throw TransportError(
+        kind: .invalidResponse, message: "the response's status line is malformed or switches protocols")
+    }
+    status = Int(code)
+    version = line[5] != "1" ? .http2 : name.last == 0x30 ? .http1_0 : .http1_1
+    expectsStatusLine = false
+    wire.reserveCapacity(480)
+  }
+
+  private mutating func takeField(_ line: UnsafeBufferPointer<UInt8>) throws(TransportError) {
+    if line[0].isBlank {
+      // An obsolete folded line continues the one before (RFC 9112 §5.2).
+      guard wire.popLast() != nil else { return }
+      wire.append(0x20)
+      wire += line.trimmingBlanks
+    } else {
+      if line.count > 15, line[14] == ":", line.prefix(14).equalsIgnoringCase("content-length".utf8) {
+        try takeLength(line[15...])
+      }
+      wire += line
+    }
+    wire.append(0x0A)
+  }
+
+  /// Two lengths that differ mean that nobody knows where the body ends (RFC 9112 §6.3).
+  private mutating func takeLength(_ value: Slice<UnsafeBufferPointer<UInt8>>) throws(TransportError) {
+    var rest = value
+    while !rest.isEmpty {
+      let item = rest.prefix { $0 != "," }
+      guard let length = item.trimmingBlanks.decimalValue, length == contentLength ?? length else {
+        throw TransportError(
+          kind: .invalidResponse, message: "the response's Content-Length is malformed or conflicting")
+      }
+      contentLength = length
+      rest = rest.dropFirst(item.count + 1)
+    }
+  }
+}

@@ -1,0 +1,133 @@
+internal import CCurl
+import EndpointCore
+import Glibc
+
+/// From the name to a connection that is ready for the request.
+extension Transfer {
+  /// Curl has neither a connection nor a cached address. Returns whether it may go on by itself.
+  func curlWillResolve() -> Bool {
+    guard mayStartAgain() else { return false }
+    hop.needsLookup = hop.choice?.destination.needsLookup == true && hop.addresses == nil
+    return !hop.needsLookup
+  }
+
+  func startLookup() {
+    guard let destination = hop.choice?.destination else { return }
+    hop.needsLookup = false
+    if let fixed = hop.choice?.fixedAddresses { return didResolve(.success(fixed)) }
+    hop.isLookingUp = true
+    loop.resolver.lookUp(destination.host, family: settings.connection.family ?? .any, for: self)
+  }
+
+  func stopLookup() {
+    guard hop.isLookingUp, let destination = hop.choice?.destination else { return }
+    hop.isLookingUp = false
+    loop.resolver.forget(self, host: destination.host, family: settings.connection.family ?? .any)
+  }
+
+  func didResolve(_ answer: Resolver.Answer) {
+    hop.isLookingUp = false
+    switch (clock.stage, answer) {
+    case (.resolving, .success(let addresses)):
+      hop.addresses = addresses
+      dispatch()
+    case (.resolving, .failure(let failure)):
+      hop.isShortOfDescriptors = failure.isDescriptorShortage
+      let detail = "cannot resolve \(hop.choice?.destination.host ?? "the host"): \(failure.reason)"
+      fail(classify(.curl(Int(CURLE_COULDNT_RESOLVE_HOST.rawValue), detail: detail)))
+    case (.connecting, .success(let addresses)):
+      let untried = addresses.filter { !hop.triedAddresses.contains($0) && settings.policy.allows($0) }
+      guard !untried.isEmpty else { return }
+      detach(keepsHandle: false)
+      hop.addresses = untried + addresses.filter(hop.triedAddresses.contains)
+      dispatch()
+    default: break
+    }
+  }
+
+  /// Curl 7.88 would stay with an address that drops our SYNs until the whole time is up.
+  func seekOtherAddresses() {
+    hop.fallbackTime = .max
+    if clock.stage == .connecting && !hop.isLookingUp { startLookup() }
+  }
+
+  /// Makes the socket for curl, which would let children inherit it, after judging the address.
+  func openSocket(to address: UnsafeMutablePointer<curl_sockaddr>) -> Int32 {
+    guard mayStartAgain(), let easy = hop.easy else { return CURL_SOCKET_BAD }
+    let offset = MemoryLayout<curl_sockaddr>.offset(of: \.addr) ?? 0
+    let peer = IPAddress((UnsafeRawPointer(address) + offset).assumingMemoryBound(to: sockaddr.self))
+    if let peer {
+      guard settings.policy.allows(peer) else {
+        hop.blockedAddress = peer
+        return CURL_SOCKET_BAD
+      }
+      hop.triedAddresses.append(peer)
+    }
+    let socket = Glibc.socket(
+      address.pointee.family, address.pointee.socktype | Int32(SOCK_CLOEXEC.rawValue),
+      address.pointee.protocol)
+    guard socket >= 0 else {
+      if [EMFILE, ENFILE, ENOBUFS, ENOMEM].contains(errno) { hop.isShortOfDescriptors = true }
+      return CURL_SOCKET_BAD
+    }
+    easy.pool.poller.didOpen(socket)
+    hop.sockets.append(socket)
+    loop.connecting[socket] = self
+    if hop.choice?.destination.needsLookup == true {
+      hop.fallbackTime = .now + min(settings.limits.connect / 3, 2 * .second)
+    }
+    if clock.stage == .connecting { reschedule() } else { enter(.connecting) }
+    return socket
+  }
+
+  /// Curl has no callback between the TCP and the TLS handshakes, so the socket is asked.
+  func checkConnected(_ socket: Int32) {
+    guard clock.stage == .connecting,
+      request.url.origin.isSecure || hop.choice?.route.proxy?.origin.isSecure == true
+    else { return }
+    var storage = sockaddr_storage()
+    var size = socklen_t(MemoryLayout<sockaddr_storage>.size)
+    withUnsafeMutablePointer(to: &storage) { storage in
+      let address = UnsafeMutableRawPointer(storage).assumingMemoryBound(to: sockaddr.self)
+      guard getpeername(socket, address, &size) == 0 else { return }
+      metrics.peerAddress = IPAddress(address)?.description
+      hop.fallbackTime = .max
+      enter(.handshaking)
+    }
+  }
+
+  /// The connection is ready, and the request is about to go. Returns whether it may.
+  func curlWillSend(to peer: UnsafePointer<CChar>?, localPort: Int32) -> Bool {
+    guard mayStartAgain() else { return false }
+    metrics.isConnectionReused = hop.sockets.isEmpty
+    if metrics.isConnectionReused {
+      loop.statistics.connectionsReused += 1
+    } else {
+      loop.statistics.connectionsMade += 1
+      hop.easy?.pool.credentials.noteHandshake()
+      forgetSockets()
+    }
+    metrics.peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
+    (hop.localPort, hop.fallbackTime, hop.hasLeft) = (localPort, .max, true)
+    if case .produced = body {
+      enter(.sending)
+    } else {
+      hop.bytesSent = body?.length ?? 0
+      enter(.waiting)
+    }
+    return true
+  }
+
+  func forgetSockets() {
+    guard !hop.sockets.isEmpty else { return }
+    for socket in hop.sockets where loop.connecting[socket] === self { loop.connecting[socket] = nil }
+    hop.sockets = []
+  }
+
+  /// Curl quietly sends a request again when a reused connection dies without an answer. A POST must not be.
+  private func mayStartAgain() -> Bool {
+    guard hop.hasLeft, !request.method.isIdempotent else { return true }
+    if hop.failure == nil { hop.failure = classify(.connectionLost) }
+    return false
+  }
+}

@@ -1,0 +1,45 @@
+internal import CCurl
+import EndpointCore
+
+/// Feeding curl a body that is produced off the loop.
+extension Transfer {
+  func curlWantsBody(_ buffer: UnsafeMutableRawBufferPointer) -> Int {
+    guard case .produced(let source) = body else { return 0 }
+    let feed = hop.feed ?? UploadFeed(source) { self.loop.submit(.resume(self)) }
+    hop.feed = feed
+    switch feed.read(into: buffer) {
+    case .bytes(let count):
+      hop.bytesSent += Int64(count)
+      clock.noteBytes(count, at: .now)
+      if clock.stage == .sending, count == 0 || hop.bytesSent == source.length { enter(.waiting) }
+      return count
+    case .starved:
+      hop.isStarved = true
+      return EP_READ_PAUSE
+    case .failed(let error):
+      hop.failure = error
+      return EP_READ_ABORT
+    }
+  }
+
+  /// Curl wants the body from its start, to repeat the request on a new connection.
+  func curlWantsRewind() -> Bool {
+    guard hop.feed == nil || request.body?.isOneShot == false else {
+      hop.failure = classify(.connectionLost)
+      return false
+    }
+    hop.feed.take()?.cancel()
+    hop.bytesSent = 0
+    return true
+  }
+
+  /// The reader has room again, or the producer has bytes. Whichever still has not pauses again.
+  func resume() {
+    guard isRunning, let easy = hop.easy, clock.isPaused || hop.isStarved else { return }
+    if clock.isPaused { clock.setPaused(false, at: .now) }
+    hop.isStarved = false
+    reschedule()
+    let code = curl_easy_pause(easy.raw, CURLPAUSE_CONT)
+    if code != CURLE_OK { curlDidFinish(with: code) }
+  }
+}

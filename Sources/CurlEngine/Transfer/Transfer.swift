@@ -1,0 +1,199 @@
+import EndpointCore
+import Foundation
+
+/// One attempt at a request, from the queue through its redirects to exactly one outcome.
+///
+/// Unchecked because it changes hands: the caller's task sets it up, the loop's queue alone uses it once it
+/// is submitted, and the task reads `outcome` and `warnings` after being resumed, when the loop is done with both.
+final class Transfer: Scheduled, @unchecked Sendable {
+  private enum Life {
+    case new, cancelledEarly, running, ended
+  }
+
+  let loop: EventLoop
+  var request: TransportRequest
+  var settings: TransferSettings
+  var body: OutgoingBody?
+  var clock: PhaseClock
+  var metrics: TransferMetrics = TransferMetrics()
+  var hop: Hop = Hop()
+  var host: HostState?
+  var standing: AdmissionQueue.Standing = .outside
+  /// Whether an earlier hop reached a server.
+  var wasSent: Bool = false
+
+  var caller: UnsafeContinuation<Void, Never>?
+  var outcome: Result<TransportResponse, TransportError>?
+  var warnings: [String] = []
+  /// Set once a streamed response has been handed over. The ending then goes here.
+  var pipe: BodyPipe?
+  private var life: Life = .new
+  private var isAwaitingWake: Bool = false
+
+  init(_ request: TransportRequest, settings: TransferSettings, loop: EventLoop) throws(TransportError) {
+    self.request = request
+    self.settings = settings
+    self.loop = loop
+    let now = Nanoseconds.now
+    let total =
+      request.deadline.map { Nanoseconds(clamping: $0 - .now) } ?? settings.total
+      ?? Nanoseconds(clamping: request.defaultTotal)
+    clock = PhaseClock(limits: settings.limits, deadline: now.advanced(saturating: total), now: now)
+    guard total > 0 else {
+      throw TransportError(
+        kind: .resources, message: "the total time ran out before this attempt could start", timeout: .total,
+        requestWasSent: false)
+    }
+    if let userInfo = request.url.userInfo {
+      self.request.setBasicAuthorization(
+        PercentEncoding.decode(userInfo.utf8.contains(0x3A) ? userInfo : userInfo + ":"))
+    }
+  }
+
+  /// A transfer that may pause gets a connection of its own.
+  var mayPause: Bool {
+    if case .produced = body { return request.body?.isStreamed == true || !request.isDeliveredInMemory }
+    return !request.isDeliveredInMemory
+  }
+
+  var mayShareConnection: Bool { settings.allowsHTTP2 && !mayPause }
+  var isRunning: Bool { life == .running }
+
+  func start() {
+    guard life == .new else { return fail(.cancelled) }
+    life = .running
+    enqueue()
+  }
+
+  func cancel() {
+    // The task's handler can run before the task has submitted the transfer.
+    if life == .new { life = .cancelledEarly } else if life == .running { fail(.cancelled) }
+  }
+
+  func enqueue() {
+    do {
+      _ = try loop.openPoller()
+      if try loop.admission.enter(self) { dispatch() } else { reschedule() }
+    } catch {
+      fail(error)
+    }
+  }
+
+  /// Hands the transfer, which holds a connection slot, to curl.
+  func dispatch() {
+    guard isRunning else { return }
+    let now = Nanoseconds.now
+    do {
+      let choice = try chooseRoute()
+      guard let pool = try loop.pools.pool(for: self, by: choice, at: now) else {
+        return enter(.preparing, at: now)
+      }
+      if choice.pool !== pool { pool.note(choice.destination, at: now) }
+      choice.pool = pool
+      if hop.addresses == nil { hop.addresses = choice.fixedAddresses }
+      hop.easy = try pool.add(self)
+      if clock.stage != .connecting { enter(.connecting, at: now) }
+    } catch {
+      fail(error)
+    }
+  }
+
+  private func chooseRoute() throws(TransportError) -> RouteChoice {
+    let isExclusive = mayPause
+    if let last = host?.lastRoute, last.settings === settings, last.route.isExclusive == isExclusive {
+      hop.choice = last
+      return last
+    }
+    let choice = try RouteChoice(
+      origin: request.url.origin, settings: settings, isExclusive: isExclusive, proxies: loop.proxies)
+    host?.lastRoute = choice
+    hop.choice = choice
+    return choice
+  }
+
+  func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
+    clock.enter(stage, at: now)
+    reschedule()
+  }
+
+  func reschedule() { loop.timers.schedule(self, noLaterThan: min(clock.nextCheck, hop.fallbackTime)) }
+
+  override func timerFired(at now: Nanoseconds) {
+    if let phase = clock.expiredPhase(at: now) { return timeOut(phase) }
+    if hop.fallbackTime <= now { seekOtherAddresses() }
+    if isRunning { reschedule() }
+  }
+
+  /// Takes the transfer back from curl and from whatever else it waits for. It keeps its slot.
+  func detach(at now: Nanoseconds = .now, keepsHandle: Bool = true) {
+    forgetSockets()
+    hop.fallbackTime = .max
+    hop.feed.take()?.cancel()
+    hop.awaitedFiles.take()?.forget(self)
+    stopLookup()
+    if let easy = hop.easy.take() { easy.pool.remove(easy, at: now, keepsHandle: keepsHandle) }
+  }
+
+  func fail(_ error: TransportError) {
+    guard life != .ended else { return }
+    var error = error.sent(wasSent || hop.hasLeft)
+    error.metrics = end()
+    deliver(.failure(error))
+  }
+
+  func succeed() {
+    guard life != .ended else { return }
+    _ = end()
+    deliver(.success(makeResponse()))
+  }
+
+  func makeResponse() -> TransportResponse {
+    var response = TransportResponse(statusCode: hop.head.status, headers: hop.head.headers, body: hop.body)
+    response.isTruncated = hop.isTruncated
+    response.metrics = metrics
+    if metrics.redirectCount > 0 { response.redirectedURL = request.url }
+    return response
+  }
+
+  func updateMetrics(at now: Nanoseconds) {
+    clock.enter(clock.stage, at: now)
+    metrics.spans = clock.spans
+    metrics.bytesSent = hop.bytesSent
+    metrics.bytesReceived = Int64(hop.bytesReceived)
+  }
+
+  private func end() -> TransferMetrics {
+    let now = Nanoseconds.now
+    life = .ended
+    // Else the server would go on sending into a connection that nobody reads.
+    if hop.easy?.pool.route.isExclusive == true { hop.easy?.closeConnectionOnRemoval() }
+    // A handle that was stopped halfway may still hold a pause or buffered bytes.
+    detach(at: now, keepsHandle: false)
+    loop.admission.leave(self)
+    loop.timers.remove(self)
+    loop.transferDidEnd()
+    updateMetrics(at: now)
+    return metrics
+  }
+
+  private func deliver(_ result: Result<TransportResponse, TransportError>) {
+    // The pipe's callbacks hold this transfer, so it lets go of the pipe.
+    hop.sink = .undecided
+    guard let pipe = pipe.take() else {
+      outcome = result
+      return wakeLater()
+    }
+    pipe.finish(result.map(\.metrics))
+  }
+
+  func wakeLater() {
+    if !isAwaitingWake { loop.wakeLater(self) }
+    isAwaitingWake = true
+  }
+
+  func wake() {
+    isAwaitingWake = false
+    pipe?.flush()
+    caller.take()?.resume()
+  }
+}

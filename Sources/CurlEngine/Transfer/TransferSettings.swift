@@ -1,0 +1,135 @@
+import EndpointCore
+import Foundation
+
+/// Merged options, checked and with the defaults filled in. A transport's own are worked out once.
+final class TransferSettings: Sendable {
+  struct StandIn: Sendable {
+    let origin: Origin
+    let hasPort: Bool
+  }
+
+  let options: TransferOptions
+  let limits: PhaseLimits
+  /// Nil leaves the default, which depends on the request.
+  let total: Nanoseconds?
+  let redirects: RedirectRule
+  let maxBodyBytes: Int?
+  let maxHeaderBytes: Int
+  let truncateBodyAt: Int?
+  let decompresses: Bool
+  let tls: TLSOptions
+  let connection: ConnectionOptions
+  let allowsHTTP2: Bool
+  let connectTo: StandIn?
+  let addresses: [String: [IPAddress]]
+  let proxy: ProxyServer?
+  let usesEnvironmentProxy: Bool
+  let unixSocket: String?
+  let policy: AddressPolicy
+  let keepsCookies: Bool
+
+  init(_ options: TransferOptions) throws(TransportError) {
+    self.options = options
+    limits = try PhaseLimits(options.timeouts, minimumRate: options.minimumRate)
+    total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
+    redirects = RedirectRule(
+      follows: options.followsRedirects ?? true,
+      limit: try Self.count(options.maxRedirects, "maxRedirects") ?? 10,
+      allowsInsecure: options.allowsInsecureRedirects ?? false)
+    maxBodyBytes = try Self.count(options.maxBodyBytes, "maxBodyBytes")
+    maxHeaderBytes = try Self.count(options.maxHeaderBytes, "maxHeaderBytes") ?? 256 << 10
+    truncateBodyAt = try Self.count(options.truncateBodyAt, "truncateBodyAt")
+    decompresses = options.decompresses ?? true
+    tls = try Self.checked(options.tls)
+    connection = options.connection
+    allowsHTTP2 = connection.httpVersion != .http1Only
+    connectTo = connection.connectTo == "" ? nil : try connection.connectTo.map(Self.standIn)
+    addresses = try Self.addresses(connection.addresses ?? [:])
+    unixSocket = options.unixSocket
+    if let unixSocket, !(1...107).contains(unixSocket.utf8.count) {
+      throw .invalidRequest("the unix socket's path must have from 1 to 107 bytes")
+    }
+    usesEnvironmentProxy = options.proxy ?? .environment == .environment && unixSocket == nil
+    proxy = unixSocket == nil ? try Self.proxy(options.proxy) : nil
+    policy = options.addressPolicy ?? .any
+    if let range = policy.malformedRange {
+      throw .invalidRequest(
+        "the address policy's \"\(range.printable)\" is not an IP address or a CIDR block")
+    }
+    keepsCookies = options.keepsCookies ?? false
+  }
+
+  /// These settings without what was meant for the first origin alone.
+  func forAnotherOrigin() throws(TransportError) -> TransferSettings {
+    guard tls.identity != nil || connectTo != nil else { return self }
+    var options = options
+    options.tls.identity = nil
+    options.connection.connectTo = nil
+    return try TransferSettings(options)
+  }
+
+  private static func count(_ value: Int?, _ name: String) throws(TransportError) -> Int? {
+    if let value, value < 0 { throw .invalidRequest("\(name) is negative") }
+    return value
+  }
+
+  private static func standIn(_ text: String) throws(TransportError) -> StandIn {
+    let authority = IPAddress(text)?.bracketed ?? text
+    guard let url = try? RequestURL("http://" + authority), url.target == "/", url.userInfo == nil else {
+      throw .invalidRequest("connectTo must be a host or host:port, not \"\(text.printable)\"")
+    }
+    return StandIn(
+      origin: url.origin,
+      hasPort: authority.reversed().first { !$0.isNumber } == ":" && !authority.hasSuffix(":"))
+  }
+
+  private static func addresses(_ table: [String: [String]]) throws(TransportError) -> [String: [IPAddress]] {
+    var parsed: [String: [IPAddress]] = [:]
+    for (name, texts) in table {
+      let addresses = texts.compactMap { IPAddress($0.filter { $0 != "[" && $0 != "]" }) }
+      guard let url = try? RequestURL("http://" + name), !texts.isEmpty, addresses.count == texts.count else {
+        throw .invalidRequest("the addresses for \"\(name.printable)\" must be one or more IP addresses")
+      }
+      parsed[url.origin.host] = addresses
+    }
+    return parsed
+  }
+
+  private static func proxy(_ options: ProxyOptions?) throws(TransportError) -> ProxyServer? {
+    guard case .server(let url, let username, let password, let trust) = options?.choice else { return nil }
+    var server = try ProxyServer(url)
+    server.username = username ?? server.username
+    server.password = password ?? server.password
+    server.trust = trust
+    return server
+  }
+
+  private static func checked(_ tls: TLSOptions) throws(TransportError) -> TLSOptions {
+    if let maximum = tls.maximumVersion, maximum.minor < (tls.minimumVersion ?? .v1_2).minor {
+      throw .tls(.version, "the maximum TLS version is below the minimum")
+    }
+    if tls.trust == .dangerouslyAcceptAnyCertificate && tls.revocationList != nil {
+      throw .tls(.unsupportedOption, "a revocation list cannot be checked while any certificate is accepted")
+    }
+    var checked = tls
+    checked.pins = try tls.pins?.map(pin)
+    return checked
+  }
+
+  /// Takes a pin as tools print it: with or without `sha256/`, in either base64 alphabet, or in hexadecimal.
+  private static func pin(_ text: String) throws(TransportError) -> String {
+    var digits = Array(text.utf8.filter { $0 > 0x20 && $0 != "=" && $0 != ":" })[...]
+    if digits.count > 43, digits.prefix(7).equalsIgnoringCase("sha256/".utf8) {
+      digits = digits.dropFirst(digits.count == 51 || digits.count == 72 ? 8 : 7)
+    }
+    let nibbles = digits.compactMap(\.hexValue)
+    let hash =
+      digits.count == 64 && nibbles.count == 64
+      ? Data(stride(from: 0, to: 64, by: 2).map { nibbles[$0] << 4 | nibbles[$0 + 1] })
+      : Data(base64Encoded: Data(digits.map { $0 == "-" ? 0x2B : $0 == "_" ? 0x2F : $0 } + [0x3D]))
+    guard let hash, hash.count == 32 else {
+      throw .tls(.unsupportedOption, "the pin \"\(text.printable)\" is not the base64 of a SHA-256 hash")
+    }
+    return hash.base64EncodedString()
+  }
+}

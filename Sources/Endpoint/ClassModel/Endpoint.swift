@@ -1,0 +1,182 @@
+import EndpointCore
+
+/// Describes one request, and parses its response into a `Payload`.
+///
+/// The URL is `serverUrl/pathPrefix/objId/pathSuffix?query`. Every part is text and is escaped, so a URL that
+/// is already encoded goes in `serverUrl` alone. Describing never fails: a bad part fails the load.
+///
+/// Use ``CodableEndpoint`` or ``FileDownloadEndpoint``, or subclass and override ``parse(data:page:)``.
+open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflectable {
+  /// The start of the URL. Nil uses the controller's default.
+  public var serverUrl: URL?
+  /// The path after the server's. Slashes separate its segments.
+  public var pathPrefix: String
+  /// The method.
+  public var method: EndpointHttpMethod
+  /// One path segment, whatever it holds.
+  public var objId: String?
+  /// The path after `objId`.
+  public var pathSuffix: String?
+  /// Query parameters, sent in the order of their names.
+  public var queryParams: [String: String]
+  /// Fields to send as a URL-encoded form.
+  public var formParams: [String: String]
+  /// Values to send as a JSON object.
+  public var jsonParams: [String: Any]
+  /// Headers. They win over the controller's and over the defaults.
+  public var headers: [String: String]
+  /// The body's `Content-Type`, if not the usual one for its kind.
+  public var contentType: String?
+  /// The user name for Basic authentication.
+  public var username: String?
+  /// The password for Basic authentication.
+  public var password: String?
+  /// Bytes to send as they are.
+  public var body: Data?
+  /// Reads and writes the dates in JSON. Without it they are RFC 3339.
+  public var dateFormatter: DateFormatter?
+  /// Whether to post no events for this endpoint.
+  public var failSilently: Bool
+  /// Timeouts, TLS and other options, merged over the transport's.
+  public var options: TransferOptions
+
+  // These stay internal, so that a subclass may have members with the obvious names.
+  let extras: EndpointExtras
+  var acceptedStatuses: StatusCodeSet
+  /// Nil means JSON for a load, and anything for a download or a stream.
+  var chosenTypes: [String]?
+
+  /// The response types to accept, such as `text/csv`, `text/*` or `*/*`. They are also sent as `Accept`.
+  public var mimeTypes: [String] {
+    get { chosenTypes ?? [MediaType.json] }
+    set { chosenTypes = newValue }
+  }
+
+  /// The statuses that count as success.
+  public var statusCodes: [Int] {
+    get { acceptedStatuses.codes }
+    set { acceptedStatuses = StatusCodeSet(newValue) }
+  }
+
+  /// Another spelling of ``formParams``.
+  public var formData: [String: String] {
+    get { formParams }
+    set { formParams = newValue }
+  }
+
+  /// Describes a request. Most arguments set the property of their name.
+  ///
+  /// `queryItems` go after `queryParams`, in order, and may repeat a name. The body is at most one of
+  /// `formParams` (or `formData`), `jsonParams`, `json` (any `Encodable`), `body` and `upload` (a file, a
+  /// sequence or a multipart form). `decoder` and `encoder` replace the default JSON coders. `mimeTypes`
+  /// defaults to JSON, and `statusCodes` to 200..<300.
+  public init(
+    serverUrl: URL? = nil, pathPrefix: String = "", method: EndpointHttpMethod = .get, objId: String? = nil,
+    pathSuffix: String? = nil, queryParams: [String: String]? = nil, queryItems: [URLQueryItem] = [],
+    formParams: [String: String]? = nil, formData: [String: String]? = nil, jsonParams: [String: Any]? = nil,
+    json: (any Encodable)? = nil, headers: [String: String]? = nil, mimeTypes: [String]? = nil,
+    contentType: String? = nil, statusCodes: (any Collection<Int>)? = nil, username: String? = nil,
+    password: String? = nil, body: Data? = nil, upload: RequestBody? = nil,
+    dateFormatter: DateFormatter? = nil,
+    decoder: JSONDecoder? = nil, encoder: JSONEncoder? = nil, failSilently: Bool = false,
+    options: TransferOptions = TransferOptions()
+  ) {
+    self.serverUrl = serverUrl
+    self.pathPrefix = pathPrefix
+    self.method = method
+    self.objId = objId
+    self.pathSuffix = pathSuffix
+    self.queryParams = queryParams ?? [:]
+    self.formParams = formData.map { $0.merging(formParams ?? [:]) { $1 } } ?? formParams ?? [:]
+    self.jsonParams = jsonParams ?? [:]
+    self.headers = headers ?? [:]
+    self.contentType = contentType
+    self.username = username
+    self.password = password
+    self.body = body
+    self.dateFormatter = dateFormatter
+    self.failSilently = failSilently
+    self.options = options
+    chosenTypes = mimeTypes
+    acceptedStatuses = statusCodes.map { StatusCodeSet($0) } ?? .successful
+    extras = EndpointExtras(
+      queryItems: queryItems, json: json, upload: upload, decoder: decoder, encoder: encoder)
+  }
+
+  /// The URL of a page, or nil if a part is invalid or there is no server.
+  public func url(page: Int = 1, defaultServerUrl: URL? = nil) -> URL? {
+    try? makeURL(page: page, defaultServer: defaultServerUrl.map(ServerURL.init) ?? ServerURL.current)
+      .foundationURL
+  }
+
+  /// The request for a page, counted from 1, or nil if it is invalid. ``headers`` win over `extraHeaders`.
+  ///
+  /// A controller sends what an override returns, with this endpoint's options and upload.
+  open func urlRequest(page: Int = 1, extraHeaders: [String: String] = [:]) -> URLRequest? {
+    guard var request = try? makeRequest(page: page, defaultServer: ServerURL.current, isStream: false) else {
+      return nil
+    }
+    let own = HeaderFields(headers)
+    for (name, value) in extraHeaders.sorted(by: { $0.key < $1.key }) where own[name] == nil {
+      let hasOwnCredentials = name.equalsIgnoringCase("Authorization") && hasCredentials(request.url)
+      if !hasOwnCredentials { request.headers[name] = value }
+    }
+    return try? request.makeURLRequest()
+  }
+
+  /// Turns the body of an accepted response into the payload.
+  ///
+  /// Here, `Endpoint<Data>` returns the bytes, `Endpoint<Void>` ignores them, and any other payload throws.
+  /// A `DecodingError` reaches the caller as a `ResponseError`; any other error, as it is.
+  open func parse(data: Data, page: Int = 1) throws -> Payload {
+    if Payload.self == Data.self { return unsafeBitCast(data, to: Payload.self) }
+    if let nothing = () as? Payload, Payload.self == Void.self { return nothing }
+    throw TransportError(
+      kind: .invalidRequest,
+      message: "Endpoint<\(Payload.self)> cannot parse: use CodableEndpoint, or override parse(data:page:)")
+  }
+
+  /// Whether the two are of one class and describe the same request.
+  public static func == (left: Endpoint, right: Endpoint) -> Bool {
+    left === right || (type(of: left) == type(of: right) && left.identity == right.identity)
+  }
+
+  /// The method and the redacted URL.
+  open var description: String {
+    let url = try? makeURL(page: 1, defaultServer: ServerURL.current).redacted(
+      hidingPath: options.hasSecretPath == true)
+    return "\(method) \(url ?? (options.hasSecretPath == true ? "REDACTED" : pathPrefix.printable))"
+  }
+
+  /// Hides credentials and bodies from `dump`.
+  public var customMirror: Mirror { Mirror(self, children: [], ancestorRepresentation: .suppressed) }
+
+  /// False for a user's subclass, whose `urlRequest` must be asked.
+  var isLibraryClass: Bool { type(of: self) == Endpoint.self }
+
+  /// Only a download has one.
+  func makeDownload() throws(TransportError) -> FileDownload? { nil }
+
+  /// Only a download is asked. Nil means that the destination is up to date.
+  func prepareFile(_ file: StagedFile?, page: Int) throws -> Payload { try parse(data: Data(), page: page) }
+
+  var identity: [AnyHashable?] {
+    [
+      serverUrl, pathPrefix, method, objId, pathSuffix, queryParams, extras.queryItems, formParams, headers,
+      mimeTypes,
+      contentType, statusCodes, username, password, body, failSilently, options, dateFormatter?.dateFormat,
+      // A body that is streamed or invalid cannot be compared, so such an endpoint equals only itself.
+      (try? makeBody().map { $0.data ?? Data(UUID().uuidString.utf8) } ?? Data())
+        ?? Data(UUID().uuidString.utf8),
+    ]
+  }
+}
+
+/// The arguments of an endpoint that have no public property.
+struct EndpointExtras {
+  let queryItems: [URLQueryItem]
+  let json: (any Encodable)?
+  let upload: RequestBody?
+  let decoder: JSONDecoder?
+  let encoder: JSONEncoder?
+}

@@ -1,0 +1,11 @@
+import EndpointCore
+
+/// A controller's default server, parsed once.
+final class ServerURL: Sendable {
+  /// The default server of the controller that is calling a subclass's `urlRequest`, which has no argument for it.
+  @TaskLocal static var current: ServerURL?
+
+  let parsed: Result<RequestURL, TransportError>
+
+  init(_ url: URL) { parsed = Result { () throws(TransportError) in try RequestURL(url) } }
+}

@@ -1,0 +1,113 @@
+import EndpointCore
+
+/// Loads endpoints. Make one for each API and keep it; it may be used from any thread or task.
+///
+/// A load throws `TransportError` if no usable response came, and `ResponseError<ServerError>` if the
+/// response is not what the endpoint expects.
+public final class EndpointController<ServerError: EndpointServerError>: Sendable {
+  /// The server of endpoints that name none, and the home of the bearer token.
+  public let defaultServerUrl: URL?
+  let loader: Loader
+  private let callbacks: CallbackRunner
+
+  /// Makes a controller.
+  ///
+  /// - Parameters:
+  ///   - defaultServerUrl: The server of endpoints that name none.
+  ///   - transport: A `CurlTransport`, a decorator around one, or a test double.
+  ///   - callbackQueue: Where completions run.
+  ///   - log: Receives an entry for each attempt, and warnings.
+  public init(
+    defaultServerUrl: URL? = nil, transport: any HTTPTransport = CurlTransport.shared,
+    callbackQueue: DispatchQueue = .main, log: LogHandler? = nil
+  ) {
+    self.defaultServerUrl = defaultServerUrl
+    let pipeline = Pipeline(transport: transport, log: log) { ResponseError<ServerError>($0, of: $1, to: $2) }
+    loader = Loader(pipeline: pipeline, defaultServer: defaultServerUrl.map(ServerURL.init))
+    callbacks = CallbackRunner(queue: callbackQueue, log: pipeline.log)
+    pipeline.events.setSender(self)
+  }
+
+  /// A new stream of this controller's events. It keeps the newest 256 that have not been read.
+  ///
+  /// Events from while nobody listened go to the next stream that is made.
+  public var events: AsyncStream<EndpointEvent> { loader.pipeline.events.subscribe() }
+
+  /// Sends a bearer token with requests to one origin, unless their endpoint has credentials of its own.
+  ///
+  /// The origin is `origin`'s, or else ``defaultServerUrl``'s, or else that of the next request.
+  public func addAuthBearer(authToken: String, origin: URL? = nil) {
+    loader.token.set(authToken, home: origin.map(ServerURL.init) ?? loader.defaultServer)
+  }
+
+  /// Stops sending the bearer token.
+  public func removeAuthToken() { loader.token.set(nil, home: nil) }
+
+  /// The request that a load would send, or nil if the endpoint is invalid.
+  public func urlRequest<Payload>(forEndpoint endpoint: Endpoint<Payload>, page: Int = 1) -> URLRequest? {
+    try? loader.makeRequest(for: endpoint, page: page).makeURLRequest()
+  }
+
+  /// The request that a load would hand to the transport, such as for its `curlCommand`.
+  public func transportRequest<Payload>(for endpoint: Endpoint<Payload>, page: Int = 1) throws
+    -> TransportRequest
+  {
+    try loader.makeRequest(for: endpoint, page: page)
+  }
+
+  /// Loads an endpoint and returns its payload. Cancelling the task cancels the load.
+  @discardableResult
+  public nonisolated(nonsending) func load<Payload>(_ endpoint: Endpoint<Payload>, page: Int = 1) async throws
+    -> Payload
+  {
+    var request = try loader.makeRequest(for: endpoint, page: page)
+    return try await loader.load(endpoint, &request, page: page).payload
+  }
+
+  /// Loads an endpoint and returns its payload with the status, the headers and the timings.
+  public nonisolated(nonsending) func response<Payload>(
+    _ endpoint: Endpoint<Payload>, page: Int = 1
+  ) async throws -> EndpointResponse<Payload> {
+    var request = try loader.makeRequest(for: endpoint, page: page)
+    let (payload, response) = try await loader.load(endpoint, &request, page: page)
+    return EndpointResponse(payload, from: response)
+  }
+
+  /// Loads an endpoint and calls `completion` exactly once. Leave the endpoint unchanged until then.
+  ///
+  /// The completion runs on the callback queue. If `synchronous`, it runs on the calling thread instead,
+  /// before this returns; any thread or task may do that.
+  @discardableResult
+  public func load<Payload>(
+    _ endpoint: Endpoint<Payload>, page: Int = 1, synchronous: Bool = false,
+    completion: @escaping (Result<Payload, any Error>) -> Void
+  ) -> LoadHandle {
+    let prepared = Result { try loader.makeRequest(for: endpoint, page: page) }
+    let load: () async -> Result<Payload, any Error> = { [self] in
+      do {
+        var request = try prepared.get()
+        return .success(try await loader.load(endpoint, &request, page: page).payload)
+      } catch {
+        return .failure(error)
+      }
+    }
+    guard synchronous else { return LoadHandle(task: callbacks.start(load, completion: completion)) }
+    CallbackRunner.wait(for: load, completion: completion)
+    return LoadHandle(task: nil)
+  }
+
+  /// Opens an endpoint as a stream, and returns once its status and headers are accepted.
+  ///
+  /// The endpoint's `parse` is not used, and any media type is accepted unless it sets `mimeTypes`.
+  public nonisolated(nonsending) func stream<Payload>(_ endpoint: Endpoint<Payload>) async throws
+    -> ResponseStream
+  {
+    try await loader.pipeline.stream(
+      try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope)
+  }
+
+  /// The pages of a listing, loaded as they are asked for.
+  public func pages<Payload>(_ endpoint: Endpoint<Payload>) -> PageSequence<Payload> {
+    loader.pages(of: endpoint)
+  }
+}

@@ -1,0 +1,28 @@
+import EndpointCore
+
+/// A payload, with what else the server said.
+public struct EndpointResponse<Payload> {
+  /// The parsed body.
+  public let payload: Payload
+  /// The status. A resumed download has 200, and one that was up to date has 304.
+  public let statusCode: Int
+  /// The headers.
+  public let headers: HeaderFields
+  /// Whether `TransferOptions.truncateBodyAt` cut the body.
+  public let isTruncated: Bool
+  /// Where the last redirect led, if there was one.
+  public let redirectedURL: RequestURL?
+  /// The last attempt's timings and connection.
+  public let metrics: TransferMetrics
+
+  init(_ payload: Payload, from response: TransportResponse) {
+    self.payload = payload
+    statusCode = response.statusCode
+    headers = response.headers
+    isTruncated = response.isTruncated
+    redirectedURL = response.redirectedURL
+    metrics = response.metrics
+  }
+}
+
+extension EndpointResponse: Sendable where Payload: Sendable {}

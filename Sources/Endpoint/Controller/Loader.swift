@@ -1,0 +1,89 @@
+import EndpointCore
+
+/// The part of a controller that does not depend on its server's error type.
+final class Loader: Sendable {
+  let pipeline: Pipeline
+  let defaultServer: ServerURL?
+  let token: BearerToken = BearerToken()
+
+  init(pipeline: Pipeline, defaultServer: ServerURL?) {
+    self.pipeline = pipeline
+    self.defaultServer = defaultServer
+  }
+
+  func makeRequest<Payload>(for endpoint: Endpoint<Payload>, page: Int, isStream: Bool = false) throws
+    -> TransportRequest
+  {
+    guard endpoint.isLibraryClass else { return try askSubclass(endpoint, page: page, isStream: isStream) }
+    var request = try endpoint.makeRequest(page: page, defaultServer: defaultServer, isStream: isStream)
+    token.attach(to: &request, log: pipeline.log)
+    return request
+  }
+
+  private func askSubclass<Payload>(_ endpoint: Endpoint<Payload>, page: Int, isStream: Bool) throws
+    -> TransportRequest
+  {
+    let described = Result {
+      try endpoint.makeRequest(page: page, defaultServer: defaultServer, isStream: isStream)
+    }
+    let original = try? described.get()
+    let offered = original.flatMap { token.peek(for: $0.url.origin) }
+    let extraHeaders = offered.map { ["Authorization": $0] } ?? [:]
+    let answer = ServerURL.$current.withValue(defaultServer) {
+      endpoint.urlRequest(page: page, extraHeaders: extraHeaders)
+    }
+    guard let answer else {
+      _ = try described.get().makeURLRequest()
+      try HeaderFields(extraHeaders).validate()
+      throw TransportError.invalidRequest("\(type(of: endpoint)).urlRequest(page:extraHeaders:) returned nil")
+    }
+    var request = try TransportRequest(answer, editing: original)
+    request.options = request.options.merged(over: endpoint.options)
+    endpoint.applyExpectations(to: &request, isStream: isStream)
+    if isStream, endpoint.chosenTypes == nil, request.headers["Accept"] == MediaType.json {
+      request.headers["Accept"] = nil
+    }
+    // The override may have changed the server, so where the token goes is decided anew.
+    if offered == nil || request.headers["Authorization"] == offered {
+      if offered != nil, original?.headers["Authorization"] != offered {
+        request.headers["Authorization"] = nil
+      }
+      token.attach(to: &request, log: pipeline.log)
+    }
+    return request
+  }
+
+  nonisolated(nonsending) func load<Payload>(
+    _ endpoint: Endpoint<Payload>, _ request: inout TransportRequest, page: Int
+  ) async throws -> (payload: Payload, response: TransportResponse) {
+    guard let download = try endpoint.makeDownload() else {
+      let response = try await pipeline.send(&request, reporting: endpoint.eventScope)
+      return (
+        try pipeline.parsing(response, to: request) { try endpoint.parse(data: response.body, page: page) },
+        response
+      )
+    }
+    // A subclass's `parse` decides whether the file replaces the destination.
+    let (response, file) = try await pipeline.download(
+      download, &request, commits: endpoint.isLibraryClass, reporting: endpoint.eventScope)
+    return (
+      try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response
+    )
+  }
+
+  func pages<Payload>(of endpoint: Endpoint<Payload>) -> PageSequence<Payload> {
+    PageSequence(
+      isNumbered: Payload.self is any EndpointPageable.Type || !endpoint.isLibraryClass,
+      context: pipeline.context,
+      makeRequest: { try self.makeRequest(for: endpoint, page: $0) },
+      load: { [pipeline] request, page in
+        try await pipeline.page(request, reporting: endpoint.eventScope) {
+          try endpoint.parse(data: $0, page: page)
+        }
+      })
+  }
+}
+
+extension Endpoint {
+  var eventScope: EventScope { failSilently ? [] : .all }
+}

@@ -1,0 +1,10 @@
+@_exported import CurlEngine
+@_exported import EndpointCore
+@_exported import Foundation
+@_exported import FoundationNetworking
+
+/// The ``Endpoint`` class, for a file that also imports `Endpoints`.
+public typealias EndpointClass<Payload> = Endpoint<Payload>
+
+/// The method of an endpoint.
+public typealias EndpointHttpMethod = RequestMethod

@@ -1,0 +1,96 @@
+import Foundation
+
+/// When and how often `retrying` sends a request again.
+public struct RetryPolicy: Hashable, Sendable {
+  /// Limits the retries to one origin, so that an outage does not multiply the load on it.
+  public struct Budget: Hashable, Sendable {
+    /// The most retries that can be saved up. An origin starts with this many.
+    public var burst: Int
+    /// The retries that each request earns.
+    public var ratio: Double
+
+    /// By default 100 retries at once, and then one for every five requests.
+    public init(burst: Int = 100, ratio: Double = 0.2) {
+      self.burst = burst
+      self.ratio = ratio
+    }
+  }
+
+  /// Fails requests at once while their origin is down.
+  public struct CircuitBreaker: Hashable, Sendable {
+    /// How many attempts in a row must get no response, or a 502, 503 or 504.
+    public var failureThreshold: Int
+    /// How long to fail fast before letting one request try again.
+    public var cooldown: Duration
+
+    /// By default it opens after 5 failures, for 30 s.
+    public init(failureThreshold: Int = 5, cooldown: Duration = .seconds(30)) {
+      self.failureThreshold = failureThreshold
+      self.cooldown = cooldown
+    }
+  }
+
+  /// The most attempts, the first included.
+  public var maxAttempts: Int
+  /// The first wait. Each later one doubles, and each is shortened at random by up to half.
+  public var initialDelay: Duration
+  /// The longest wait. If `Retry-After` asks for more, the response is returned at once.
+  public var maxDelay: Duration
+  /// The statuses that are worth another attempt.
+  public var statusCodes: Set<Int>
+  /// The limit on retries for each origin.
+  public var budget: Budget
+  /// The circuit breaker for each origin, if there is one.
+  public var circuitBreaker: CircuitBreaker?
+
+  /// By default three attempts, with waits from 250 ms, and no circuit breaker.
+  public init(
+    maxAttempts: Int = 3, initialDelay: Duration = .milliseconds(250), maxDelay: Duration = .seconds(60),
+    statusCodes: Set<Int> = [408, 429, 502, 503, 504], budget: Budget = Budget(),
+    circuitBreaker: CircuitBreaker? = nil
+  ) {
+    self.maxAttempts = maxAttempts
+    self.initialDelay = initialDelay
+    self.maxDelay = maxDelay
+    self.statusCodes = statusCodes
+    self.budget = budget
+    self.circuitBreaker = circuitBreaker
+  }
+}
+
+extension RetryPolicy {
+  /// How long to wait before another attempt, or nil if this outcome is final.
+  ///
+  /// A request that never left is always safe to repeat; one that did, only if it is marked or idempotent.
+  /// `jitter` is from 0 to 1.
+  package func delay(
+    after outcome: Result<TransportResponse, TransportError>, attempt: Int, isSafe: Bool, timeLeft: Duration,
+    jitter: Double, now: Date
+  ) -> Duration? {
+    guard attempt < maxAttempts else { return nil }
+    let longest = Nanoseconds(clamping: maxDelay).inSeconds
+    let backoff = min(
+      Nanoseconds(clamping: initialDelay).inSeconds * pow(2, Double(min(attempt - 1, 62))), longest)
+    var seconds = backoff * (1 - jitter / 2)
+    switch outcome {
+    case .failure(let error):
+      guard error.isTransient, error.timeout != .total, isSafe || !error.requestWasSent else { return nil }
+    case .success(let response):
+      guard isSafe, statusCodes.contains(response.statusCode) else { return nil }
+      if let asked = Self.retryAfter(in: response.headers, now: now) {
+        guard asked <= longest else { return nil }
+        if asked > 0 { seconds = asked }
+      }
+    }
+    let delay = Duration(clampingSeconds: seconds)
+    return delay < timeLeft ? delay : nil
+  }
+
+  /// A date counts from the response's own `Date`, so that a wrong clock here does not matter (RFC 9110 §10.2.3).
+  private static func retryAfter(in headers: HeaderFields, now: Date) -> Double? {
+    guard let text = headers.values(for: "Retry-After").first else { return nil }
+    if text.utf8.allSatisfy({ $0.isDigit || $0 == "." }), let seconds = Double(text) { return seconds }
+    guard let date = HTTPDate.parse(text) ?? (try? Timestamp.parse(text)) else { return nil }
+    return date.timeIntervalSince(headers["Date"].flatMap(HTTPDate.parse) ?? now)
+  }
+}

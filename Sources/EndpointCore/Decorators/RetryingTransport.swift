@@ -1,0 +1,112 @@
+import Foundation
+
+extension HTTPTransport {
+  /// This transport, sending a request again after a transient failure where that is safe.
+  ///
+  /// Put it outermost, so that each attempt gets a valid token and a new signature.
+  public func retrying(_ policy: RetryPolicy = RetryPolicy()) -> some HTTPTransport {
+    RetryingTransport(base: self, policy: policy, now: { .now }, sleep: Alarm.sleep)
+  }
+
+  /// This transport with retries that wait on `clock`, so that a test need not.
+  public func retrying(_ policy: RetryPolicy = RetryPolicy(), clock: some Clock<Duration>)
+    -> some HTTPTransport
+  {
+    let start = clock.now
+    return RetryingTransport(
+      base: self, policy: policy, now: { Nanoseconds(clamping: start.duration(to: clock.now)) },
+      sleep: { try await clock.sleep(for: $0) })
+  }
+}
+
+private struct RetryingTransport: TransportDecorator {
+  let base: any HTTPTransport
+  private let policy: RetryPolicy
+  private let health: OriginHealth
+  private let context: TransportContext
+  private let now: @Sendable () -> Nanoseconds
+  private let sleep: @Sendable (Duration) async throws -> Void
+
+  init(
+    base: any HTTPTransport, policy: RetryPolicy, now: @escaping @Sendable () -> Nanoseconds,
+    sleep: @escaping @Sendable (Duration) async throws -> Void
+  ) {
+    self.base = base
+    self.policy = policy
+    self.now = now
+    self.sleep = sleep
+    health = OriginHealth(policy: policy)
+    context = base.transportContext
+  }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.startClock(in: context)
+    request.inheritRedaction(from: context)
+    do {
+      try health.admit(request.url.origin, at: now())
+      return try await sendUntilFinal(&request)
+    } catch let error as TransportError {
+      throw error.located(at: request)
+    }
+  }
+
+  private func sendUntilFinal(_ request: inout TransportRequest) async throws -> TransportResponse {
+    // Measured on the injected clock as well, whose waits may take no real time.
+    let deadline =
+      request.deadline.map { now().advanced(saturating: Nanoseconds(clamping: $0 - .now)) } ?? .max
+    var wasSent = false
+    var attempt = 1
+    while true {
+      var outcome = try await Result(catchingTransportError: { try await base.send(request) })
+      health.note(outcome, from: request.url.origin, at: now())
+      if case .success(let response) = outcome, request.acceptedStatuses.contains(response.statusCode) {
+        return response
+      }
+      let timeLeft = min(.nanoseconds(deadline - now()), request.deadline.map { $0 - .now } ?? Timeouts.never)
+      let delay = policy.delay(
+        after: outcome, attempt: attempt, isSafe: isSafeToRepeat(request), timeLeft: timeLeft,
+        jitter: .random(in: 0...1), now: Date())
+      outcome = outcome.mapError { $0.sent(wasSent || $0.requestWasSent) }
+      if case .failure(let error) = outcome { wasSent = error.requestWasSent } else { wasSent = true }
+      guard let delay else { return try outcome.get() }
+      guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
+      guard health.spendRetry(on: request.url.origin) else { return try outcome.get() }
+      do {
+        try await context.untilShutdown { [sleep] in try await sleep(delay) }
+      } catch {
+        throw (error as? TransportError ?? .cancelled).sent(wasSent)
+      }
+      attempt += 1
+      request.attempt += 1
+    }
+  }
+
+  private func isSafeToRepeat(_ request: TransportRequest) -> Bool {
+    request.options.isSafeToRepeat ?? context.options.isSafeToRepeat
+      ?? (request.method.isIdempotent || request.headers["Idempotency-Key"]?.isEmpty == false)
+  }
+
+  private static func spentBodyError(after outcome: Result<TransportResponse, TransportError>)
+    -> TransportError
+  {
+    switch outcome {
+    case .success(let response):
+      return RequestBody.spentError(neededFor: "a retry after \(response.statusCode)")
+    case .failure(var error):
+      error.message += " Not retried: " + RequestBody.spentError(neededFor: "a retry").message
+      return error
+    }
+  }
+}
+
+extension Result where Failure == TransportError {
+  /// Any other error is thrown.
+  fileprivate init(catchingTransportError body: () async throws -> Success) async throws {
+    do {
+      self = .success(try await body())
+    } catch let error as TransportError {
+      self = .failure(error)
+    }
+  }
+}

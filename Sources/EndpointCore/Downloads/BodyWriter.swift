@@ -1,0 +1,119 @@
+internal import CLinux
+import Foundation
+
+/// Copies a streamed body into a file: hashing, pacing and reporting on the way.
+struct BodyWriter {
+  struct Limits {
+    let maxBytes: Int?
+    let bytesPerSecond: Int?
+    let deadline: ContinuousClock.Instant?
+  }
+
+  /// Starting write-back this often keeps the disk busy beside the network, and the last sync short.
+  private static let writeBackStep: Int64 = 8 << 20
+  private let file: OpenFile
+  private let total: Int64?
+  private let limits: Limits
+  private let progress: ProgressHandler?
+  private var check: (any DownloadCheck)?
+  private var offset: Int64
+  /// What followed the overlap in its last chunk.
+  private var leftover: Data = Data()
+
+  init(
+    file: OpenFile, offset: Int64, total: Int64?, check: (any DownloadCheck)?, limits: Limits,
+    progress: ProgressHandler?
+  ) throws {
+    self.file = file
+    self.offset = offset
+    self.total = total
+    self.check = check
+    self.limits = limits
+    self.progress = progress
+    try enforceSize(total ?? offset)
+    // Bytes past the record's claim may not have reached the disk.
+    try file.truncate(to: offset)
+  }
+
+  mutating func matches(overlap: Int64, from reader: BodyReader) async throws -> Bool {
+    var expected = try file.read(Int(overlap), at: offset - overlap)
+    while !expected.isEmpty {
+      guard let chunk = try await reader.next() else { return false }
+      let count = min(chunk.count, expected.count)
+      guard chunk.prefix(count) == expected.prefix(count) else { return false }
+      (expected, leftover) = (expected.dropFirst(count), Data(chunk.dropFirst(count)))
+    }
+    return true
+  }
+
+  mutating func copy(from reader: BodyReader, journal: ResumeJournal?) async throws {
+    let (file, kept) = (file, offset)
+    try check?.update(withFirst: kept, bytesOf: file)
+    var meter = ProgressMeter(from: offset, total: total, handler: progress)
+    var writtenBack = offset
+    var paceTime = Nanoseconds.now
+    var chunk = leftover
+    repeat {
+      try enforceSize(offset + Int64(chunk.count))
+      let step = limits.bytesPerSecond.map { max(1, $0 / 20) } ?? chunk.count + 1
+      for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: step) {
+        let piece = chunk[start...].prefix(step)
+        if let rate = limits.bytesPerSecond { try await pace(piece.count, at: rate, &paceTime) }
+        check?.update(with: piece)
+        try file.write(piece, at: offset)
+        offset += Int64(piece.count)
+        journal?.noteWritten(offset)
+        meter.report(offset)
+      }
+      if offset - writtenBack >= Self.writeBackStep {
+        sync_file_range(
+          file.descriptor, off_t(writtenBack), off_t(offset - writtenBack), EP_SYNC_FILE_RANGE_WRITE)
+        writtenBack = offset
+      }
+    } while try await reader.refill(&chunk)
+    if let total, offset < total {
+      throw TransportError(kind: .interrupted, message: "the body ended after \(offset) of \(total) bytes")
+    }
+    meter.report(offset, isFinal: true)
+  }
+
+  mutating func verify() throws(TransportError) {
+    do {
+      try check?.finish()
+    } catch {
+      throw TransportError(
+        kind: .checksum, message: "the download failed its verification: " + "\(error)".printable(limit: 400),
+        causedBy: error)
+    }
+  }
+
+  private func enforceSize(_ size: Int64) throws(TransportError) {
+    if let limit = limits.maxBytes, size > limit { throw .bodyTooLarge(limit: limit) }
+    if let total, size > total {
+      throw TransportError(
+        kind: .tooLarge, message: "the server sent more than the \(total) bytes it announced")
+    }
+  }
+
+  /// Waits until `count` more bytes are due. A stall earns at most a tenth of a second of credit.
+  private func pace(_ count: Int, at rate: Int, _ due: inout Nanoseconds) async throws {
+    let now = Nanoseconds.now
+    due = max(due, now - .second / 10) + Nanoseconds(Double(count) / Double(rate) * 1e9)
+    if due > now { try await Alarm.sleep(for: .nanoseconds(due - now)) }
+    guard let deadline = limits.deadline, deadline <= .now else { return }
+    throw TransportError(
+      kind: .interrupted, message: "the total time ran out. Raise Timeouts.total or maxBytesPerSecond.",
+      timeout: .total)
+  }
+}
+
+extension DownloadCheck {
+  mutating func update(with data: Data) { data.withUnsafeBytes { update(with: $0) } }
+
+  mutating func update(withFirst count: Int64, bytesOf file: OpenFile) throws {
+    for offset in stride(from: 0, to: count, by: 1 << 20) {
+      if Task.isCancelled { throw TransportError.cancelled }
+      update(with: try file.read(Int(min(1 << 20, count - offset)), at: offset))
+    }
+  }
+}

@@ -1,0 +1,166 @@
+import Foundation
+
+/// One attempt at a download: decides what to ask for, and what the answer is good for.
+///
+/// It runs on the disk executor, so it may block.
+final class DownloadAttempt {
+  typealias Exchange = @Sendable (TransportRequest) async throws -> TransportResponse
+
+  private let download: FileDownload
+  private let options: DownloadOptions
+  private let exchange: Exchange
+  private let paths: DownloadPaths
+  private let merged: TransferOptions
+  private var request: TransportRequest
+  private var staged: StagedFile?
+  /// Whether the staged file is worth keeping for a later attempt.
+  private var holdsProgress: Bool = false
+  private var wasSent: Bool = false
+
+  init(
+    _ download: FileDownload, options: DownloadOptions, request: TransportRequest, context: TransportContext,
+    exchange: @escaping Exchange
+  ) {
+    self.download = download
+    self.options = options
+    self.exchange = exchange
+    self.request = request
+    paths = DownloadPaths(destination: download.destination)
+    merged = request.options.merged(over: context.options)
+    self.request.startClock(in: context)
+    // Compression on the fly would make the file impossible to resume.
+    if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
+  }
+
+  private var mayResume: Bool { options.resumes && request.method == .get && request.headers["Range"] == nil }
+
+  func run() async throws -> TransportResponse {
+    do {
+      let response = try await fetch()
+      if case .file = response.attachment { return response }
+      if holdsProgress { staged?.keep() } else { staged?.discard() }
+      return response
+    } catch {
+      let failure =
+        (error as? SystemFailure).map { TransportError(file: $0).sent(wasSent) } ?? error as? TransportError
+      // These would only recur, or the partial file is what fills the disk.
+      let isHopeless = [.file, .checksum, .tooLarge].contains(failure?.kind)
+      if holdsProgress && !isHopeless { staged?.keep() } else { staged?.discard() }
+      throw failure ?? error
+    }
+  }
+
+  private func fetch() async throws -> TransportResponse {
+    _ = try download.makeCheck()
+    try paths.checkDestination()
+    if paths.folderExists { staged = try StagedFile(paths) }
+    if mayResume, let staged,
+      let plan = ResumeJournal.read(for: staged).flatMap({ ResumePlan($0, for: request.url) })
+    {
+      holdsProgress = true
+      if let response = try await resume(staged, by: plan) { return response }
+      holdsProgress = false
+    }
+    var whole = request
+    let condition = options.onlyIfChanged ? try freshnessCondition() : nil
+    if let condition { whole.headers[condition.name] = condition.value }
+    var response = try await send(whole)
+    guard condition != nil, response.statusCode == 304 else { return try await storeWhole(response) }
+    response.attachment = .unchangedFile
+    return response
+  }
+
+  private func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let response = try await exchange(request)
+    wasSent = true
+    return response
+  }
+
+  /// Nil if the bytes on disk cannot be continued.
+  private func resume(_ staged: StagedFile, by plan: ResumePlan) async throws -> TransportResponse? {
+    var ranged = request
+    plan.apply(to: &ranged)
+    let response = try await send(ranged)
+    switch plan.judge(response) {
+    case .other, .replace:
+      return try await storeWhole(response)
+    case .refetch:
+      response.reader.close()
+      return nil
+    case .append(let length):
+      var record = plan.record
+      record.length = length
+      var result = try await write(
+        response, into: staged, record: record, overlap: plan.overlap, total: length)
+      result?.statusCode = 200
+      return result
+    }
+  }
+
+  private func storeWhole(_ response: TransportResponse) async throws -> TransportResponse {
+    guard request.rejection(of: response) == nil else {
+      var rejected = response
+      if case .stream(let reader) = response.attachment { rejected.body = await reader.errorBody() }
+      rejected.attachment = nil
+      return rejected
+    }
+    guard response.statusCode != 206 || request.headers["Range"] != nil else {
+      throw TransportError(kind: .invalidResponse, message: "the server sent part of the file (206), unasked")
+    }
+    guard !response.isTruncated else {
+      throw TransportError(kind: .interrupted, message: "the transport kept only part of the body")
+    }
+    let staged = try staged ?? StagedFile(paths)
+    self.staged = staged
+    holdsProgress = false
+    staged.removeRecord()
+    let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.url) : nil
+    let isDecoded = response.headers.hasContentCoding && merged.decompresses != false
+    let hasNoBody = request.method == .head || response.statusCode == 204 || response.statusCode == 304
+    let total =
+      isDecoded || hasNoBody || response.headers["Transfer-Encoding"] != nil
+      ? nil : response.headers.contentLength
+    return try await write(response, into: staged, record: record, overlap: 0, total: total) ?? response
+  }
+
+  /// Nil if the overlap differs from what is on disk.
+  private func write(
+    _ response: TransportResponse, into staged: StagedFile, record: ResumeRecord?, overlap: Int64,
+    total: Int64?
+  ) async throws -> TransportResponse? {
+    let reader = response.reader
+    defer { reader.close() }
+    var writer = try BodyWriter(
+      file: staged.file, offset: record?.bytes ?? 0, total: total, check: try download.makeCheck(),
+      limits: BodyWriter.Limits(
+        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, deadline: request.deadline),
+      progress: download.progress)
+    guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
+    let journal = record.map { ResumeJournal($0, for: staged) }
+    do {
+      try await writer.copy(from: reader, journal: journal)
+    } catch {
+      holdsProgress = (try? journal?.stop(recordingProgress: true)) ?? false
+      throw error
+    }
+    try journal?.stop(recordingProgress: false)
+    holdsProgress = false
+    try writer.verify()
+    if options.onlyIfChanged { FreshnessTag.mark(staged.file, from: request.url, headers: response.headers) }
+    try staged.file.sync()
+    var stored = response
+    (stored.body, stored.attachment) = (Data(), .file(staged))
+    if response.attachment != nil { stored.metrics = reader.finalMetrics ?? response.metrics }
+    return stored
+  }
+
+  private func freshnessCondition() throws -> (name: String, value: String)? {
+    guard request.method == .get, let file = try? OpenFile(paths.destination),
+      let condition = FreshnessTag.condition(for: file, from: request.url)
+    else { return nil }
+    // A 304 must not vouch for a file that fails its verification.
+    guard var check = try download.makeCheck() else { return condition }
+    try check.update(withFirst: Int64(try file.status().st_size), bytesOf: file)
+    return (try? check.finish()) == nil ? nil : condition
+  }
+}

@@ -1,0 +1,80 @@
+import Foundation
+import Synchronization
+
+/// Keeps a partial file's record up to date, on a timer of its own, so that a stall loses nothing.
+final class ResumeJournal: Sendable {
+  private struct State {
+    var record: ResumeRecord
+    var recordFile: OpenFile?
+    var alarm: Alarm?
+    /// Linux reports a failed write-back once, so the download must hear of it from here.
+    var syncFailure: SystemFailure?
+  }
+
+  private static let interval: Duration = .milliseconds(400)
+  private let staged: StagedFile
+  private let state: Mutex<State>
+  private let written: Atomic<Int64>
+  private let isCheckpointing: Atomic<Bool> = Atomic(false)
+
+  static func read(for staged: StagedFile) -> ResumeRecord? {
+    guard staged.canBeResumed,
+      let data = try? OpenFile(staged.paths.record, flags: O_RDONLY | O_NOFOLLOW).readAll(
+        limit: ResumeRecord.maxSize),
+      let record = ResumeRecord(stored: data), let size = try? staged.file.status().st_size,
+      record.bytes <= size
+    else { return nil }
+    return record
+  }
+
+  init(_ record: ResumeRecord, for staged: StagedFile) {
+    self.staged = staged
+    state = Mutex(State(record: record))
+    written = Atomic(record.bytes)
+    let alarm = Alarm(after: Self.interval, repeats: true) { [weak self] in
+      guard let self, !isCheckpointing.exchange(true, ordering: .acquiring) else { return }
+      WorkerExecutor.disk.run {
+        self.state.withLock { if $0.alarm != nil { self.checkpoint(&$0) } }
+        self.isCheckpointing.store(false, ordering: .releasing)
+      }
+    }
+    state.withLock { $0.alarm = alarm }
+  }
+
+  func noteWritten(_ bytes: Int64) { written.store(bytes, ordering: .releasing) }
+
+  /// Stops the timer. Returns whether the record claims any bytes.
+  @discardableResult
+  func stop(recordingProgress: Bool) throws(SystemFailure) -> Bool {
+    let (failure, claimed) = state.withLock { state in
+      state.alarm = nil
+      if recordingProgress { checkpoint(&state) }
+      return (state.syncFailure, state.record.bytes)
+    }
+    if let failure { throw failure }
+    return claimed > 0
+  }
+
+  /// Syncs the bytes before claiming them, so that a power cut can only lose a claim.
+  private func checkpoint(_ state: inout State) {
+    var record = state.record
+    record.bytes = written.load(ordering: .acquiring)
+    guard record.bytes > state.record.bytes, state.syncFailure == nil else { return }
+    do {
+      try staged.file.sync()
+    } catch {
+      state.syncFailure = error
+      return
+    }
+    // A record that cannot be written costs the resume, not the download.
+    let isNew = state.recordFile == nil
+    guard
+      let file = state.recordFile
+        ?? (try? OpenFile(staged.paths.record, flags: O_WRONLY | O_CREAT | O_NOFOLLOW)),
+      (try? file.status().st_nlink) == 1, (try? file.write(record.stored, at: 0)) != nil
+    else { return }
+    try? file.sync()
+    if isNew { staged.paths.syncFolder() }
+    (state.record, state.recordFile) = (record, file)
+  }
+}

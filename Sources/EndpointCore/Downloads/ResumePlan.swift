@@ -1,0 +1,76 @@
+/// How to continue a partial file, and whether a response does continue it.
+package struct ResumePlan: Equatable {
+  package enum Verdict: Equatable {
+    /// The body follows on from `start`. The file has this length, if it is known.
+    case append(length: Int64?)
+    /// The body is the whole file.
+    case replace
+    /// The body is of no use: ask again, for the whole file.
+    case refetch
+    /// The response is no file. What is on disk stays.
+    case other
+  }
+
+  package let record: ResumeRecord
+  /// How many bytes to fetch again and compare, where an equal validator is not proof enough.
+  package let overlap: Int64
+
+  package var start: Int64 { record.bytes - overlap }
+
+  /// Nil if the record is for another resource.
+  package init?(_ record: ResumeRecord, for url: RequestURL) {
+    guard record.resource == url.resourceFingerprint else { return nil }
+    self.record = record
+    // With every byte on disk there is no rest to ask for, so an overlap stands in for it.
+    let isProven = record.query == url.queryFingerprint && record.bytes != record.length
+    overlap = isProven ? 0 : min(64 << 10, (record.bytes + 1) / 2)
+  }
+
+  package func apply(to request: inout TransportRequest) {
+    request.headers["Range"] = "bytes=\(start)-"
+    request.headers["If-Range"] = record.validator
+    request.options.decompresses = false
+    request.acceptedStatuses = .list(request.acceptedStatuses.codes + [206])
+  }
+
+  package func judge(_ response: TransportResponse) -> Verdict {
+    let headers = response.headers
+    switch response.statusCode {
+    case 206:
+      // A server may ignore If-Range, so the validator is checked again here.
+      let isSameVersion = (headers["ETag"] ?? headers["Last-Modified"]) == record.validator
+      guard isSameVersion, !headers.hasContentCoding, overlap > 0 || response.redirectedURL == nil,
+        let range = headers["Content-Range"].flatMap(ContentRange.init), range.first == start,
+        let length = range.length ?? record.length, length == record.length ?? length,
+        range.last == length - 1, length >= record.bytes
+      else { return .refetch }
+      return .append(length: length)
+    case 412, 416: return .refetch
+    case 200..<300: return headers.hasContentCoding ? .refetch : .replace
+    default: return .other
+    }
+  }
+}
+
+/// A `Content-Range` of bytes (RFC 9110 §14.4).
+package struct ContentRange: Equatable {
+  package let first: Int64
+  package let last: Int64
+  package let length: Int64?
+
+  package init?(_ text: String) {
+    let bytes = Array(text.utf8).trimmingBlanks
+    guard bytes.prefix(5).equalsIgnoringCase("bytes".utf8) else { return nil }
+    let halves = bytes.dropFirst(5).drop { $0 == "=" }.split(
+      separator: 0x2F, omittingEmptySubsequences: false)
+    guard halves.count == 2 else { return nil }
+    let ends = halves[0].split(separator: 0x2D, omittingEmptySubsequences: false)
+    guard ends.count == 2, let first = ends[0].trimmingBlanks.decimalValue,
+      let last = ends[1].trimmingBlanks.decimalValue, first <= last
+    else { return nil }
+    length = halves[1].trimmingBlanks.decimalValue
+    guard length.map({ last < $0 }) ?? halves[1].trimmingBlanks.elementsEqual("*".utf8) else { return nil }
+    self.first = first
+    self.last = last
+  }
+}

@@ -1,0 +1,70 @@
+import Foundation
+
+/// What a partial file holds. docs/downloads.md describes the format, which later releases must open.
+package struct ResumeRecord: Codable, Equatable, Sendable {
+  package var version: Int = 1
+  /// The fingerprint of the origin and path.
+  package var resource: String
+  /// The fingerprint of the query. Nil if a redirect led to the file, as it may lead elsewhere next time.
+  package var query: String?
+  /// A strong `ETag` or `Last-Modified`.
+  package var validator: String
+  /// The whole file's size, if it is known.
+  package var length: Int64?
+  /// How many bytes at the start of the partial file are synced.
+  package var bytes: Int64 = 0
+
+  package static let maxSize: Int = 16 << 10
+
+  /// Nil if the response cannot be continued later.
+  package init?(_ response: TransportResponse, from url: RequestURL) {
+    guard response.statusCode == 200, !response.headers.hasContentCoding,
+      let validator = response.headers.strongValidator, validator.utf8.count <= 1024
+    else { return nil }
+    resource = url.resourceFingerprint
+    query = response.redirectedURL == nil ? url.queryFingerprint : nil
+    self.validator = validator
+    length = response.headers.contentLength
+  }
+
+  /// Nil if the record is damaged or of another version.
+  package init?(stored data: Data) {
+    let lines = data.split(separator: 0x0A, maxSplits: 2, omittingEmptySubsequences: false)
+    guard lines.count == 3, lines[1].elementsEqual(fingerprint(lines[0]).utf8),
+      let record = try? JSONDecoder().decode(ResumeRecord.self, from: Data(lines[0])), record.version == 1,
+      record.bytes > 0, record.bytes <= record.length ?? .max,
+      !record.validator.utf8.contains(where: \.isControl)
+    else { return nil }
+    self = record
+  }
+
+  /// One line of JSON, then a line with its fingerprint, which exposes a torn write.
+  package var stored: Data {
+    let json = (try? JSONCoding.encode(self, using: JSONCoding.encoder(formatter: nil))) ?? Data()
+    return json + Data("\n\(fingerprint(json))\n".utf8)
+  }
+}
+
+extension RequestURL {
+  var resourceFingerprint: String { fingerprint((origin.description + path).utf8) }
+  var queryFingerprint: String { fingerprint((query ?? "").utf8) }
+}
+
+extension HeaderFields {
+  var hasContentCoding: Bool {
+    self["Content-Encoding"].map { !$0.isEmpty && !$0.equalsIgnoringCase("identity") } ?? false
+  }
+
+  var contentLength: Int64? { values(for: "Content-Length").first?.utf8.decimalValue }
+
+  /// A validator that changes with every change of the bytes (RFC 9110 §8.8.2.2, §13.1.5).
+  var strongValidator: String? {
+    if let tag = self["ETag"] {
+      return tag.isEmpty || tag.utf8.prefix(2).equalsIgnoringCase("W/".utf8) ? nil : tag
+    }
+    guard let text = self["Last-Modified"], let modified = HTTPDate.parse(text),
+      let sent = self["Date"].flatMap(HTTPDate.parse), sent.timeIntervalSince(modified) >= 1
+    else { return nil }
+    return text
+  }
+}

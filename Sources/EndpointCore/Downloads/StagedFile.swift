@@ -1,0 +1,136 @@
+internal import CLinux
+import Foundation
+import Synchronization
+
+/// A private file beside a destination, which either replaces it whole or goes away.
+package final class StagedFile: Sendable {
+  private enum Place {
+    /// The destination's one well-known partial file, held by an `flock`. Only this can be resumed.
+    case shared
+    /// A second writer's file, with no name, so that a killed process leaves nothing.
+    case unnamed
+    case unique(path: String)
+  }
+
+  let paths: DownloadPaths
+  package let file: OpenFile
+  private let place: Place
+  private let isSettled: Atomic<Bool> = Atomic(false)
+
+  package init(_ paths: DownloadPaths) throws(SystemFailure) {
+    self.paths = paths
+    try paths.makeFolders()
+    if let shared = Self.lockShared(paths) {
+      (file, place) = (shared, .shared)
+    } else if let unnamed = Self.openUnnamed(paths) {
+      (file, place) = (unnamed, .unnamed)
+    } else {
+      let path = paths.makeUniqueName()
+      do {
+        (file, place) = (try OpenFile(path, flags: O_RDWR | O_CREAT | O_EXCL), .unique(path: path))
+      } catch {
+        throw SystemFailure("create a file in \(paths.folder.printable)", code: error.code)
+      }
+    }
+  }
+
+  deinit { discard() }
+
+  var canBeResumed: Bool { if case .shared = place { true } else { false } }
+
+  private static func lockShared(_ paths: DownloadPaths) -> OpenFile? {
+    for _ in 0..<3 {
+      // A link or someone else's file at this predictable name is never written through.
+      guard let file = try? OpenFile(paths.partial, flags: O_RDWR | O_CREAT | O_NOFOLLOW),
+        flock(file.descriptor, LOCK_EX | LOCK_NB) == 0, let held = try? file.status()
+      else { return nil }
+      // The last holder may have renamed or removed the file between our open and our lock.
+      var named = stat()
+      guard lstat(paths.partial, &named) == 0, named.st_ino == held.st_ino else { continue }
+      let isEmptyAndPrivate = held.st_size == 0 && held.st_mode & 0o077 == 0
+      guard held.isRegularFile, held.st_nlink == 1, held.st_uid == geteuid() || isEmptyAndPrivate else {
+        return nil
+      }
+      fchmod(file.descriptor, 0o600)
+      return file
+    }
+    return nil
+  }
+
+  private static func openUnnamed(_ paths: DownloadPaths) -> OpenFile? {
+    guard let file = try? OpenFile(paths.folder, flags: O_RDWR | EP_O_TMPFILE) else { return nil }
+    return access(file.procPath, F_OK) == 0 ? file : nil
+  }
+
+  /// Replaces the destination with these bytes.
+  package static func write(_ data: Data, to destination: String) throws(SystemFailure) {
+    let paths = DownloadPaths(destination: destination)
+    try paths.checkDestination()
+    let staged = try StagedFile(paths)
+    staged.removeRecord()
+    try staged.file.truncate(to: 0)
+    try staged.file.write(data, at: 0)
+    try staged.file.sync()
+    try staged.commit()
+  }
+
+  /// Renames the file, which must be synced, over the destination.
+  package func commit() throws(SystemFailure) {
+    guard !isSettled.load(ordering: .acquiring) else { return }
+    var source = paths.partial
+    switch place {
+    case .shared: unlink(paths.record)
+    case .unique(let path): source = path
+    case .unnamed:
+      source = paths.makeUniqueName()
+      try file.check(linkat(AT_FDCWD, file.procPath, AT_FDCWD, source, AT_SYMLINK_FOLLOW), "link a file into")
+    }
+    adoptPermissions()
+    guard rename(source, paths.destination) == 0 else {
+      let code = errno
+      if case .unnamed = place { unlink(source) }
+      throw SystemFailure("replace \(paths.destination.printable)", code: code)
+    }
+    keep()
+    paths.syncFolder()
+  }
+
+  /// Leaves the file as it is and lets another writer have it.
+  func keep() {
+    // Unlocking is explicit because a child that is being spawned shares the descriptor for a moment.
+    if !isSettled.exchange(true, ordering: .acquiringAndReleasing) { flock(file.descriptor, LOCK_UN) }
+  }
+
+  package func discard() {
+    guard !isSettled.load(ordering: .acquiring) else { return }
+    switch place {
+    case .shared: _ = (unlink(paths.record), unlink(paths.partial))
+    case .unique(let path): unlink(path)
+    case .unnamed: break
+    }
+    keep()
+  }
+
+  /// Durably, so that an old record never describes new bytes.
+  func removeRecord() {
+    if canBeResumed && unlink(paths.record) == 0 { paths.syncFolder() }
+  }
+
+  private func adoptPermissions() {
+    var old = stat()
+    guard stat(paths.destination, &old) == 0 else {
+      fchmod(file.descriptor, 0o666 & ~Self.creationMask)
+      return
+    }
+    // Only root may give a file away; others can still keep the group.
+    if fchown(file.descriptor, old.st_uid, old.st_gid) != 0 { fchown(file.descriptor, uid_t.max, old.st_gid) }
+    fchmod(file.descriptor, old.st_mode & 0o777)
+  }
+
+  /// Read from /proc, because `umask` can only be read by changing it, under other threads' feet.
+  private static var creationMask: mode_t {
+    let status = (try? OpenFile("/proc/self/status").read(512, at: 0)).map { String(bytes: $0) } ?? ""
+    let line = status.split(separator: "\n").first { $0.hasPrefix("Umask:") }
+    return line.flatMap { mode_t($0.drop { !$0.isNumber }, radix: 8) } ?? 0o022
+  }
+}

@@ -1,0 +1,57 @@
+/// Writes the one entry that each attempt gets.
+enum AttemptLog {
+  static func record(
+    _ response: TransportResponse, to request: TransportRequest, by transport: some BaseTransport
+  ) {
+    let context = transport.transportContext
+    guard case .stream(let reader) = response.attachment else {
+      return write(request, context, status: response.statusCode, outcome: .success(response.metrics))
+    }
+    reader.observeEnd { [status = response.statusCode] outcome in
+      if case .failure(let error) = outcome { transport.noteFailure(error.kind) }
+      write(request, context, status: status, outcome: outcome)
+    }
+  }
+
+  /// Returns the error, naming its request.
+  static func record(_ error: any Error, of request: TransportRequest, by transport: some BaseTransport)
+    -> any Error
+  {
+    guard let failure = error is CancellationError ? .cancelled : error as? TransportError else {
+      return error
+    }
+    var request = request
+    request.inheritRedaction(from: transport.transportContext)
+    transport.noteFailure(failure.kind)
+    write(request, transport.transportContext, status: nil, outcome: .failure(failure))
+    return failure.located(at: request)
+  }
+
+  private static func write(
+    _ request: TransportRequest, _ context: TransportContext, status: Int?,
+    outcome: @autoclosure () -> Result<TransferMetrics, TransportError>
+  ) {
+    let route = LogRoute(request.log, context.log)
+    guard route.wantsAttempts else { return }
+    var request = request
+    request.inheritRedaction(from: context)
+    let url = request.redactedURL
+    let start = "\(request.method) \(url)" + (request.attempt > 1 ? " (attempt \(request.attempt))" : "")
+    var entry: LogEntry
+    switch outcome() {
+    case .success(let metrics):
+      let result = "\(status ?? 0), \(metrics.bytesReceived) bytes in \(metrics.total.spelled)"
+      let isAccepted = request.acceptedStatuses.contains(status ?? 0)
+      entry = LogEntry(level: isAccepted ? .debug : .info, message: "\(start): \(result)", metrics: metrics)
+    case .failure(let error):
+      entry = LogEntry(
+        level: error.kind == .cancelled ? .debug : .info, message: "\(start): \(error.message)",
+        metrics: error.metrics, errorKind: error.kind)
+    }
+    entry.method = request.method
+    entry.url = url
+    entry.statusCode = status
+    entry.attempt = request.attempt
+    route.write(entry)
+  }
+}

@@ -1,0 +1,75 @@
+private let mask: String = "REDACTED"
+
+extension RequestURL: CustomStringConvertible, CustomReflectable {
+  /// The URL without user info or query values.
+  public var description: String { redacted(hidingPath: false) }
+  /// Hides the parts from `dump`.
+  public var customMirror: Mirror { Mirror(self, children: []) }
+
+  package func redacted(hidingPath: Bool) -> String {
+    let start = origin.description + (hidingPath ? "/" + mask : path.printable(limit: 2000))
+    guard let query, !query.isEmpty else { return start }
+    let parameters = query.split(separator: "&").map { parameter in
+      // A bare word may be a token, and so may one that only ends in base64 padding.
+      guard let equals = parameter.firstIndex(of: "="), parameter[equals...].contains(where: { $0 != "=" })
+      else { return mask }
+      return parameter[...equals] + mask
+    }
+    return start + "?" + parameters.joined(separator: "&").printable(limit: 2000)
+  }
+}
+
+extension HeaderFields.Field: CustomStringConvertible {
+  /// Headers that say how to transfer a body, and never who is asking. Only these are shown in logs,
+  /// and only these follow a redirect or a link to another origin.
+  private static let harmless: Set<String> = [
+    "accept", "accept-charset", "accept-encoding", "accept-language", "accept-ranges", "age", "allow",
+    "cache-control", "connection", "content-encoding", "content-language", "content-length", "content-range",
+    "content-type", "date", "etag", "expires", "if-match", "if-modified-since", "if-none-match", "if-range",
+    "if-unmodified-since", "last-modified", "range", "retry-after", "server", "transfer-encoding",
+    "user-agent", "vary",
+  ]
+
+  package var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }
+
+  /// The line, with its value hidden unless the header is known to be harmless.
+  public var description: String { name.isToken ? "\(name): \(isHarmless ? value.printable : mask)" : mask }
+}
+
+extension HeaderFields: CustomStringConvertible, CustomReflectable {
+  /// The lines, with values hidden unless the header is known to be harmless.
+  public var description: String { "[" + map(\.description).joined(separator: ", ") + "]" }
+  /// Hides the values from `dump`.
+  public var customMirror: Mirror { Mirror(self, children: []) }
+}
+
+extension TransportRequest: CustomStringConvertible, CustomReflectable {
+  package var redactedURL: String {
+    url.redacted(hidingPath: !options.isEmpty && options.hasSecretPath == true)
+  }
+
+  /// The method and the redacted URL.
+  public var description: String { "\(method) \(redactedURL)" }
+  /// Hides the parts from `dump`.
+  public var customMirror: Mirror { Mirror(self, children: []) }
+
+  /// The request as a `curl` command for a POSIX shell, with `REDACTED` for each secret and for the body.
+  public var curlCommand: String {
+    var words = ["curl", "--globoff", "--path-as-is"]
+    if method == .head {
+      words.append("--head")
+    } else if method != .get || body != nil {
+      words += ["--request", method.description]
+    }
+    if let socket = options.unixSocket { words += ["--unix-socket", socket.printable] }
+    if url.userInfo != nil { words += ["--user", mask] }
+    for field in headers { words += ["--header", field.description] }
+    if body != nil { words += ["--data-binary", mask] }
+    return (words + [redactedURL]).map(Self.shellQuoted).joined(separator: " ")
+  }
+
+  private static func shellQuoted(_ word: String) -> String {
+    if !word.isEmpty && word.utf8.allSatisfy({ $0.isLetter || $0 == "-" }) { return word }
+    return "'" + String(bytes: word.utf8.flatMap { $0 == "'" ? Array("'\\''".utf8) : [$0] }) + "'"
+  }
+}

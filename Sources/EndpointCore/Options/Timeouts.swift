@@ -1,0 +1,83 @@
+/// A time limit for each phase of a request. A nil limit is inherited.
+///
+/// A limit of zero or less has already run out: the request fails at once as `invalidRequest`, naming the
+/// phase, and nothing is sent. Only `queue` differs: there it means "do not wait".
+public struct Timeouts: Hashable, Sendable {
+  /// The limit that a ``TransportError`` ran into.
+  public struct Phase: Hashable, Sendable, CustomStringConvertible {
+    /// The limit's name.
+    public let description: String
+
+    /// See ``Timeouts/queue``.
+    public static var queue: Phase { Phase(description: "queue") }
+    /// See ``Timeouts/resolve``.
+    public static var resolve: Phase { Phase(description: "resolve") }
+    /// See ``Timeouts/connect``.
+    public static var connect: Phase { Phase(description: "connect") }
+    /// See ``Timeouts/tlsHandshake``.
+    public static var tlsHandshake: Phase { Phase(description: "tlsHandshake") }
+    /// See ``Timeouts/firstByte``.
+    public static var firstByte: Phase { Phase(description: "firstByte") }
+    /// See ``Timeouts/idle``.
+    public static var idle: Phase { Phase(description: "idle") }
+    /// See ``Timeouts/total``.
+    public static var total: Phase { Phase(description: "total") }
+    /// See ``TransferOptions/minimumRate``.
+    public static var minimumRate: Phase { Phase(description: "minimumRate") }
+  }
+
+  /// No limit. It is a century, and any longer duration means the same.
+  public static let never: Duration = .seconds(3_155_760_000)
+
+  /// Waiting for a free connection. The default is 300 s.
+  public var queue: Duration?
+  /// Looking up the host's name. The default is 10 s.
+  public var resolve: Duration?
+  /// Opening the TCP connection, over all the host's addresses. The default is 10 s.
+  public var connect: Duration?
+  /// The TLS handshake, with any proxy's tunnel before it. The default is 10 s.
+  public var tlsHandshake: Duration?
+  /// From the end of the request to the start of the response. The default is 60 s.
+  public var firstByte: Duration?
+  /// Silence while a body is sent or received. Waiting for a slow reader does not count. The default is 60 s.
+  public var idle: Duration?
+  /// The whole load, with its queueing, redirects and retries.
+  ///
+  /// The default is 300 s, or none if either body is a file or a stream.
+  public var total: Duration?
+
+  /// Sets some limits and inherits the rest.
+  public init(
+    queue: Duration? = nil, resolve: Duration? = nil, connect: Duration? = nil, tlsHandshake: Duration? = nil,
+    firstByte: Duration? = nil, idle: Duration? = nil, total: Duration? = nil
+  ) {
+    self.queue = queue
+    self.resolve = resolve
+    self.connect = connect
+    self.tlsHandshake = tlsHandshake
+    self.firstByte = firstByte
+    self.idle = idle
+    self.total = total
+  }
+
+  func merged(over base: Timeouts) -> Timeouts {
+    Timeouts(
+      queue: queue ?? base.queue, resolve: resolve ?? base.resolve, connect: connect ?? base.connect,
+      tlsHandshake: tlsHandshake ?? base.tlsHandshake, firstByte: firstByte ?? base.firstByte,
+      idle: idle ?? base.idle, total: total ?? base.total)
+  }
+}
+
+/// The slowest that a body may move.
+public struct MinimumRate: Hashable, Sendable {
+  /// The lowest average rate.
+  public var bytesPerSecond: Int
+  /// The span that each average is taken over.
+  public var window: Duration
+
+  /// Fails a transfer that averages less than `bytesPerSecond` over any one `window`.
+  public init(bytesPerSecond: Int, over window: Duration = .seconds(10)) {
+    self.bytesPerSecond = bytesPerSecond
+    self.window = window
+  }
+}

@@ -1,0 +1,212 @@
+/// Settings for a transport or for one endpoint.
+///
+/// They merge field by field, nested ones too: endpoint over transport over defaults. A nil field inherits.
+public struct TransferOptions: Hashable, Sendable {
+  private struct Fields: Hashable, Sendable {
+    var timeouts: Timeouts = Timeouts()
+    var tls: TLSOptions = TLSOptions()
+    var proxy: ProxyOptions?
+    var unixSocket: String?
+    var maxRedirects: Int?
+    var maxBodyBytes: Int?
+    var maxHeaderBytes: Int?
+    var truncateBodyAt: Int?
+    var followsRedirects: Bool?
+    var allowsInsecureRedirects: Bool?
+    var decompresses: Bool?
+    var minimumRate: MinimumRate?
+    var connection: ConnectionOptions = ConnectionOptions()
+    var addressPolicy: AddressPolicy?
+    var keepsCookies: Bool?
+    var isSafeToRepeat: Bool?
+    var hasSecretPath: Bool?
+  }
+
+  /// Boxed, so that a request without options carries one word.
+  private enum Storage: Hashable, Sendable {
+    case empty
+    indirect case some(Fields)
+  }
+
+  private var storage: Storage = .empty
+
+  private var fields: Fields {
+    get { if case .some(let fields) = storage { fields } else { Fields() } }
+    set { storage = newValue == Fields() ? .empty : .some(newValue) }
+  }
+
+  /// Inherits everything.
+  public init() {}
+
+  /// Sets some options and inherits the rest.
+  public init(
+    timeouts: Timeouts? = nil,
+    tls: TLSOptions? = nil,
+    proxy: ProxyOptions? = nil,
+    unixSocket: String? = nil,
+    maxRedirects: Int? = nil,
+    maxBodyBytes: Int? = nil,
+    maxHeaderBytes: Int? = nil,
+    truncateBodyAt: Int? = nil,
+    followsRedirects: Bool? = nil,
+    allowsInsecureRedirects: Bool? = nil,
+    decompresses: Bool? = nil,
+    minimumRate: MinimumRate? = nil,
+    connection: ConnectionOptions? = nil,
+    addressPolicy: AddressPolicy? = nil,
+    keepsCookies: Bool? = nil,
+    isSafeToRepeat: Bool? = nil,
+    hasSecretPath: Bool? = nil
+  ) {
+    fields = Fields(
+      timeouts: timeouts ?? Timeouts(),
+      tls: tls ?? TLSOptions(),
+      proxy: proxy,
+      unixSocket: unixSocket,
+      maxRedirects: maxRedirects,
+      maxBodyBytes: maxBodyBytes,
+      maxHeaderBytes: maxHeaderBytes,
+      truncateBodyAt: truncateBodyAt,
+      followsRedirects: followsRedirects,
+      allowsInsecureRedirects: allowsInsecureRedirects,
+      decompresses: decompresses,
+      minimumRate: minimumRate,
+      connection: connection ?? ConnectionOptions(),
+      addressPolicy: addressPolicy,
+      keepsCookies: keepsCookies,
+      isSafeToRepeat: isSafeToRepeat,
+      hasSecretPath: hasSecretPath)
+  }
+
+  /// The time limits.
+  public var timeouts: Timeouts {
+    get { fields.timeouts }
+    set { fields.timeouts = newValue }
+  }
+
+  /// Trust, identity and handshake settings.
+  public var tls: TLSOptions {
+    get { fields.tls }
+    set { fields.tls = newValue }
+  }
+
+  /// The proxy. The default is ``ProxyOptions/environment``.
+  public var proxy: ProxyOptions? {
+    get { fields.proxy }
+    set { fields.proxy = newValue }
+  }
+
+  /// The path of a unix socket to connect to instead of the URL's host.
+  public var unixSocket: String? {
+    get { fields.unixSocket }
+    set { fields.unixSocket = newValue }
+  }
+
+  /// How many redirects to follow before failing with `redirect`. The default is 10.
+  public var maxRedirects: Int? {
+    get { fields.maxRedirects }
+    set { fields.maxRedirects = newValue }
+  }
+
+  /// The largest body to accept, after decompression.
+  ///
+  /// The default is 64 MiB in memory, and no limit for a file or a stream.
+  public var maxBodyBytes: Int? {
+    get { fields.maxBodyBytes }
+    set { fields.maxBodyBytes = newValue }
+  }
+
+  /// The most header bytes to accept in a response. The default is 256 KiB.
+  public var maxHeaderBytes: Int? {
+    get { fields.maxHeaderBytes }
+    set { fields.maxHeaderBytes = newValue }
+  }
+
+  /// Keeps only this many bytes of a body in memory, and marks the response as truncated instead of failing.
+  public var truncateBodyAt: Int? {
+    get { fields.truncateBodyAt }
+    set { fields.truncateBodyAt = newValue }
+  }
+
+  /// Whether to follow redirects. If false, a 3xx is the response. The default is true.
+  public var followsRedirects: Bool? {
+    get { fields.followsRedirects }
+    set { fields.followsRedirects = newValue }
+  }
+
+  /// Whether a redirect may lead from https to http. The default is false.
+  public var allowsInsecureRedirects: Bool? {
+    get { fields.allowsInsecureRedirects }
+    set { fields.allowsInsecureRedirects = newValue }
+  }
+
+  /// Whether to undo a `Content-Encoding`. If false, the body is the stored bytes. The default is true.
+  public var decompresses: Bool? {
+    get { fields.decompresses }
+    set { fields.decompresses = newValue }
+  }
+
+  /// The slowest that a body may move. The default is no limit.
+  public var minimumRate: MinimumRate? {
+    get { fields.minimumRate }
+    set { fields.minimumRate = newValue }
+  }
+
+  /// How connections are made and kept.
+  public var connection: ConnectionOptions {
+    get { fields.connection }
+    set { fields.connection = newValue }
+  }
+
+  /// The addresses that may be connected to. The default is ``AddressPolicy/any``.
+  public var addressPolicy: AddressPolicy? {
+    get { fields.addressPolicy }
+    set { fields.addressPolicy = newValue }
+  }
+
+  /// Whether to use the transport's in-memory cookie jar. The default is false.
+  public var keepsCookies: Bool? {
+    get { fields.keepsCookies }
+    set { fields.keepsCookies = newValue }
+  }
+
+  /// Whether `retrying` may repeat a request that the server may have seen.
+  ///
+  /// The default is true for idempotent methods and for requests with an `Idempotency-Key`.
+  public var isSafeToRepeat: Bool? {
+    get { fields.isSafeToRepeat }
+    set { fields.isSafeToRepeat = newValue }
+  }
+
+  /// Whether to hide the URL's path in logs, errors and events, as a webhook needs. The default is false.
+  public var hasSecretPath: Bool? {
+    get { fields.hasSecretPath }
+    set { fields.hasSecretPath = newValue }
+  }
+
+  /// These options, with the fields they leave nil taken from `base`.
+  public func merged(over base: TransferOptions) -> TransferOptions {
+    guard case .some(let own) = storage else { return base }
+    guard case .some(let base) = base.storage else { return self }
+    return TransferOptions(
+      timeouts: own.timeouts.merged(over: base.timeouts),
+      tls: own.tls.merged(over: base.tls),
+      proxy: own.proxy ?? base.proxy,
+      unixSocket: own.unixSocket ?? base.unixSocket,
+      maxRedirects: own.maxRedirects ?? base.maxRedirects,
+      maxBodyBytes: own.maxBodyBytes ?? base.maxBodyBytes,
+      maxHeaderBytes: own.maxHeaderBytes ?? base.maxHeaderBytes,
+      truncateBodyAt: own.truncateBodyAt ?? base.truncateBodyAt,
+      followsRedirects: own.followsRedirects ?? base.followsRedirects,
+      allowsInsecureRedirects: own.allowsInsecureRedirects ?? base.allowsInsecureRedirects,
+      decompresses: own.decompresses ?? base.decompresses,
+      minimumRate: own.minimumRate ?? base.minimumRate,
+      connection: own.connection.merged(over: base.connection),
+      addressPolicy: own.addressPolicy ?? base.addressPolicy,
+      keepsCookies: own.keepsCookies ?? base.keepsCookies,
+      isSafeToRepeat: own.isSafeToRepeat ?? base.isSafeToRepeat,
+      hasSecretPath: own.hasSecretPath ?? base.hasSecretPath)
+  }
+
+  package var isEmpty: Bool { if case .empty = storage { true } else { false } }
+}

@@ -1,0 +1,142 @@
+import Foundation
+
+/// The payloads of a paged listing. Each page is loaded only when it is asked for.
+///
+/// The next page is the cursor's, if there is a cursor; else the `Link: rel=next`, if the server sends paging
+/// links; else the next number, until a page is empty. A loop, or a page equal to the one before, throws.
+public struct PageSequence<Payload>: AsyncSequence {
+  package typealias Loader =
+    nonisolated(nonsending) (_ request: TransportRequest, _ page: Int) async throws -> (
+      Payload, TransportResponse
+    )
+
+  private let makeRequest: (_ page: Int) throws -> TransportRequest
+  private let load: Loader
+  private let fail: (any Error) -> any Error
+  private let isNumbered: Bool
+  private let context: TransportContext
+  private var cursor: (name: String, read: (Payload) -> String?)?
+  private var isEmpty: (Payload) -> Bool = { ($0 as? any Collection)?.isEmpty ?? false }
+
+  package init(
+    isNumbered: Bool, context: TransportContext,
+    makeRequest: @escaping (_ page: Int) throws -> TransportRequest,
+    load: @escaping Loader, fail: @escaping (any Error) -> any Error = { $0 }
+  ) {
+    self.isNumbered = isNumbered
+    self.context = context
+    self.makeRequest = makeRequest
+    self.load = load
+    self.fail = fail
+  }
+
+  /// Pages by a cursor in each payload, sent back as the query parameter `name`. Nil or empty ends the pages.
+  public func cursor(_ name: String, _ read: @escaping (Payload) -> String?) -> PageSequence {
+    var pages = self
+    pages.cursor = (name, read)
+    return pages
+  }
+
+  /// The items of payloads that wrap them. A page without items counts as empty.
+  public func items<Item>(_ read: @escaping (Payload) -> [Item]) -> PageItems<Payload, Item> {
+    var pages = self
+    pages.isEmpty = { read($0).isEmpty }
+    return PageItems(pages: pages, read: read)
+  }
+
+  /// Starts at the first page.
+  public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(pages: self) }
+
+  /// Loads the pages.
+  public struct AsyncIterator: AsyncIteratorProtocol {
+    private let pages: PageSequence
+    private var walk: PageWalk = PageWalk()
+    private var previous: (payload: Payload, body: Data)?
+    /// An error in finding the next page waits, so that the page before it is not lost.
+    private var pendingError: TransportError?
+
+    fileprivate init(pages: PageSequence) { self.pages = pages }
+
+    /// The next page, or nil after the last.
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Payload? {
+      do {
+        if let error = pendingError.take() { throw error }
+        guard walk.step != nil else { return nil }
+        return try await loadPage()
+      } catch {
+        walk.step = nil
+        throw pages.fail(error)
+      }
+    }
+
+    private mutating func loadPage(isolation: isolated (any Actor)? = #isolation) async throws -> Payload? {
+      var request = try pages.makeRequest(walk.step == .numbered ? walk.number : 1)
+      request.inheritRedaction(from: pages.context)
+      do {
+        let allowsInsecure = request.options.merged(over: pages.context.options).allowsInsecureRedirects
+        try walk.adapt(&request, allowsInsecure: allowsInsecure ?? false)
+        try walk.visit(request)
+      } catch {
+        throw error.located(at: request)
+      }
+      let payload: Payload
+      let response: TransportResponse
+      do {
+        (payload, response) = try await pages.load(request, walk.number)
+      } catch is EmptyPage {
+        walk.step = nil
+        return nil
+      }
+      if let cursor = pages.cursor {
+        walk.advance(
+          to: cursor.read(payload).flatMap { $0.isEmpty ? nil : .cursor(name: cursor.name, value: $0) })
+        return payload
+      }
+      do {
+        if try walk.advance(byLinksOf: response, from: request.url) { return payload }
+      } catch {
+        pendingError = error.located(at: request)
+        return payload
+      }
+      return try count(payload, body: response.body, of: request)
+    }
+
+    private mutating func count(_ payload: Payload, body: Data, of request: TransportRequest) throws
+      -> Payload?
+    {
+      guard !pages.isEmpty(payload), !body.isEmptyListing else {
+        walk.step = nil
+        return nil
+      }
+      if let previous, previous.body == body || (payload as? any Equatable)?.equals(previous.payload) == true
+      {
+        throw TransportError(
+          kind: .invalidResponse,
+          message:
+            "page \(walk.number) equals the one before, so the server ignores the page number. Check pageLabel."
+        ).located(at: request)
+      }
+      previous = (payload, body)
+      walk.advance(to: pages.isNumbered ? .numbered : nil)
+      return payload
+    }
+  }
+}
+
+extension PageSequence where Payload: Sequence {
+  /// The items of all pages, one by one.
+  public var items: PageItems<Payload, Payload.Element> { items { Array($0) } }
+}
+
+/// What a page's loader throws for a response with no body, which ends the pages.
+struct EmptyPage: Error {}
+
+extension Data {
+  fileprivate var isEmptyListing: Bool {
+    count < 16 && ["", "[]", "{}", "null"].contains(String(bytes: filter { $0 > 0x20 && $0 < 0x80 }))
+  }
+}
+
+extension Equatable {
+  fileprivate func equals(_ other: Any) -> Bool { self == other as? Self }
+}

@@ -1,0 +1,68 @@
+/// One link of a `Link` header (RFC 8288 §3).
+package struct WebLink: Equatable {
+  package let target: String
+  /// In lower case.
+  package let relations: [String]
+  /// Set if the link is about another resource than the response's own.
+  package let anchor: String?
+
+  /// Reads a header's value. A malformed link is skipped, and those after it are still read.
+  package static func parse(_ value: String) -> [WebLink] {
+    var rest = Array(value.utf8)[...]
+    var links: [WebLink] = []
+    while !rest.isEmpty {
+      rest = rest.drop { $0.isBlank || $0 == "," }
+      var target: String?
+      if rest.first == 0x3C {
+        guard let close = rest.firstIndex(of: 0x3E) else { break }
+        target = String(bytes: rest[..<close].dropFirst().trimmingBlanks)
+        rest = rest[close...].dropFirst()
+      }
+      let parameters = takeParameters(from: &rest)
+      guard let target else { continue }
+      let relations = (parameters["rel"] ?? "").lowercased().split(whereSeparator: \.isWhitespace).map(
+        String.init)
+      links.append(WebLink(target: target, relations: relations, anchor: parameters["anchor"]))
+    }
+    return links
+  }
+
+  /// Reads up to the next comma outside quotes. Of a repeated parameter, the first counts (§3.3).
+  private static func takeParameters(from rest: inout ArraySlice<UInt8>) -> [String: String] {
+    var parameters: [String: String] = [:]
+    while let first = rest.first, first != "," {
+      rest = rest.drop { $0.isBlank || $0 == ";" }
+      let name = rest.prefix { $0 != "=" && $0 != ";" && $0 != "," }
+      rest = rest.dropFirst(name.count)
+      var value: [UInt8] = []
+      if rest.first == 0x3D {
+        rest = rest.dropFirst().drop(while: \.isBlank)
+        value = takeValue(from: &rest)
+      }
+      let key = String(bytes: name.trimmingBlanks).lowercased()
+      if parameters[key] == nil { parameters[key] = String(bytes: value) }
+    }
+    return parameters
+  }
+
+  private static func takeValue(from rest: inout ArraySlice<UInt8>) -> [UInt8] {
+    guard rest.first == 0x22 else {
+      let token = rest.prefix { $0 != ";" && $0 != "," }
+      rest = rest.dropFirst(token.count)
+      return Array(token.trimmingBlanks)
+    }
+    rest = rest.dropFirst()
+    var value: [UInt8] = []
+    while let byte = rest.popFirst(), byte != "\"" {
+      value.append(byte == "\\" ? rest.popFirst() ?? byte : byte)
+    }
+    return value
+  }
+}
+
+extension TransportResponse {
+  /// The links that are about this resource.
+  var links: [WebLink] {
+    headers.values(for: "Link").flatMap(WebLink.parse).filter { $0.anchor?.isEmpty ?? true }
+  }
+}

@@ -1,0 +1,84 @@
+import Foundation
+import Synchronization
+
+/// Delivers events as notifications and to any number of streams.
+package final class EventHub: Sendable {
+  private struct State {
+    weak var sender: (any AnyObject & Sendable)?
+    var subscribers: [UInt64: AsyncStream<EndpointEvent>.Continuation] = [:]
+    var nextSubscriber: UInt64 = 0
+    /// Events that came before anyone listened, so that a listener started in a new task misses none.
+    var backlog: [EndpointEvent] = []
+    var failingOrigins: Set<Origin> = []
+  }
+
+  private static let bufferSize: Int = 256
+  private static let maxFailingOrigins: Int = 4096
+  private let state: Mutex<State> = Mutex(State())
+  /// Spares a healthy load the lock and the hashing.
+  private let hasFailingOrigins: Atomic<Bool> = Atomic(false)
+
+  deinit {
+    for subscriber in state.withLock({ $0.subscribers.values }) { subscriber.finish() }
+  }
+
+  package func setSender(_ sender: any AnyObject & Sendable) { state.withLock { $0.sender = sender } }
+
+  package func subscribe() -> AsyncStream<EndpointEvent> {
+    let (stream, subscriber) = AsyncStream.makeStream(
+      of: EndpointEvent.self, bufferingPolicy: .bufferingNewest(Self.bufferSize))
+    let id = state.withLock { state in
+      for event in state.backlog { subscriber.yield(event) }
+      state.backlog = []
+      state.nextSubscriber += 1
+      state.subscribers[state.nextSubscriber] = subscriber
+      return state.nextSubscriber
+    }
+    subscriber.onTermination = { [weak self] _ in
+      _ = self?.state.withLock { $0.subscribers.removeValue(forKey: id) }
+    }
+    return stream
+  }
+
+  func noteAnswer(to request: TransportRequest) {
+    guard hasFailingOrigins.load(ordering: .relaxed) else { return }
+    let wasFailing = state.withLock { state in
+      defer { hasFailingOrigins.store(!state.failingOrigins.isEmpty, ordering: .relaxed) }
+      return state.failingOrigins.remove(request.url.origin) != nil
+    }
+    if wasFailing { post(.recovered, for: request, error: nil) }
+  }
+
+  func post(_ kind: EndpointEvent.Kind, for request: TransportRequest, error: (any Error)?) {
+    let event = EndpointEvent(kind: kind, url: request.redactedURL, error: error)
+    let (sender, subscribers) = state.withLock { state in
+      if kind == .unreachable || kind == .notResponding {
+        if state.failingOrigins.count >= Self.maxFailingOrigins { _ = state.failingOrigins.popFirst() }
+        state.failingOrigins.insert(request.url.origin)
+        hasFailingOrigins.store(true, ordering: .relaxed)
+      }
+      if state.subscribers.isEmpty {
+        if state.backlog.count >= Self.bufferSize { state.backlog.removeFirst() }
+        state.backlog.append(event)
+      }
+      return (state.sender, Array(state.subscribers.values))
+    }
+    for subscriber in subscribers { subscriber.yield(event) }
+    var userInfo: [AnyHashable: Any] = ["url": event.url, "event": event]
+    userInfo["error"] = error
+    NotificationCenter.default.post(name: kind.notificationName, object: sender, userInfo: userInfo)
+  }
+}
+
+/// Which outcomes of a load post an event.
+package struct EventScope: OptionSet, Sendable {
+  package let rawValue: UInt8
+
+  package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+  /// Unreachable and not responding.
+  package static var failures: EventScope { EventScope(rawValue: 1) }
+  /// A 401, or a recovery.
+  package static var responses: EventScope { EventScope(rawValue: 2) }
+  package static var all: EventScope { EventScope(rawValue: 3) }
+}

@@ -1,0 +1,59 @@
+import Foundation
+
+extension Pipeline {
+  /// Sends a download. Unless it `commits`, the file is left beside the destination. It is nil after a 304.
+  package func download(
+    _ download: FileDownload, _ request: inout TransportRequest, commits: Bool, reporting: EventScope
+  ) async throws -> (response: TransportResponse, file: StagedFile?) {
+    request.delivery = .file(download)
+    var response = try await sendAttached(&request, reporting: reporting)
+    do {
+      if response.attachment == nil {
+        response = try await download.store(response, to: request, in: context)
+      }
+      guard case .file(let file) = response.attachment else { return (response, nil) }
+      if commits { try await WorkerExecutor.disk.perform { try file.commit() } }
+      return (response, file)
+    } catch {
+      throw report(error, of: request, reporting: reporting)
+    }
+  }
+
+  /// Loads one page for a `PageSequence`.
+  package nonisolated(nonsending) func page<Payload>(
+    _ template: TransportRequest, reporting: EventScope, parse: (Data) throws -> Payload
+  ) async throws -> (Payload, TransportResponse) {
+    var request = template
+    let response = try await send(&request, reporting: reporting)
+    let hasNext = response.links.contains { $0.relations.contains("next") }
+    guard !response.body.isEmpty || hasNext else { throw EmptyPage() }
+    return (try parsing(response, to: request) { try parse(response.body) }, response)
+  }
+
+  /// Opens a stream. `fail` turns a later failure into the front's error.
+  package func stream(
+    _ template: TransportRequest, reporting: EventScope,
+    fail: @escaping @Sendable (any Error) -> any Error = { $0 }
+  ) async throws -> ResponseStream {
+    var request = template
+    request.delivery = .stream
+    let response = try await sendAttached(&request, reporting: reporting)
+    return ResponseStream(
+      response, source: StreamSource(pipeline: self, request: request, reporting: reporting, fail: fail))
+  }
+
+  /// A decorator that rebuilds a response drops its file or stream. That must not pass for an empty body.
+  private func sendAttached(_ request: inout TransportRequest, reporting: EventScope) async throws
+    -> TransportResponse
+  {
+    let receipt = AttachmentReceipt()
+    request.receipt = receipt
+    let response = try await send(&request, reporting: reporting)
+    guard response.attachment == nil, response.body.isEmpty, receipt.isIssued else { return response }
+    throw TransportError(
+      kind: .invalidResponse,
+      message:
+        "a decorator returned a new response without the file or stream. Change the one it got instead."
+    ).located(at: request)
+  }
+}

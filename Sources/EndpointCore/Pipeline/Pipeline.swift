@@ -1,0 +1,86 @@
+import Foundation
+
+/// The one way from a request to an accepted response, for both models.
+///
+/// The stages, in order: send through the decorators; validate the status and the media type; post at
+/// most one event. The front then parses the body, and `parsing` turns a failure into its error.
+package final class Pipeline: Sendable {
+  /// Makes the front's own error for a response that was not accepted.
+  package typealias Rejecter = @Sendable (Rejection, TransportResponse, TransportRequest) -> any Error
+
+  package let events: EventHub = EventHub()
+  package let context: TransportContext
+  package let log: LogRoute
+  private let transport: any HTTPTransport
+  private let handler: LogHandler?
+  private let reject: Rejecter
+
+  package init(transport: any HTTPTransport, log handler: LogHandler?, reject: @escaping Rejecter) {
+    self.transport = transport
+    self.handler = handler
+    self.reject = reject
+    context = transport.transportContext
+    log = LogRoute(handler, context.log)
+  }
+
+  /// Completes `request` with the load's context, and returns its response if that is acceptable.
+  package func send(_ request: inout TransportRequest, reporting: EventScope) async throws
+    -> TransportResponse
+  {
+    request.log = handler
+    request.inheritRedaction(from: context)
+    let response: TransportResponse
+    do {
+      try request.validate()
+      response = try await transport.send(request)
+    } catch {
+      throw report(error, of: request, reporting: reporting)
+    }
+    guard let rejection = request.rejection(of: response) else {
+      if reporting.contains(.responses) { events.noteAnswer(to: request) }
+      return response
+    }
+    throw await report(rejection, of: response, to: request, reporting: reporting)
+  }
+
+  /// Runs a front's parser. An error of the user's own passes through unchanged.
+  package func parsing<Payload>(
+    _ response: TransportResponse, to request: TransportRequest, _ parse: () throws -> Payload
+  ) throws -> Payload {
+    do {
+      return try parse()
+    } catch let error as TransportError {
+      throw error.located(at: request)
+    } catch {
+      throw Rejection(error, decoding: "\(Payload.self)").map { reject($0, response, request) } ?? error
+    }
+  }
+
+  /// Posts the event, if any, for a load that failed, and returns the error to throw.
+  package func report(_ error: any Error, of request: TransportRequest, reporting: EventScope) -> any Error {
+    guard let failure = error is CancellationError ? .cancelled : error as? TransportError else {
+      return error
+    }
+    let located = failure.located(at: request)
+    if reporting.contains(.failures), let kind = EndpointEvent.Kind(status: nil, failure: located.kind) {
+      events.post(kind, for: request, error: located)
+    }
+    return located
+  }
+
+  private func report(
+    _ rejection: Rejection, of response: TransportResponse, to request: TransportRequest,
+    reporting: EventScope
+  ) async -> any Error {
+    var response = response
+    if case .stream(let reader) = response.attachment { response.body = await reader.errorBody() }
+    let error = reject(rejection, response, request)
+    guard reporting.contains(.responses) else { return error }
+    if let kind = EndpointEvent.Kind(status: response.statusCode, failure: nil) {
+      events.post(kind, for: request, error: error)
+    } else {
+      events.noteAnswer(to: request)
+    }
+    return error
+  }
+}

@@ -1,0 +1,26 @@
+extension TransportRequest {
+  /// Why the response is not what the endpoint asked for, or nil if it is.
+  package func rejection(of response: TransportResponse) -> Rejection? {
+    switch response.attachment {
+    case .file, .unchangedFile: return nil  // The download judged it before writing.
+    case .stream: return statusRejection(response) ?? typeRejection(response)
+    case nil: return statusRejection(response) ?? (response.body.isEmpty ? nil : typeRejection(response))
+    }
+  }
+
+  private func statusRejection(_ response: TransportResponse) -> Rejection? {
+    guard !acceptedStatuses.contains(response.statusCode) else { return nil }
+    return Rejection(problem: .status, message: "the server answered \(response.statusCode)")
+  }
+
+  /// A response that states no type gets the benefit of the doubt (RFC 9110 §8.3).
+  func typeRejection(_ response: TransportResponse) -> Rejection? {
+    guard !acceptedTypes.isEmpty, let type = response.headers["Content-Type"], !type.isEmpty,
+      !acceptedTypes.contains(where: { MediaType.matches(type, pattern: $0) })
+    else { return nil }
+    return Rejection(
+      problem: .mediaType,
+      message: "the response is \(MediaType.essence(of: type).printable), not "
+        + "\(acceptedTypes.joined(separator: " or ").printable). Add it to mimeTypes if it is expected.")
+  }
+}

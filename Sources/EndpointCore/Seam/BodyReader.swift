@@ -1,0 +1,67 @@
+import Foundation
+import Synchronization
+
+/// The reading end of a streamed body. Releasing it ends the transfer.
+package final class BodyReader: Sendable {
+  package typealias Observer = @Sendable (Result<TransferMetrics, TransportError>) -> Void
+
+  private let pipe: BodyPipe
+  private let observers: Mutex<[Observer]> = Mutex([])
+  private let isReading: Atomic<Bool> = Atomic(false)
+
+  package init(_ pipe: BodyPipe) { self.pipe = pipe }
+
+  package convenience init(whole body: Data) {
+    self.init(BodyPipe(capacity: .max))
+    body.withUnsafeBytes { _ = pipe.offer($0.bindMemory(to: UInt8.self)) }
+    pipe.finish(.success(TransferMetrics()))
+  }
+
+  deinit { close() }
+
+  /// Called once, on the reader's side, when the body has ended or been dropped.
+  package func observeEnd(_ observer: @escaping Observer) { observers.withLock { $0.append(observer) } }
+
+  /// The whole transfer's metrics, once it has ended well.
+  package var finalMetrics: TransferMetrics? { try? pipe.end?.get() }
+
+  package func next() async throws(TransportError) -> Data? {
+    var chunk = Data()
+    return try await refill(&chunk) ? chunk : nil
+  }
+
+  /// Replaces `chunk` with the next one, reusing its memory. Returns false at the end.
+  func refill(_ chunk: inout Data) async throws(TransportError) -> Bool {
+    guard !isReading.exchange(true, ordering: .acquiring) else {
+      throw TransportError(kind: .invalidRequest, message: "two tasks are reading one stream")
+    }
+    defer { isReading.store(false, ordering: .releasing) }
+    do {
+      let hasMore = try await pipe.refill(&chunk)
+      if !hasMore { close() }
+      return hasMore
+    } catch {
+      close()
+      throw error
+    }
+  }
+
+  /// The start of the body, for an error to keep.
+  package func errorBody() async -> Data {
+    var body = Data()
+    let patience = Alarm(after: .seconds(2)) { [pipe] in pipe.abandon() }
+    while body.count < TransportResponse.errorBodyLimit, let chunk = try? await next() { body.append(chunk) }
+    patience.cancel()
+    close()
+    return body.prefix(TransportResponse.errorBodyLimit)
+  }
+
+  package func close() {
+    pipe.abandon()
+    let waiting = observers.withLock { observers in
+      defer { observers = [] }
+      return observers
+    }
+    for observer in waiting { observer(pipe.end ?? .failure(.cancelled)) }
+  }
+}

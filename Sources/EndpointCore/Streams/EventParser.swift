@@ -1,0 +1,78 @@
+import Foundation
+
+/// One event of a `text/event-stream`.
+public struct ServerSentEvent: Hashable, Sendable {
+  /// The `data` lines, joined by LF.
+  public let data: String
+  /// The `event` field, or "message".
+  public let event: String
+  /// The last `id` that the stream has set, on this event or an earlier one.
+  public let id: String?
+
+  /// Makes an event, for a test.
+  public init(data: String, event: String = "message", id: String? = nil) {
+    self.data = data
+    self.event = event
+    self.id = id
+  }
+}
+
+/// Interprets an event stream by the rules of the WHATWG HTML standard, §9.2.6.
+package struct EventParser {
+  private let limit: Int
+  private var splitter: LineSplitter
+  private var data: [UInt8] = []
+  private var type: String = ""
+  private var pendingID: String
+  /// The id of the last whole event, to send as `Last-Event-ID`.
+  package private(set) var lastID: String
+  package private(set) var retry: Duration?
+
+  package init(limit: Int, lastID: String = "") {
+    self.limit = limit
+    self.lastID = lastID
+    pendingID = lastID
+    // A line also holds its field's name.
+    splitter = LineSplitter(limit: min(limit, Int.max - 16) + 16)
+  }
+
+  package mutating func feed(_ chunk: Data) { splitter.feed(chunk) }
+
+  package mutating func next() throws(TransportError) -> ServerSentEvent? {
+    while let line = try splitter.next() {
+      if !line.isEmpty {
+        try take(line)
+      } else if let event = dispatch() {
+        return event
+      }
+    }
+    return nil
+  }
+
+  private mutating func take(_ line: [UInt8]) throws(TransportError) {
+    let name = line.prefix { $0 != ":" }
+    var value = line.dropFirst(name.count + 1)
+    if value.first == 0x20 { value = value.dropFirst() }
+    switch String(bytes: name.prefix(6)) {
+    case "data":
+      guard data.count + value.count <= limit else {
+        throw TransportError(kind: .tooLarge, message: "an event is over \(limit) bytes. Raise maxBytes.")
+      }
+      data += value
+      data.append(0x0A)
+    case "event": type = String(bytes: value)
+    case "id": if !value.contains(0) { pendingID = String(bytes: value) }
+    case "retry": retry = value.decimalValue.map { .milliseconds($0) } ?? retry
+    default: break
+    }
+  }
+
+  private mutating func dispatch() -> ServerSentEvent? {
+    defer { (data, type) = ([], "") }
+    lastID = pendingID
+    guard !data.isEmpty else { return nil }
+    return ServerSentEvent(
+      data: String(bytes: data.dropLast()), event: type.isEmpty ? "message" : type,
+      id: lastID.isEmpty ? nil : lastID)
+  }
+}

@@ -1,0 +1,69 @@
+import Foundation
+
+/// A response's body, chunk by chunk, as it arrives.
+///
+/// A slow reader pauses the connection. A body that is cut short throws. Releasing the stream and its
+/// iterator, or cancelling the reading task, ends the transfer. It can be read once.
+public struct ResponseStream: AsyncSequence, Sendable {
+  /// The default limit of a line or an event: 16 MiB.
+  public static let defaultItemLimit: Int = 16 << 20
+
+  /// The response's status.
+  public let statusCode: Int
+  /// The response's headers.
+  public let headers: HeaderFields
+  /// The timings up to the headers.
+  public let metrics: TransferMetrics
+  let reader: BodyReader
+  let source: StreamSource
+
+  init(_ response: TransportResponse, source: StreamSource) {
+    statusCode = response.statusCode
+    headers = response.headers
+    metrics = response.metrics
+    reader = response.reader
+    self.source = source
+  }
+
+  /// Ends the transfer now. A reader then gets a `cancelled` error.
+  public func cancel() { reader.close() }
+
+  /// Starts reading.
+  public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(reader: reader, source: source) }
+
+  /// Reads the chunks.
+  public struct AsyncIterator: AsyncIteratorProtocol {
+    let reader: BodyReader
+    let source: StreamSource
+    private var hasEnded: Bool = false
+
+    init(reader: BodyReader, source: StreamSource) {
+      self.reader = reader
+      self.source = source
+    }
+
+    /// The next chunk, which is never empty, or nil at the body's proper end.
+    public mutating func next() async throws -> Data? {
+      guard !hasEnded else { return nil }
+      do {
+        return try await reader.next()
+      } catch {
+        hasEnded = true
+        throw source.report(error)
+      }
+    }
+  }
+}
+
+/// Where a stream came from: enough to report its failure and to open it again.
+struct StreamSource: Sendable {
+  let pipeline: Pipeline
+  let request: TransportRequest
+  let reporting: EventScope
+  /// Wraps an error as the front's own.
+  let fail: @Sendable (any Error) -> any Error
+
+  func report(_ error: any Error) -> any Error {
+    fail(pipeline.report(error, of: request, reporting: reporting))
+  }
+}

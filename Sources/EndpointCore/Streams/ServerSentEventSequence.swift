@@ -1,0 +1,119 @@
+extension ResponseStream {
+  /// The body's server-sent events. An event that the body ends in the middle of is dropped.
+  public var serverSentEvents: ServerSentEventSequence { serverSentEvents(reconnecting: nil) }
+
+  /// The body's server-sent events, each of at most `maxBytes`, reconnecting if asked to.
+  public func serverSentEvents(
+    reconnecting: ServerSentEventSequence.Reconnection?, maxBytes: Int = defaultItemLimit
+  ) -> ServerSentEventSequence {
+    ServerSentEventSequence(stream: self, reconnection: reconnecting, limit: maxBytes)
+  }
+}
+
+/// A stream's server-sent events.
+public struct ServerSentEventSequence: AsyncSequence, Sendable {
+  /// How to send the request again, with `Last-Event-ID`, when the stream ends or the connection fails.
+  ///
+  /// A 204 ends the sequence, and a status that the endpoint does not accept throws.
+  public struct Reconnection: Hashable, Sendable {
+    /// The wait before reconnecting, until the server's `retry` field sets another.
+    public var delay: Duration
+    /// How many connections in a row may fail, or end with no byte, before the sequence throws.
+    public var maxFailures: Int
+
+    /// The wait doubles with each failure in a row, up to 30 s.
+    public init(delay: Duration = .seconds(3), maxFailures: Int = 10) {
+      self.delay = delay
+      self.maxFailures = maxFailures
+    }
+
+    /// Waits 3 s, and gives up after 10 failures in a row.
+    public static let standard: Reconnection = Reconnection()
+  }
+
+  let stream: ResponseStream
+  let reconnection: Reconnection?
+  let limit: Int
+
+  /// Starts reading.
+  public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(self) }
+
+  /// Reads the events.
+  public struct AsyncIterator: AsyncIteratorProtocol {
+    private let source: StreamSource
+    private let reconnection: Reconnection?
+    private let limit: Int
+    private var stream: ResponseStream?
+    private var parser: EventParser
+    private var serverDelay: Duration?
+    private var failures: Int = 0
+
+    fileprivate init(_ sequence: ServerSentEventSequence) {
+      source = sequence.stream.source
+      reconnection = sequence.reconnection
+      limit = sequence.limit
+      stream = sequence.stream
+      parser = EventParser(limit: limit, lastID: source.request.headers["Last-Event-ID"] ?? "")
+    }
+
+    /// The next event, or nil at the end.
+    public mutating func next() async throws -> ServerSentEvent? {
+      do {
+        while let stream, stream.statusCode != 204 {
+          do {
+            if let event = try await nextEvent(of: stream) { return event }
+            guard reconnection != nil else { break }
+            try await reconnect(
+              after: TransportError(kind: .interrupted, message: "the event stream keeps ending"))
+          } catch let error as TransportError where error.isTransient && self.stream != nil {
+            try await reconnect(after: error)
+          }
+        }
+        stream = nil
+        return nil
+      } catch {
+        stream.take()?.cancel()
+        throw source.report(error)
+      }
+    }
+
+    private mutating func nextEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
+      while true {
+        if Task.isCancelled { throw TransportError.cancelled }
+        if let event = try parser.next() { return event }
+        guard let chunk = try await stream.reader.next() else { return nil }
+        if let type = stream.headers["Content-Type"], MediaType.matches(type, pattern: "text/html") {
+          throw TransportError(
+            kind: .invalidResponse, message: "the response is text/html, not an event stream")
+        }
+        failures = 0
+        parser.feed(chunk)
+      }
+    }
+
+    private mutating func reconnect(after error: TransportError) async throws {
+      stream = nil
+      guard let reconnection else { throw error }
+      serverDelay = parser.retry ?? serverDelay
+      parser = EventParser(limit: limit, lastID: parser.lastID)
+      var request = source.request
+      let isSendable = !parser.lastID.isEmpty && !parser.lastID.utf8.contains(where: \.isControl)
+      request.headers["Last-Event-ID"] = isSendable ? parser.lastID : nil
+      var lastError = error
+      while failures < reconnection.maxFailures {
+        let base = Swift.min(Swift.max(serverDelay ?? reconnection.delay, .milliseconds(10)), Timeouts.never)
+        let delay = Swift.max(base, Swift.min(base * (1 << Swift.min(failures, 12)), .seconds(30)))
+        try await source.pipeline.context.untilShutdown { try await Alarm.sleep(for: delay) }
+        failures += 1
+        do {
+          stream = try await source.pipeline.stream(
+            request, reporting: source.reporting.intersection(.responses))
+          return
+        } catch let error as TransportError where error.isTransient {
+          lastError = error
+        }
+      }
+      throw lastError
+    }
+  }
+}

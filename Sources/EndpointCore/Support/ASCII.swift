@@ -1,0 +1,84 @@
+extension UInt8 {
+  @inlinable package var asciiLowercased: UInt8 { self &- 65 < 26 ? self | 0x20 : self }
+  @inlinable package var isDigit: Bool { self &- 48 < 10 }
+  @inlinable package var isLetter: Bool { (self | 0x20) &- 97 < 26 }
+  @inlinable package var isBlank: Bool { self == 0x20 || self == 0x09 }
+  @inlinable package var isControl: Bool { self < 0x20 || self == 0x7F }
+
+  /// Whether the byte may be in a method or a header's name (RFC 9110 §5.6.2).
+  package var isTokenByte: Bool {
+    isLetter || isDigit || self == 0x2D || "!#$%&'*+.^_`|~".utf8.contains(self)
+  }
+
+  package var hexValue: UInt8? {
+    if isDigit { return self - 48 }
+    return (97...102).contains(asciiLowercased) ? asciiLowercased - 87 : nil
+  }
+
+  /// Lets parsers write `byte == ":"`.
+  @inlinable package static func == (byte: UInt8, character: Unicode.Scalar) -> Bool {
+    UInt32(byte) == character.value
+  }
+
+  @inlinable package static func != (byte: UInt8, character: Unicode.Scalar) -> Bool {
+    UInt32(byte) != character.value
+  }
+}
+
+extension Collection<UInt8> {
+  @inlinable package func equalsIgnoringCase(_ other: some Collection<UInt8>) -> Bool {
+    count == other.count && elementsEqual(other) { $0.asciiLowercased == $1.asciiLowercased }
+  }
+
+  /// The value of a run of decimal digits: no sign, no blanks, no overflow.
+  @inlinable package var decimalValue: Int64? {
+    var value: Int64 = 0
+    for byte in self {
+      guard byte.isDigit, value <= (Int64.max - 9) / 10 else { return nil }
+      value = value * 10 + Int64(byte - 48)
+    }
+    return isEmpty ? nil : value
+  }
+}
+
+extension BidirectionalCollection<UInt8> {
+  @inlinable package var trimmingBlanks: SubSequence {
+    var rest = drop { $0.isBlank }
+    while rest.last?.isBlank == true { rest = rest.dropLast() }
+    return rest
+  }
+}
+
+extension String {
+  /// Reads the UTF-8 without making the string mutable at the call site.
+  @inlinable package func withBytes<Value>(_ body: (UnsafeBufferPointer<UInt8>) throws -> Value) rethrows
+    -> Value
+  {
+    var text = self
+    return try text.withUTF8(body)
+  }
+
+  @inlinable package init(bytes: some Collection<UInt8>) {
+    self.init(decoding: bytes, as: UTF8.self)
+  }
+
+  package func equalsIgnoringCase(_ other: String) -> Bool {
+    utf8.count == other.utf8.count && withBytes { bytes in other.withBytes { bytes.equalsIgnoringCase($0) } }
+  }
+
+  package var isToken: Bool { !isEmpty && withBytes { $0.allSatisfy(\.isTokenByte) } }
+
+  /// Text from outside, made safe for one line of a log: shortened, with control characters spelled out.
+  package var printable: String { printable(limit: 300) }
+
+  package func printable(limit: Int) -> String {
+    var result = ""
+    for scalar in unicodeScalars.prefix(limit) {
+      switch scalar.properties.generalCategory {
+      case .control, .format, .lineSeparator, .paragraphSeparator: result += scalar.escaped(asASCII: true)
+      default: result.unicodeScalars.append(scalar)
+      }
+    }
+    return unicodeScalars.dropFirst(limit).isEmpty ? result : result + "…"
+  }
+}

@@ -1,0 +1,35 @@
+import Dispatch
+
+/// A timer that stops when it is released.
+///
+/// `Task.sleep` wakes on the shared pool, which synchronous loads may have blocked. This does not.
+/// Unchecked because a dispatch source is thread-safe but not marked so.
+package final class Alarm: @unchecked Sendable {
+  private static let sharedQueue: DispatchQueue = DispatchQueue(label: "endpoint.alarms")
+  private let source: any DispatchSourceTimer
+
+  package init(
+    after delay: Duration, repeats: Bool = false, on queue: DispatchQueue? = nil,
+    action: @escaping @Sendable () -> Void
+  ) {
+    let span = Nanoseconds(clamping: delay)
+    let interval: DispatchTimeInterval = span == .max ? .never : .nanoseconds(Int(clamping: span))
+    source = DispatchSource.makeTimerSource(queue: queue ?? Self.sharedQueue)
+    source.schedule(
+      deadline: span == .max ? .distantFuture : .now() + interval, repeating: repeats ? interval : .never)
+    source.setEventHandler(handler: action)
+    source.activate()
+  }
+
+  deinit { source.cancel() }
+
+  package func cancel() { source.cancel() }
+
+  /// Throws `cancelled` if the task is.
+  package static func sleep(for delay: Duration) async throws {
+    let promise = Promise<Void>()
+    let alarm = Alarm(after: delay) { promise.settle(.success(())) }
+    defer { alarm.cancel() }
+    try await promise.value
+  }
+}

@@ -1,0 +1,58 @@
+import Foundation
+
+/// A field or a file in a `multipart/form-data` body (RFC 7578).
+public struct MultipartPart: Sendable {
+  private let name: String
+  private let filename: String?
+  private let body: RequestBody
+
+  /// A text field.
+  public static func field(_ name: String, _ value: String) -> MultipartPart {
+    MultipartPart(name: name, filename: nil, body: .data(Data(value.utf8)))
+  }
+
+  /// A file from disk. Its name is the URL's last component unless you give one.
+  public static func file(
+    _ name: String, _ url: URL, filename: String? = nil, contentType: String = "application/octet-stream"
+  ) -> MultipartPart {
+    MultipartPart(
+      name: name, filename: filename ?? url.lastPathComponent, body: .file(url, contentType: contentType))
+  }
+
+  /// Any body as a part, such as bytes in memory or a range of a file.
+  public static func part(_ name: String, _ body: RequestBody, filename: String? = nil) -> MultipartPart {
+    MultipartPart(name: name, filename: filename, body: body)
+  }
+
+  fileprivate var problem: String? {
+    guard body.contentType?.utf8.contains(where: \.isControl) == true else { return body.problem }
+    return "the content type of the part \"\(name.printable)\" holds a line break or control character"
+  }
+
+  fileprivate func segments(boundary: String) -> [RequestBody.Segment] {
+    var head = "--\(boundary)\r\nContent-Disposition: form-data; name=\(Self.quoted(name))"
+    if let filename { head += "; filename=\(Self.quoted(filename))" }
+    if let type = body.contentType { head += "\r\nContent-Type: \(type)" }
+    return [.data(Data((head + "\r\n\r\n").utf8))] + body.segments + [.data(Data("\r\n".utf8))]
+  }
+
+  /// Escapes as browsers do, and the backslash too, which some servers would take as escaping the closing quote.
+  private static func quoted(_ text: String) -> String {
+    let bytes = text.utf8.flatMap { byte in
+      byte.isControl || byte == "\"" || byte == "\\"
+        ? Array(PercentEncoding.component.encode(String(bytes: [byte])).utf8) : [byte]
+    }
+    return "\"" + String(bytes: bytes) + "\""
+  }
+}
+
+extension RequestBody {
+  /// A `multipart/form-data` body with these parts, in order.
+  public static func multipart(_ parts: [MultipartPart]) -> RequestBody {
+    let boundary = "endpoint-" + String(UInt128.random(in: (1 << 127)...UInt128.max), radix: 16)
+    return RequestBody(
+      segments: parts.flatMap { $0.segments(boundary: boundary) } + [.data(Data("--\(boundary)--\r\n".utf8))],
+      problem: parts.lazy.compactMap(\.problem).first,
+      contentType: "multipart/form-data; boundary=\(boundary)")
+  }
+}

@@ -1,0 +1,108 @@
+import Foundation
+
+/// A body whose files are open and measured, ready to be produced once or, without sequences, often.
+package struct OpenedBody: Sendable {
+  private enum Part: Sendable {
+    case data(Data)
+    case file(OpenFile, Range<Int64>)
+    case sequence(OneShotSource, length: Int64?)
+
+    var length: Int64? {
+      switch self {
+      case .data(let data): Int64(data.count)
+      case .file(_, let range): range.upperBound - range.lowerBound
+      case .sequence(_, let length): length
+      }
+    }
+  }
+
+  private static let chunkSize: Int = 256 << 10
+  private let parts: [Part]
+  private let progress: ProgressHandler?
+  package let length: Int64?
+
+  package init(_ body: RequestBody) async throws {
+    if let problem = body.problem { throw TransportError.invalidRequest(problem) }
+    guard body.canBeSent else { throw RequestBody.spentError(neededFor: "another attempt").sent(false) }
+    progress = body.progress
+    do {
+      parts = try await WorkerExecutor.disk.perform { try body.segments.map(Self.open) }
+    } catch let error as TransportError {
+      throw error.sent(false)
+    }
+    length = parts.reduce(0) { sum, part in part.length.flatMap { sum?.advanced(saturating: $0) } }
+  }
+
+  private static func open(_ segment: RequestBody.Segment) throws -> Part {
+    switch segment {
+    case .data(let data): return .data(data)
+    case .sequence(let source, let length): return .sequence(source, length: length)
+    case .file(let path, let range):
+      let file = try OpenFile(path)
+      let status = try file.status()
+      guard status.isRegularFile else { throw fileError("\(file.name) is not a regular file") }
+      let size = Int64(status.st_size)
+      if let range, range.lowerBound < 0 || range.upperBound > size {
+        throw fileError("the range \(range) is outside \(file.name), which has \(size) bytes")
+      }
+      return .file(file, range ?? 0..<size)
+    }
+  }
+
+  package func produce(_ consume: (Data) async throws -> Void) async throws {
+    var meter = ProgressMeter(from: 0, total: length, handler: progress)
+    var count: Int64 = 0
+    func emit(_ data: Data) async throws {
+      for start in stride(from: data.startIndex, to: data.endIndex, by: Self.chunkSize) {
+        let chunk = data[start..<min(start + Self.chunkSize, data.endIndex)]
+        try await consume(chunk)
+        count += Int64(chunk.count)
+        meter.report(count, isFinal: count == length)
+      }
+    }
+    for part in parts {
+      switch part {
+      case .data(let data): try await emit(data)
+      case .file(let file, let range): try await Self.produce(range, of: file, emit)
+      case .sequence(let source, let length): try await Self.produce(source, length: length, emit)
+      }
+    }
+    meter.report(count, isFinal: true)
+  }
+
+  private static func produce(_ range: Range<Int64>, of file: OpenFile, _ emit: (Data) async throws -> Void)
+    async throws
+  {
+    for offset in stride(from: range.lowerBound, to: range.upperBound, by: chunkSize) {
+      let wanted = Int(min(Int64(chunkSize), range.upperBound - offset))
+      let chunk = try await WorkerExecutor.disk.perform { try file.read(wanted, at: offset) }
+      guard chunk.count == wanted else { throw fileError("\(file.name) shrank while it was being sent") }
+      try await emit(chunk)
+    }
+  }
+
+  private static func produce(_ source: OneShotSource, length: Int64?, _ emit: (Data) async throws -> Void)
+    async throws
+  {
+    guard let producer = source.take() else { throw RequestBody.spentError(neededFor: "another attempt") }
+    var count: Int64 = 0
+    // The last chunk waits for the sequence's end. Else a server would accept a body that proves too long.
+    var last = Data()
+    try await producer { chunk in
+      count += Int64(chunk.count)
+      if let length, count > length { throw lengthError("more than", length) }
+      if count == length { last.append(chunk) } else { try await emit(chunk) }
+    }
+    if let length, count < length { throw lengthError("only \(count) of", length) }
+    try await emit(last)
+  }
+
+  private static func lengthError(_ amount: String, _ length: Int64) -> TransportError {
+    TransportError(
+      kind: .invalidRequest, message: "the upload gave \(amount) its stated length of \(length) bytes")
+  }
+
+  private static func fileError(_ message: String) -> TransportError {
+    TransportError(kind: .file, message: message)
+  }
+}

@@ -1,0 +1,107 @@
+import Foundation
+import Synchronization
+
+/// What a request sends: bytes in memory, a file, a sequence, or a multipart form.
+///
+/// Files and sequences are sent in flat memory. The description holds none of the content.
+public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable {
+  enum Segment: Sendable {
+    case data(Data)
+    case file(path: String, range: Range<Int64>?)
+    case sequence(OneShotSource, length: Int64?)
+  }
+
+  var segments: [Segment]
+  var progress: ProgressHandler?
+  /// Why the body cannot be sent. It is reported by the load, so that describing a body never throws.
+  package var problem: String?
+  /// The `Content-Type` to send, unless the request sets one.
+  public internal(set) var contentType: String?
+
+  /// Bytes in memory.
+  public static func data(_ data: Data, contentType: String? = nil) -> RequestBody {
+    RequestBody(segments: [.data(data)], contentType: contentType)
+  }
+
+  /// Fields as `application/x-www-form-urlencoded`, sorted by name.
+  public static func form(_ fields: [String: String]) -> RequestBody {
+    let text = PercentEncoding.pairs(fields.sorted { $0.key < $1.key }.map { ($0.key, $0.value) })
+    return .data(Data(text.utf8), contentType: "application/x-www-form-urlencoded")
+  }
+
+  /// A file, or a range of its bytes. It is read again for each redirect and retry.
+  public static func file(_ url: URL, range: Range<Int64>? = nil, contentType: String? = nil) -> RequestBody {
+    RequestBody(
+      segments: [.file(path: url.path(percentEncoded: false), range: range)],
+      problem: url.isFileURL ? nil : "the file to upload needs a file URL", contentType: contentType)
+  }
+
+  /// The chunks of a sequence, which is read once: a redirect or retry that needs it again fails.
+  ///
+  /// With a `length`, the request has a `Content-Length` and fails if the sequence gives more or less.
+  public static func stream<Chunks: AsyncSequence & Sendable>(
+    _ chunks: Chunks, length: Int64? = nil, contentType: String? = nil
+  ) -> RequestBody where Chunks.Element: Sequence<UInt8>, Chunks.AsyncIterator: SendableMetatype {
+    let source = OneShotSource { emit in
+      for try await chunk in chunks { try await emit(chunk as? Data ?? Data(chunk)) }
+    }
+    return RequestBody(
+      segments: [.sequence(source, length: length)],
+      problem: (length ?? 0) < 0 ? "the upload's length is negative" : nil, contentType: contentType)
+  }
+
+  /// This body, reporting how much of it has been handed to the connection.
+  public func reportingProgress(_ handler: @escaping ProgressHandler) -> RequestBody {
+    var body = self
+    body.progress = handler
+    return body
+  }
+
+  /// The bytes, if they are one block in memory.
+  public var data: Data? {
+    if segments.count == 1, case .data(let data) = segments[0] { data } else { nil }
+  }
+
+  /// False once a one-shot sequence in the body has been read.
+  public var canBeSent: Bool {
+    segments.allSatisfy { if case .sequence(let source, _) = $0 { !source.isSpent } else { true } }
+  }
+
+  /// Passes the body to `consume` in chunks, as a decorator that signs it needs.
+  ///
+  /// This uses up a one-shot sequence.
+  public func read(_ consume: (Data) async throws -> Void) async throws {
+    var quiet = self
+    quiet.progress = nil
+    try await OpenedBody(quiet).produce(consume)
+  }
+
+  /// Says only where the content is.
+  public var description: String { data.map { "\($0.count) bytes" } ?? "streamed body" }
+  /// Hides the content from `dump`.
+  public var customMirror: Mirror { Mirror(self, children: []) }
+
+  package var isStreamed: Bool { data == nil }
+  package var isOneShot: Bool { segments.contains { if case .sequence = $0 { true } else { false } } }
+  package var reportsProgress: Bool { progress != nil }
+
+  package static func spentError(neededFor purpose: String) -> TransportError {
+    TransportError(
+      kind: .invalidRequest,
+      message:
+        "the body is a one-shot stream that was already read, so it cannot be sent again for \(purpose). "
+        + "Upload from a file or from memory to allow that.")
+  }
+}
+
+final class OneShotSource: Sendable {
+  typealias Producer = @Sendable (_ emit: (Data) async throws -> Void) async throws -> Void
+
+  private let producer: Mutex<Producer?>
+
+  init(_ producer: @escaping Producer) { self.producer = Mutex(producer) }
+
+  var isSpent: Bool { producer.withLock { $0 == nil } }
+
+  func take() -> Producer? { producer.withLock { $0.take() } }
+}

@@ -1,0 +1,144 @@
+/// The headers of a request or response: ordered, repeatable, and found in any letter case.
+public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral {
+  /// One header line.
+  public struct Field: Sendable, Hashable {
+    /// The name, as it was given or received.
+    public let name: String
+    /// The value.
+    public let value: String
+  }
+
+  private var list: [Field] = []
+  /// A response's lines, each ending in LF. They are parsed on demand, as most are never read.
+  private var wire: [UInt8] = []
+
+  /// No headers.
+  public init() {}
+
+  /// The dictionary's headers, sorted by name.
+  public init(_ dictionary: [String: String]) {
+    for (name, value) in dictionary.sorted(by: { $0.key < $1.key }) { self[name] = value }
+  }
+
+  /// Refuses a dictionary that gives one header two values by spelling its name in two ways.
+  package init(unambiguous dictionary: [String: String]) throws(TransportError) {
+    self.init(dictionary)
+    for (name, value) in dictionary where self[name] != value {
+      throw .invalidRequest(
+        "the header \(name.printable) is given twice, in different letter case and with different values")
+    }
+  }
+
+  /// The headers in the order written. A name may repeat.
+  public init(dictionaryLiteral elements: (String, String)...) {
+    list = elements.map { Field(name: $0, value: $1) }
+  }
+
+  package init(wire: [UInt8]) { self.wire = wire }
+
+  /// Every line, in order.
+  public var fields: [Field] {
+    guard !wire.isEmpty else { return list }
+    var fields: [Field] = []
+    scanWire { name, value in fields.append(Field(name: String(bytes: name), value: Self.text(of: value))) }
+    return fields
+  }
+
+  /// Whether there are no headers.
+  public var isEmpty: Bool { list.isEmpty && wire.isEmpty }
+
+  /// A header's value, with repeated lines joined by ", ". Setting it replaces them all.
+  public subscript(name: String) -> String? {
+    get {
+      var joined: String?
+      forEachValue(of: name) { value in joined = joined.map { $0 + ", " + value } ?? value }
+      return joined
+    }
+    set {
+      self = filter { !$0.name.equalsIgnoringCase(name) }
+      if let newValue { add(name, newValue) }
+    }
+  }
+
+  /// The value of each line with this name, kept apart, as `Set-Cookie` needs.
+  public func values(for name: String) -> [String] {
+    var values: [String] = []
+    forEachValue(of: name) { values.append($0) }
+    return values
+  }
+
+  /// Adds a line, keeping others of the same name.
+  public mutating func add(_ name: String, _ value: String) {
+    if !wire.isEmpty { (list, wire) = (fields, []) }
+    list.append(Field(name: name, value: value))
+  }
+
+  /// The headers by name, with repeated lines joined.
+  public var dictionary: [String: String] {
+    var spellings: [String: String] = [:]
+    return fields.reduce(into: [:]) { result, field in
+      let name = spellings[field.name.lowercased()] ?? field.name
+      spellings[name.lowercased()] = name
+      result[name] = result[name].map { $0 + ", " + field.value } ?? field.value
+    }
+  }
+
+  /// Compares the lines, in order.
+  public static func == (left: HeaderFields, right: HeaderFields) -> Bool { left.fields == right.fields }
+
+  package func filter(_ isKept: (Field) -> Bool) -> HeaderFields {
+    var kept = HeaderFields()
+    kept.list = fields.filter(isKept)
+    return kept
+  }
+
+  /// Refuses what could end a line early or start another (RFC 9110 §5.5).
+  package func validate() throws(TransportError) {
+    for field in fields {
+      guard field.name.isToken else {
+        // What follows a stray colon or line break may be a secret.
+        let start = String(bytes: field.name.utf8.prefix(while: \.isTokenByte))
+        throw .invalidRequest(
+          "the header name that starts \"\(start.printable)\" is empty or has an illegal character")
+      }
+      guard field.value.withBytes({ $0.allSatisfy { !$0.isControl || $0.isBlank } }) else {
+        throw .invalidRequest("the value of the header \(field.name) holds a line break or control character")
+      }
+    }
+  }
+
+  private func forEachValue(of name: String, _ body: (String) -> Void) {
+    for field in list where field.name.equalsIgnoringCase(name) { body(field.value) }
+    guard !wire.isEmpty else { return }
+    name.withBytes { wanted in
+      scanWire { name, value in
+        if name.equalsIgnoringCase(wanted) { body(Self.text(of: value)) }
+      }
+    }
+  }
+
+  private typealias Bytes = Slice<UnsafeBufferPointer<UInt8>>
+
+  private func scanWire(_ body: (_ name: Bytes, _ value: Bytes) -> Void) {
+    wire.withUnsafeBufferPointer { bytes in
+      var rest = bytes[...]
+      while let end = rest.firstIndex(of: 0x0A) {
+        let line = rest[..<end]
+        if let colon = line.firstIndex(of: 0x3A) { body(line[..<colon].trimmingBlanks, line[(colon + 1)...]) }
+        rest = rest[(end + 1)...]
+      }
+    }
+  }
+
+  /// UTF-8 where it is valid, otherwise Latin-1, so that no byte is lost.
+  private static func text(of value: Bytes) -> String {
+    let bytes = UnsafeBufferPointer(rebasing: value.trimmingBlanks)
+    return String(validating: bytes, as: UTF8.self)
+      ?? String(String.UnicodeScalarView(bytes.lazy.map { Unicode.Scalar($0) }))
+  }
+}
+
+extension HeaderFields: Sequence {
+  /// Iterates over the lines in order.
+  public func makeIterator() -> IndexingIterator<[Field]> { fields.makeIterator() }
+}

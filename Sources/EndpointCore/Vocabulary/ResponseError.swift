@@ -1,0 +1,81 @@
+import Foundation
+
+/// A response that arrived but is not what the endpoint expects.
+public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
+  /// The response's status.
+  public let statusCode: Int
+  /// The response's headers.
+  public let headers: HeaderFields
+  /// The response's body. Of an error status, the first 1 MiB is kept.
+  public let body: Data
+  /// The body of an error status, decoded, if it has that shape.
+  public let serverError: ServerError?
+  /// What was wrong with the response.
+  public let problem: ResponseProblem
+  /// The `DecodingError`, when the body did not decode. Its text may quote the body.
+  public let underlyingError: (any Error)?
+  /// The request's URL, redacted.
+  public let url: String
+  /// The timings of the attempt that gave this response.
+  public let metrics: TransferMetrics
+  /// The request, the cause, and the server's own `error` and `reason`. It holds no other part of the body.
+  public let description: String
+
+  package init(_ rejection: Rejection, of response: TransportResponse, to request: TransportRequest) {
+    statusCode = response.statusCode
+    headers = response.headers
+    body = response.body
+    problem = rejection.problem
+    underlyingError = rejection.cause
+    url = request.redactedURL
+    metrics = response.metrics
+    serverError = problem == .status ? try? JSONCoding.decode(ServerError.self, from: body) : nil
+    let said = [serverError?.error, serverError?.reason].compactMap { $0?.printable }.joined(separator: ": ")
+    description = "\(request.method) \(url): \(rejection.message)" + (said.isEmpty ? "" : " (\(said))")
+  }
+}
+
+extension ResponseError: CustomStringConvertible, CustomDebugStringConvertible, LocalizedError {
+  /// The same as ``description``.
+  public var debugDescription: String { description }
+  /// The same as ``description``.
+  public var errorDescription: String? { description }
+}
+
+/// Why a response was not accepted.
+public struct ResponseProblem: Hashable, Sendable, CustomStringConvertible {
+  /// The problem's name.
+  public let description: String
+
+  /// The status is not one that the endpoint accepts.
+  public static let status: ResponseProblem = ResponseProblem(description: "status")
+  /// The `Content-Type` is not one that the endpoint accepts.
+  public static let mediaType: ResponseProblem = ResponseProblem(description: "mediaType")
+  /// The body is empty, and the payload cannot be.
+  public static let emptyBody: ResponseProblem = ResponseProblem(description: "emptyBody")
+  /// The body does not decode as the payload.
+  public static let decoding: ResponseProblem = ResponseProblem(description: "decoding")
+}
+
+/// The part of a `ResponseError` that does not depend on the server's error type.
+package struct Rejection: Error, CustomStringConvertible {
+  package let problem: ResponseProblem
+  package let message: String
+  package var cause: (any Error)?
+
+  package var description: String { message }
+}
+
+extension Rejection {
+  /// Nil for an error that is not about the body, such as one of the user's own.
+  init?(_ error: any Error, decoding what: String) {
+    if let error = error as? DecodingError {
+      self.init(
+        problem: .decoding, message: "cannot decode \(what): \(JSONCoding.explain(error))", cause: error)
+    } else if let rejection = error as? Rejection {
+      self = rejection
+    } else {
+      return nil
+    }
+  }
+}

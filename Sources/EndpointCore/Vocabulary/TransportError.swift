@@ -1,0 +1,168 @@
+import Foundation
+
+/// A request that got no usable response.
+///
+/// Its text says what happened, where, and what to change. It holds no secret.
+public struct TransportError: Error, Sendable {
+  /// What went wrong, in the terms that a program reacts to.
+  public struct Kind: Hashable, Sendable, CustomStringConvertible {
+    /// The kind's name.
+    public let description: String
+
+    private init(_ name: String) { description = name }
+
+    /// This machine has no network, or no route to the server.
+    public static let unreachable: Kind = Kind("unreachable")
+    /// The network is up, but the server refused, vanished or stayed silent.
+    public static let notResponding: Kind = Kind("notResponding")
+    /// The response began and was cut short.
+    public static let interrupted: Kind = Kind("interrupted")
+    /// A TLS check failed, or a TLS setting is unusable. See ``TransportError/tlsFailure``.
+    public static let tls: Kind = Kind("tls")
+    /// The task or the handle was cancelled.
+    public static let cancelled: Kind = Kind("cancelled")
+    /// The request or one of its options is malformed.
+    public static let invalidRequest: Kind = Kind("invalidRequest")
+    /// The answer breaks the rules of HTTP, or of the format being read.
+    public static let invalidResponse: Kind = Kind("invalidResponse")
+    /// The headers, the body, a line or an event passed its limit.
+    public static let tooLarge: Kind = Kind("tooLarge")
+    /// A redirect was refused, or there were too many.
+    public static let redirect: Kind = Kind("redirect")
+    /// The proxy refused the request.
+    public static let proxy: Kind = Kind("proxy")
+    /// A local file could not be read or written.
+    public static let file: Kind = Kind("file")
+    /// A download failed its verification.
+    public static let checksum: Kind = Kind("checksum")
+    /// This process ran out of descriptors, memory, or room or time in the queue.
+    public static let resources: Kind = Kind("resources")
+    /// The address policy forbids the destination.
+    public static let blocked: Kind = Kind("blocked")
+    /// The transport was shut down.
+    public static let shutDown: Kind = Kind("shutDown")
+  }
+
+  /// The TLS check that failed.
+  public struct TLSFailure: Hashable, Sendable, CustomStringConvertible {
+    /// The check's name.
+    public let description: String
+
+    private init(_ name: String) { description = name }
+
+    /// The server's certificate has expired or is not valid yet.
+    public static let expired: TLSFailure = TLSFailure("expired")
+    /// The server's certificate is for another name.
+    public static let wrongHost: TLSFailure = TLSFailure("wrongHost")
+    /// No trusted authority signed the server's certificate.
+    public static let untrusted: TLSFailure = TLSFailure("untrusted")
+    /// The certificate is revoked, or the revocation list or stapled status is missing or stale.
+    public static let revocation: TLSFailure = TLSFailure("revocation")
+    /// The server's key matches no pin.
+    public static let pin: TLSFailure = TLSFailure("pin")
+    /// The two sides share no TLS version.
+    public static let version: TLSFailure = TLSFailure("version")
+    /// The server wants a client certificate, or refused ours.
+    public static let clientCertificateRefused: TLSFailure = TLSFailure("clientCertificateRefused")
+    /// A CA, certificate, key or revocation list is missing, damaged or mismatched.
+    public static let unreadableFile: TLSFailure = TLSFailure("unreadableFile")
+    /// libcurl cannot honour a TLS option.
+    public static let unsupportedOption: TLSFailure = TLSFailure("unsupportedOption")
+    /// The handshake failed otherwise, as when no cipher is shared.
+    public static let handshake: TLSFailure = TLSFailure("handshake")
+  }
+
+  /// What went wrong.
+  public let kind: Kind
+  /// The limit that ran out, if one did.
+  public let timeout: Timeouts.Phase?
+  /// The check that failed, when the kind is `tls`.
+  public package(set) var tlsFailure: TLSFailure?
+  /// libcurl's result code, if libcurl reported the failure.
+  public package(set) var curlCode: Int?
+  /// False only if the request provably never left, so that sending it again is always safe.
+  public package(set) var requestWasSent: Bool
+  /// How far the attempt got.
+  public package(set) var metrics: TransferMetrics?
+  /// The request's method.
+  public package(set) var method: RequestMethod?
+  /// The request's URL, redacted.
+  public package(set) var url: String?
+  /// The error of a verifier or an upload's source that caused this one.
+  public package(set) var underlyingError: (any Error)?
+
+  package var message: String
+
+  /// Makes an error, for a transport or a test of your own. Keep secrets out of the message.
+  public init(kind: Kind, message: String? = nil, timeout: Timeouts.Phase? = nil, requestWasSent: Bool = true)
+  {
+    self.kind = kind
+    self.message = message ?? kind.description
+    self.timeout = timeout
+    self.requestWasSent = requestWasSent
+  }
+}
+
+extension TransportError: CustomStringConvertible, CustomDebugStringConvertible, LocalizedError {
+  /// The request, the cause and any advice.
+  public var description: String {
+    guard let method, let url else { return message }
+    return "\(method) \(url): \(message)"
+  }
+
+  /// The same as ``description``.
+  public var debugDescription: String { description }
+  /// The same as ``description``.
+  public var errorDescription: String? { description }
+}
+
+extension TransportError {
+  package static var cancelled: TransportError { TransportError(kind: .cancelled, message: "cancelled") }
+
+  package static var shutDown: TransportError {
+    TransportError(kind: .shutDown, message: "the transport was shut down")
+  }
+
+  package static func invalidRequest(_ message: String) -> TransportError {
+    TransportError(kind: .invalidRequest, message: message, requestWasSent: false)
+  }
+
+  package static func tls(_ failure: TLSFailure, _ message: String) -> TransportError {
+    var error = TransportError(kind: .tls, message: message, requestWasSent: false)
+    error.tlsFailure = failure
+    return error
+  }
+
+  package static func bodyTooLarge(limit: Int) -> TransportError {
+    TransportError(
+      kind: .tooLarge,
+      message: "the body is over \(limit) bytes. Raise maxBodyBytes, or download or stream it.")
+  }
+
+  package init(file failure: SystemFailure) {
+    self.init(kind: failure.isDescriptorShortage ? .resources : .file, message: failure.description)
+  }
+
+  package init(kind: Kind, message: String, causedBy error: any Error) {
+    self.init(kind: kind, message: message)
+    underlyingError = error
+  }
+
+  /// Whether the same request may well succeed a little later.
+  package var isTransient: Bool { kind == .unreachable || kind == .notResponding || kind == .interrupted }
+
+  package func sent(_ wasSent: Bool) -> TransportError {
+    var error = self
+    error.requestWasSent = wasSent
+    return error
+  }
+
+  /// Names the request, unless the error already names one.
+  package func located(at request: TransportRequest) -> TransportError {
+    guard url == nil else { return self }
+    var error = self
+    error.method = request.method
+    error.url = request.redactedURL
+    return error
+  }
+}

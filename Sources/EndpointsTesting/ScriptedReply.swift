@@ -1,0 +1,81 @@
+import EndpointCore
+import Foundation
+
+/// One answer in a ``TestTransporter``'s script.
+public struct ScriptedReply: Sendable {
+  let outcome: Result<TransportResponse, TransportError>
+  var delay: Duration = .zero
+  var chunks: [Data]?
+  var interval: Duration = .zero
+  var ending: TransportError?
+
+  /// A response with any status.
+  public static func response(
+    _ statusCode: Int = 200, headers: HeaderFields = HeaderFields(), body: Data = Data()
+  ) -> ScriptedReply {
+    ScriptedReply(outcome: .success(TransportResponse(statusCode: statusCode, headers: headers, body: body)))
+  }
+
+  /// A response whose body is this JSON text.
+  public static func json(_ text: String, statusCode: Int = 200, headers: HeaderFields = HeaderFields())
+    -> ScriptedReply
+  {
+    var headers = headers
+    headers["Content-Type"] = headers["Content-Type"] ?? MediaType.json
+    return response(statusCode, headers: headers, body: Data(text.utf8))
+  }
+
+  /// A failure of this kind, with the event that it would really cause.
+  public static func failure(
+    _ kind: TransportError.Kind, timeout: Timeouts.Phase? = nil, requestWasSent: Bool = true
+  ) -> ScriptedReply {
+    let error = TransportError(
+      kind: kind, message: "scripted failure: \(kind)", timeout: timeout, requestWasSent: requestWasSent)
+    return ScriptedReply(outcome: .failure(error))
+  }
+
+  /// A 200 whose body comes in chunks, `interval` apart, and then ends or fails.
+  public static func stream(
+    _ chunks: [Data], headers: HeaderFields = HeaderFields(), interval: Duration = .zero,
+    thenFailing kind: TransportError.Kind? = nil
+  ) -> ScriptedReply {
+    ScriptedReply(
+      outcome: .success(TransportResponse(statusCode: 200, headers: headers)), chunks: chunks,
+      interval: interval,
+      ending: kind.map { TransportError(kind: $0, message: "scripted failure: \($0)") })
+  }
+
+  /// This reply, after a wait that can be cancelled.
+  public func delayed(by delay: Duration) -> ScriptedReply {
+    var reply = self
+    reply.delay = delay
+    return reply
+  }
+
+  func play(to request: TransportRequest) async throws -> TransportResponse {
+    if delay > .zero { try await Alarm.sleep(for: delay) }
+    var response = try outcome.get()
+    response.metrics.bytesReceived = Int64(response.body.count)
+    guard let chunks else { return response }
+    let pipe = BodyPipe(capacity: .max)
+    let player = Task(executorPreference: WorkerExecutor.background) {
+      var metrics = TransferMetrics()
+      for (index, chunk) in chunks.enumerated() {
+        if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
+        chunk.withUnsafeBytes { _ = pipe.offer($0.bindMemory(to: UInt8.self)) }
+        pipe.flush()
+        metrics.bytesReceived += Int64(chunk.count)
+      }
+      pipe.finish(ending.map(Result.failure) ?? .success(metrics))
+    }
+    let reader = BodyReader(pipe)
+    reader.observeEnd { _ in player.cancel() }
+    if request.isDeliveredInMemory {
+      while let chunk = try await reader.next() { response.body.append(chunk) }
+      response.metrics.bytesReceived = Int64(response.body.count)
+    } else {
+      response.attachment = .stream(reader)
+    }
+    return response
+  }
+}

@@ -1,0 +1,89 @@
+import Endpoint
+import TestSupport
+import Testing
+
+private class Signed: Endpoint<String> {
+  // Names that the library must leave free for its users.
+  let decoder = "own"
+  let queryItems = 0
+  var edit: (inout URLRequest?) -> Void = { _ in }
+
+  init(_ path: String) { super.init(pathPrefix: path, mimeTypes: ["*/*"]) }
+
+  override func urlRequest(page: Int = 1, extraHeaders: [String: String] = [:]) -> URLRequest? {
+    var request = super.urlRequest(page: page, extraHeaders: extraHeaders)
+    request?.setValue("page-\(page)", forHTTPHeaderField: "X-Signature")
+    edit(&request)
+    return request
+  }
+
+  override func parse(data: Data, page: Int = 1) throws -> String {
+    guard !data.isEmpty else { throw TestFailure("mine") }
+    return "\(data.text) on \(page)"
+  }
+}
+
+@Suite struct SubclassTests {
+  @Test func overridesAreHonouredWithTheDefaultServerAndToken() async throws {
+    let server = try ScriptedServer.json("7")
+    let controller = client(server.url)
+    controller.addAuthBearer(authToken: "house")
+    #expect(try await controller.load(Signed("a b"), page: 3) == "7 on 3")
+    let request = try #require(server.requests.first)
+    #expect(request.target == "/a%20b" && request.headers["X-Signature"] == "page-3")
+    #expect(request.headers.values(for: "Authorization") == ["Bearer house"])
+  }
+
+  @Test func anOverrideThatChangesTheServerLeavesTheTokenHome() async throws {
+    let (home, other) = (try ScriptedServer.json(), try ScriptedServer.json())
+    let (controller, endpoint) = (client(home.url), Signed("x"))
+    controller.addAuthBearer(authToken: "house")
+    endpoint.edit = { $0?.url = other.url }
+    try await controller.load(endpoint)
+    #expect(other.requests.map { $0.headers["Authorization"] } == [nil])
+  }
+
+  @Test func aNilRequestSaysWhy() async throws {
+    let (controller, endpoint) = (client(RealServer.plain.url), Signed("x"))
+    endpoint.edit = { $0 = nil }
+    #expect(
+      try await expectFailure(.invalidRequest, endpoint, by: controller).description.contains("returned nil"))
+    #expect(
+      try await expectFailure(.invalidRequest, Signed(".."), by: controller).description.contains("segment"))
+  }
+
+  @Test func theUsersOwnErrorPassesThrough() async throws {
+    let server = try ScriptedServer.json("")
+    #expect(
+      try await failure(as: TestFailure.self) { try await client(server.url).load(Signed("x")) }.description
+        == "mine")
+  }
+
+  @Test func aURLRequestsTimeoutIsHonoured() async throws {
+    let (quick, silent, endpoint) = (try ScriptedServer.json(), try ScriptedServer.silent(), Signed("x"))
+    for interval in [Double.infinity, .nan, 1e300, 0, -1] {
+      endpoint.edit = { $0?.timeoutInterval = interval }
+      #expect(try await client(quick.url).load(endpoint) == "{} on 1")
+    }
+    endpoint.edit = { $0?.timeoutInterval = 0.1 }
+    #expect(try await expectFailure(.notResponding, endpoint, by: client(silent.url)).timeout == .firstByte)
+  }
+
+  @Test func anOverridesBodyAndTheEndpointsOptionsAreKept() async throws {
+    let (server, endpoint) = (try ScriptedServer.json(), Signed("x"))
+    endpoint.options = Fixtures.trusting
+    endpoint.edit = {
+      $0?.httpMethod = "PUT"
+      $0?.httpBodyStream = InputStream(data: "streamed".bytes)
+    }
+    try await client(server.secureURL).load(endpoint)
+    #expect(server.requests.map(\.body.text) == ["streamed"])
+  }
+
+  @Test func theBaseClassSaysThatItCannotParse() async throws {
+    let server = try ScriptedServer.json()
+    #expect(
+      try await expectFailure(.invalidRequest, Endpoint<Plan>(serverUrl: server.url)).description.contains(
+        "CodableEndpoint"))
+  }
+}

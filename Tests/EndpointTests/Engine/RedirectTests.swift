@@ -1,0 +1,109 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite struct RedirectTests {
+  func redirecting(_ status: Int, to location: String) throws -> ScriptedServer {
+    try ScriptedServer { request, peer in
+      if request.number == 1 {
+        peer.respond(status, ["Location": location], json: "moved")
+      } else {
+        peer.respond(json: "1")
+      }
+    }
+  }
+
+  @Test(arguments: [
+    (301, "POST", "GET"), (302, "POST", "GET"), (303, "POST", "GET"), (307, "POST", "POST"),
+    (308, "POST", "POST"),
+    (301, "PUT", "PUT"), (302, "DELETE", "DELETE"), (303, "PUT", "GET"),
+  ])
+  func methodAndBodyFollowTheStatus(status: Int, method: String, next: String) async throws {
+    let server = try redirecting(status, to: "../there?a=b c")
+    let response = try await client(server.url).response(
+      Endpoint<Data>(
+        pathPrefix: "x/y/z", method: .init(rawValue: method), formParams: ["x": "1"],
+        headers: ["X-Api-Key": "k"]))
+    let second = server.requests[1]
+    #expect(
+      (second.method, second.target, second.body.text) == (
+        next, "/x/there?a=b%20c", next == "GET" ? "" : "x=1"
+      ))
+    #expect((second.headers["Content-Type"] == nil) == (next == "GET") && second.headers["X-Api-Key"] == "k")
+    #expect(
+      response.payload.text == "1" && response.metrics.redirectCount == 1
+        && response.redirectedURL?.path == "/x/there")
+    #expect(server.connectionCount == 1)
+  }
+
+  @Test(arguments: ["port", "host", "scheme"]) func onlyHarmlessHeadersReachAnotherOrigin(difference: String)
+    async throws
+  {
+    let other = try ScriptedServer.json()
+    let server = try ScriptedServer { request, peer in
+      let location = [
+        "port": "\(other.url)", "scheme": "\(other.secureURL)",
+        "host": "//localhost:\(request.query("port") ?? "")/end",
+      ]
+      peer.respond(request.target == "/end" ? 200 : 302, ["Location": location[difference] ?? ""])
+    }
+    let headers = [
+      "X-Api-Key": "k", "Cookie": "c", "Range": "bytes=0-", "Accept-Language": "fi", "Host": "vanity.test",
+    ]
+    try await client(server.url, Fixtures.trusting).load(
+      Endpoint<Data>(queryParams: ["port": "\(server.port)"], headers: headers, username: "u", password: "p"))
+    let arrived = try #require(other.requests.first ?? server.requests.dropFirst().first).headers
+    #expect(
+      ["X-Api-Key", "Cookie", "Authorization"].allSatisfy { arrived[$0] == nil }
+        && arrived["Host"] != "vanity.test")
+    #expect(
+      arrived["Range"] == "bytes=0-" && arrived["Accept-Language"] == "fi"
+        && arrived["Accept"] == "application/json")
+  }
+
+  @Test func httpsToHTTPNeedsPermission() async throws {
+    let plain = try ScriptedServer.json()
+    let url = URL(string: "\(RealServer.secure.url)/redirect?to=\(plain.url)/")
+    let controller = client(url, Fixtures.trusting)
+    #expect(
+      try await expectFailure(.redirect, raw(), by: controller).description.contains(
+        "allowsInsecureRedirects"))
+    #expect(plain.connectionCount == 0)
+    try await controller.load(raw(.init(allowsInsecureRedirects: true)))
+    #expect(plain.requests.count == 1)
+  }
+
+  @Test(arguments: [
+    "ftp://127.0.0.1/x", "file:///etc/hostname", "http://", "http://a b/", "http://a\\@127.0.0.1/",
+  ])
+  func aBadTargetIsRefused(location: String) async throws {
+    let server = try redirecting(302, to: location)
+    #expect(try await expectFailure(.redirect, raw(at: server.url)).requestWasSent)
+  }
+
+  @Test(arguments: [(nil, 11), (2, 3), (0, 1)] as [(Int?, Int)]) func redirectsAreLimited(
+    limit: Int?, requests: Int
+  ) async throws {
+    let server = try ScriptedServer.json(status: 302, headers: ["Location": "/"])
+    try await expectFailure(.redirect, raw(at: server.url, .init(maxRedirects: limit)))
+    #expect(server.requests.count == requests)
+  }
+
+  @Test func aRedirectCanComeBackUnfollowed() async throws {
+    let server = try redirecting(302, to: "/next")
+    let response = try await client(server.url).response(
+      Endpoint<Data>(statusCodes: 200..<400, options: .init(followsRedirects: false)))
+    #expect(
+      response.statusCode == 302 && response.headers["Location"] == "/next"
+        && response.payload.text == "moved")
+  }
+
+  @Test func aRedirectsEndlessBodyIsNotRead() async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.number == 2 { return peer.respond(json: "1") }
+      peer.writeHead(302, ["Location": "/end"])
+      while peer.writeChunk(Data(count: 10_000)) {}
+    }
+    #expect(try await client(server.url).load(raw()).text == "1")
+  }
+}

@@ -1,0 +1,95 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// What is, and is not, sent again when a connection dies.
+@Suite struct RepeatTests {
+  /// Reads the second request and closes without a word.
+  func forgetfulServer() throws -> ScriptedServer {
+    try ScriptedServer { request, peer in
+      if request.number == 2 { peer.close() } else { peer.respond(body: request.body) }
+    }
+  }
+
+  @Test(arguments: [EndpointHttpMethod.post, .patch], [0, 10, 200_000])
+  func aPostIsSeenOnce(method: EndpointHttpMethod, size: Int) async throws {
+    let server = try forgetfulServer()
+    let controller = client(server.url)
+    try await controller.load(raw())
+    let error = try await expectFailure(
+      .notResponding, raw(method: method, body: Data(count: size)), by: controller)
+    #expect(error.requestWasSent && error.description.contains("outcome is unknown"))
+    #expect(server.requests.count == 2 && server.connectionCount == 1)
+  }
+
+  @Test(arguments: [(EndpointHttpMethod.get, 0), (.put, 10), (.put, 200_000)])
+  func anIdempotentRequestIsRepeatedOnANewConnection(method: EndpointHttpMethod, size: Int) async throws {
+    let (server, body) = (try forgetfulServer(), SeededRandom.bytes(size))
+    let controller = client(server.url)
+    try await controller.load(raw())
+    #expect(try await controller.load(raw(method: method, body: size == 0 ? nil : body)) == body)
+    #expect(server.requests.map(\.connection) == [1, 1, 2])
+  }
+
+  @Test func aPostAfterTheServerClosedAnIdleConnectionSucceeds() async throws {
+    let server = try ScriptedServer { _, peer in
+      peer.respond()
+      peer.close()
+    }
+    let controller = client(server.url)
+    for _ in 0..<3 {
+      try await controller.load(raw(method: .post))
+      try await eventually { server.openCount == 0 }
+    }
+    #expect(server.requests.count == 3)
+  }
+
+  @Test func aPostOnARefusedHTTP2StreamIsRepeated() async throws {
+    let controller = client(RealServer.goAway.url, Fixtures.trusting)
+    let statuses = try await concurrently(14) { _ in
+      try await controller.response(raw(method: .post, body: "x".bytes)).statusCode
+    }
+    #expect(statuses.allSatisfy { $0 == 200 })
+  }
+
+  @Test(arguments: [false, true]) func aSilentHTTP2ConnectionIsNotUsedAgain(isShared: Bool) async throws {
+    let isFrozen = Shared(false)
+    let relay = try ScriptedServer.raw { peer, connection in
+      let upstream = Peer.connect(toPort: RealServer.secure.port)
+      defer { close(upstream.socket) }
+      var entries = [peer, upstream].map { pollfd(fd: $0.socket, events: Int16(POLLIN), revents: 0) }
+      while poll(&entries, 2, 20_000) > 0 {
+        let (source, target) = entries[0].revents != 0 ? (peer, upstream) : (upstream, peer)
+        guard let data = source.readSome() else { return }
+        if connection > 1 || !isFrozen.value { target.write(data) }
+      }
+    }
+    let transport = CurlTransport(options: Fixtures.trusting)
+    let controller = Controller(
+      defaultServerUrl: URL(string: "https://127.0.0.1:\(relay.port)"), transport: transport)
+    let first = try await controller.visit()
+    isFrozen.value = true
+    let patient = isShared ? Task { try await controller.visit() } : nil
+    try await eventually { transport.statistics.inFlight == (isShared ? 1 : 0) }
+    try await expectFailure(
+      .notResponding, raw("whoami", .init(timeouts: Timeouts(firstByte: .milliseconds(150)))), by: controller)
+    #expect(
+      try await controller.visit(.init(timeouts: Timeouts(firstByte: .seconds(5)))).connection
+        != first.connection)
+    patient?.cancel()
+  }
+
+  @Test func oneSlowHTTP2ResponseSparesItsSiblings() async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.target == "/slow" { return peer.hang() }
+      peer.pause(0.4)
+      peer.respond(json: "1")
+    }
+    let controller = client(server.secureURL, Fixtures.trusting)
+    let sibling = Task { try await controller.load(raw("fine")) }
+    try await eventually { server.requests.count == 1 }
+    try await expectFailure(
+      .notResponding, raw("slow", .init(timeouts: Timeouts(firstByte: .milliseconds(100)))), by: controller)
+    #expect(try await sibling.value.text == "1")
+  }
+}

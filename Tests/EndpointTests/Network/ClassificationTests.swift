@@ -1,0 +1,111 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// The failures that loopback can produce. NamespaceTests has the rest.
+@Suite struct ClassificationTests {
+  @Test func refused() async throws {
+    let error = try await expectFailure(.notResponding, raw(at: try ScriptedServer.deadURL(), method: .post))
+    #expect(
+      error.curlCode == 7 && !error.requestWasSent && error.metrics != nil
+        && !error.description.contains("unknown"))
+  }
+
+  @Test(arguments: [false, true]) func resetOrEOFInTheHandshake(resets: Bool) async throws {
+    let server = try ScriptedServer.raw { peer, _ in
+      _ = peer.readSome()
+      if resets { peer.reset() }
+    }
+    let error = try await expectFailure(
+      .notResponding, raw(at: URL(string: "https://127.0.0.1:\(server.port)"), Fixtures.trusting))
+    #expect(error.curlCode == 35 && !error.requestWasSent)
+  }
+
+  @Test(arguments: [false, true]) func resetOrEmptyReplyBeforeHeaders(resets: Bool) async throws {
+    let server = try ScriptedServer { _, peer in if resets { peer.reset() } else { peer.close() } }
+    let error = try await expectFailure(.notResponding, raw(at: server.url))
+    #expect(error.curlCode == (resets ? 56 : 52) && error.requestWasSent)
+  }
+
+  @Test(arguments: [
+    "HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nhalf",
+    "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n",
+    "HTTP/1.1 200 OK\r\nX-A: 1\r\n", "HTTP/1.1 200 OK\r\nContent-Ty", "HTTP/1.1 200 OK\r\n",
+  ])
+  func aResponseCutShortIsInterrupted(reply: String) async throws {
+    let closing = try ScriptedServer.replying(reply)
+    let resetting = try ScriptedServer { _, peer in
+      peer.write(reply)
+      peer.pause(0.05)
+      peer.reset()
+    }
+    for server in [closing, resetting] {
+      #expect(try await expectFailure(.interrupted, raw(at: server.url)).requestWasSent)
+    }
+  }
+
+  @Test(arguments: [
+    "SSH-2.0-OpenSSH_9.2\r\n", "HTTP/1.1 abc OK\r\n\r\n", "HTTP/1.1 101 Switching\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab",
+    "HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 8\r\n\r\nnot gzip",
+  ])
+  func aReplyThatIsNotHTTPIsInvalid(reply: String) async throws {
+    let server = try ScriptedServer.replying(reply)
+    try await expectFailure(.invalidResponse, raw(at: server.url))
+  }
+
+  @Test func aCloseDelimitedBodyIsTakenAsWhole() async throws {
+    let server = try ScriptedServer.replying("HTTP/1.0 200 OK\r\n\r\nall")
+    let response = try await client(server.url).response(raw())
+    #expect(response.payload.text == "all" && response.metrics.httpVersion == .http1_0)
+  }
+
+  enum HTTP2Fault: CaseIterable { case reset, refusal, goAway, resetAfterStatus }
+
+  @Test(arguments: HTTP2Fault.allCases) func http2Faults(fault: HTTP2Fault) async throws {
+    @Sendable func frame(_ type: UInt8, flags: UInt8 = 0, stream: UInt8, _ payload: [UInt8]) -> Data {
+      Data([0, 0, UInt8(payload.count), type, flags, 0, 0, 0, stream] + payload)
+    }
+    let server = try ScriptedServer.raw { peer, _ in
+      _ = peer.read(24)
+      peer.write(frame(4, stream: 0, []))
+      while let head = peer.read(9), peer.read(Int(head[1]) << 8 | Int(head[2])) != nil {
+        guard head[3] == 1 else { continue }
+        switch fault {
+        case .reset: peer.write(frame(3, stream: head[8], [0, 0, 0, 2]))
+        case .refusal: peer.write(frame(3, stream: head[8], [0, 0, 0, 7]))
+        case .goAway:
+          _ = peer.write(frame(7, stream: 0, [0, 0, 0, head[8], 0, 0, 0, 2]))
+          return
+        case .resetAfterStatus:
+          peer.write(frame(1, flags: 4, stream: head[8], [0x88]) + frame(0, stream: head[8], [1, 2]))
+          peer.pause(0.1)
+          peer.write(frame(3, stream: head[8], [0, 0, 0, 2]))
+        }
+      }
+    }
+    try await expectFailure(
+      fault == .resetAfterStatus ? .interrupted : .notResponding,
+      raw(at: server.url, .init(connection: .init(httpVersion: .cleartextHTTP2))))
+  }
+
+  @Test(arguments: [NetworkState.up, .noInterface, .noRoute], [false, true])
+  func onlyARemoteTargetIsEverUnreachable(network: NetworkState, isLocal: Bool) {
+    func kind(_ cause: FailureFacts.Cause, _ stage: PhaseClock.Stage) -> TransportError.Kind {
+      var facts = FailureFacts(cause, stage: stage)
+      (facts.network, facts.isLocal) = (network, isLocal)
+      return FailureClassifier.classify(facts).kind
+    }
+    let silence: TransportError.Kind = network == .up || isLocal ? .notResponding : .unreachable
+    #expect(
+      kind(.curl(7, detail: ""), .connecting) == silence && kind(.curl(6, detail: ""), .resolving) == silence)
+    #expect(
+      kind(.timeout(.idle, limit: 1), .receiving) == silence
+        && kind(.curl(18, detail: ""), .receiving) == .interrupted)
+    #expect(
+      kind(.timeout(.queue, limit: 1), .queued) == .resources
+        && kind(.curl(60, detail: ""), .handshaking) == .tls)
+  }
+}

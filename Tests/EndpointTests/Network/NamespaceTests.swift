@@ -1,0 +1,242 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// Failures that need a network to break. scripts/test runs these in a private namespace.
+@Suite(.serialized) struct NamespaceTests {
+  let network: TestNetwork
+
+  init() throws { network = try TestNetwork() }
+
+  func url(_ host: String, _ port: Int = 80) -> URL? { URL(string: "http://\(host):\(port)") }
+  func within(_ timeouts: Timeouts) -> TransferOptions { TransferOptions(timeouts: timeouts) }
+
+  @Test func withNoInterfaceOnlyLoopbackWorks() async throws {
+    try network.unplug()
+    let error = try await expectFailure(.unreachable, raw(at: url("10.77.0.2")))
+    #expect(
+      error.curlCode == 7 && !error.requestWasSent && error.description.contains("No network interface"))
+    #expect(try await expectFailure(.unreachable, raw(at: url("api.test"))).curlCode == 6)
+    let local = try ScriptedServer.json("1")
+    #expect(try await client(local.url).load(raw()).text == "1")
+    try await expectFailure(.notResponding, raw(at: try ScriptedServer.deadURL()))
+    try await expectFailure(.notResponding, raw(at: url("api.test"), .init(unixSocket: "/run/none.sock")))
+  }
+
+  @Test func aProxyIsJudgedInPlaceOfTheServer() async throws {
+    try await expectFailure(
+      .unreachable, raw(at: url("127.0.0.1"), .init(proxy: .url(try #require(url("10.78.0.1"))))))
+    try network.unplug()
+    try await expectFailure(
+      .notResponding, raw(at: url("10.77.0.2"), .init(proxy: .url(try ScriptedServer.deadURL()))))
+  }
+
+  @Test func noRoute() async throws {
+    for host in ["10.78.0.1", "[fd78::1]"] {
+      #expect(try await expectFailure(.unreachable, raw(at: url(host))).description.contains("no route"))
+    }
+  }
+
+  @Test func aLinkWithoutCarrier() async throws {
+    try shell("ip -n far link set there down")
+    try await eventually { try shell("ip link show here").text.contains("state UP") == false }
+    try await expectFailure(
+      .unreachable, raw(at: url("10.77.0.2"), within(Timeouts(connect: .milliseconds(300)))))
+  }
+
+  @Test func anInterfaceRemovedMidBody() async throws {
+    let server = try network.farServer { _, peer in
+      peer.writeHead(length: 10)
+      peer.write("half")
+      peer.pause(0.05)
+      _ = try? shell("ip -n far link del there")
+      peer.hang()
+    }
+    #expect(
+      try await expectFailure(.unreachable, raw(at: server.url, within(Timeouts(idle: .milliseconds(800)))))
+        .timeout == .idle)
+  }
+
+  @Test(arguments: ["nxdomain.test", "servfail.test", "silent.test"]) func dnsFailuresWithANetwork(
+    name: String
+  ) async throws {
+    let error = try await expectFailure(
+      .notResponding, raw(at: url(name), within(Timeouts(resolve: .milliseconds(300)))))
+    #expect(
+      name == "silent.test"
+        ? error.timeout == .resolve : error.curlCode == 6 && error.description.contains("resolve \(name)"))
+    try await expectFailure(
+      .notResponding,
+      raw(
+        at: url("10.77.0.2"),
+        .init(timeouts: Timeouts(resolve: .milliseconds(300)), proxy: .url(try #require(url(name))))))
+  }
+
+  @Test func aDeadNeighbourOrGateway() async throws {
+    try shell("ip route add 10.79.0.0/24 via 10.77.0.9")
+    for host in ["10.77.0.9", "10.79.0.1"] {
+      try await expectFailure(
+        .notResponding, raw(at: url(host), within(Timeouts(connect: .milliseconds(300)))))
+    }
+  }
+
+  @Test func aDroppedSYN() async throws {
+    try network.dropPackets(to: "10.77.0.2")
+    let error = try await expectFailure(
+      .notResponding, raw(at: url("10.77.0.2"), method: .post, within(Timeouts(connect: .milliseconds(200)))))
+    #expect(error.timeout == .connect && !error.requestWasSent)
+  }
+
+  @Test func oneFamilyWithoutARouteIsNotUnreachable() async throws {
+    let silent = try network.farServer { _, peer in peer.hang() }
+    try await expectFailure(.notResponding, raw(at: url("dual.test", 1)))
+    #expect(
+      try await expectFailure(
+        .notResponding,
+        raw(at: url("dual.test", silent.port), within(Timeouts(firstByte: .milliseconds(200))))
+      ).timeout == .firstByte)
+  }
+
+  @Test func theSecondAddressIsTriedWhenTheFirstDropsSYNs() async throws {
+    let server = try network.farServer(address: "10.77.0.3") { _, peer in peer.respond() }
+    try network.dropPackets(to: "10.77.0.2")
+    let response = try await client(
+      url("pair.test", server.port), within(Timeouts(connect: .milliseconds(1500)))
+    ).response(raw())
+    #expect(response.metrics.peerAddress == "10.77.0.3" && response.metrics.connect > .milliseconds(100))
+  }
+
+  @Test func manyRequestsShareOneLookup() async throws {
+    let server = try network.farServer { _, peer in peer.respond() }
+    let controller = client(url("slow.test", server.port), .init(connection: .init(family: .ipv4)))
+    let metrics = try await concurrently(50) { _ in try await controller.response(raw()).metrics }
+    try await controller.load(raw(.init(timeouts: Timeouts(resolve: .milliseconds(1)))))
+    #expect(network.questions == ["slow.test"] && metrics.contains { $0.resolve > .milliseconds(200) })
+  }
+
+  @Test(arguments: [false, true]) func aHungLookupDelaysNoOtherRequestAndNoShutdown(throughSOCKS: Bool)
+    async throws
+  {
+    let server = try network.farServer { _, peer in peer.respond() }
+    let socks = try ScriptedServer.raw { peer, _ in
+      _ = peer.readSome()
+      peer.write(Data([5, 0]))
+      peer.hang()
+    }
+    let transport = CurlTransport()
+    let controller = Controller(transport: transport)
+    let options = TransferOptions(
+      proxy: throughSOCKS ? .url(try #require(URL(string: "socks5://127.0.0.1:\(socks.port)"))) : nil)
+    let hung = (0..<2).map { _ in
+      Task { try await failure { try await controller.load(raw(at: url("silent.test"), options)) }.kind }
+    }
+    try await eventually { network.questions.contains("silent.test") }
+    // The lookup lasts a minute, so a wait for it would pass these limits.
+    let start = ContinuousClock.now
+    hung[0].cancel()
+    #expect(try await hung[0].value == .cancelled)
+    try await controller.load(raw(at: url("far.test", server.port)))
+    await transport.shutdown(gracePeriod: .zero)
+    #expect(try await hung[1].value == .shutDown && .now - start < .seconds(20))
+  }
+
+  @Test func aLookupWithoutDescriptorsIsAShortage() async {
+    await #expect(processExitsWith: .success) {
+      let controller = client()
+      _ = try? await controller.load(raw(at: URL(string: "http://nxdomain.test")))
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 100)
+      while dup(0) >= 0 {}
+      try await expectFailure(.resources, raw(at: URL(string: "http://far.test")), by: controller)
+    }
+  }
+
+  @Test func thePolicyJudgesWhatANameResolvesTo() async throws {
+    let server = try network.farServer { _, peer in peer.respond() }
+    try await expectFailure(
+      .blocked, raw(at: url("far.test", server.port), .init(addressPolicy: .publicOnly)))
+    #expect(server.connectionCount == 0)
+  }
+
+  @Test func theEnvironmentsProxyServesRemoteHostsOnly() async throws {
+    let (proxy, local, far) = (
+      try ScriptedServer.json("\"proxy\""), try ScriptedServer.json("\"local\""),
+      try network.farServer { _, peer in peer.respond(json: "\"far\"") }
+    )
+    setenv("HTTP_PROXY", "user:p%40ss@127.0.0.1:\(proxy.port)", 1)
+    setenv("no_proxy", "10.77.0.0/24, .direct.test", 1)
+    defer { for name in ["HTTP_PROXY", "no_proxy"] { unsetenv(name) } }
+    let controller = client()
+    func answer(_ url: URL?, _ proxy: ProxyOptions? = nil) async throws -> String {
+      try await controller.load(CodableEndpoint<String>(serverUrl: url, options: .init(proxy: proxy)))
+    }
+    #expect(
+      try await [answer(url("far.test", far.port)), answer(local.url), answer(far.url)] == [
+        "proxy", "local", "far",
+      ])
+    #expect(
+      try await [answer(url("far.test", far.port), .direct), answer(far.url, .url(proxy.url))] == [
+        "far", "proxy",
+      ])
+    #expect(
+      proxy.requests[0].target == "http://far.test:\(far.port)/"
+        && proxy.requests[0].headers["Proxy-Authorization"] == "Basic dXNlcjpwQHNz")
+    try await expectFailure(
+      .blocked, raw(at: url("far.test"), .init(addressPolicy: .publicOnly)), by: controller)
+  }
+
+  @Test func keepAliveEndsAQuietStreamWhosePeerHasDied() async throws {
+    try shell("echo 1 >/proc/sys/net/ipv4/tcp_keepalive_probes")
+    let server = try network.farServer { _, peer in
+      peer.writeHead()
+      peer.hang()
+    }
+    let options = TransferOptions(
+      timeouts: Timeouts(idle: Timeouts.never), connection: .init(keepAlive: .seconds(1)))
+    let stream = try await client(server.url, options).stream(raw())
+    try network.dropPackets(to: "10.77.0.2")
+    #expect(try await failure { try await stream.all() }.kind == .interrupted)
+  }
+
+  @Test func aPrivateAuthorityExcludesTheSystemsFolder() async throws {
+    try shell(
+      "mount -t tmpfs none /etc/ssl/certs; cp \(Fixtures.tls("ca.pem")) /etc/ssl/certs/; openssl rehash /etc/ssl/certs"
+    )
+    let server = Process()
+    server.executableURL = URL(fileURLWithPath: "/usr/bin/openssl")
+    server.arguments = [
+      "s_server", "-quiet", "-www", "-accept", "127.0.0.1:4433", "-cert", Fixtures.tls("server.pem"), "-key",
+      Fixtures.tls("server.key"),
+    ]
+    try server.run()
+    defer {
+      kill(server.processIdentifier, SIGKILL)
+      _ = try? shell("umount /etc/ssl/certs")
+    }
+    unsetenv("SSL_CERT_FILE")
+    unsetenv("SSL_CERT_DIR")
+    let controller = client(URL(string: "https://127.0.0.1:4433"))
+    try await eventually("the system's folder to be trusted") { (try? await controller.load(raw())) != nil }
+    for trust in [
+      TLSOptions.Trust.file(Fixtures.tls("other-ca.pem")), .pem(try Fixtures.tlsText("other-ca.pem")),
+    ] {
+      #expect(
+        try await expectFailure(.tls, raw(.init(tls: TLSOptions(trust: trust))), by: controller).tlsFailure
+          == .untrusted)
+    }
+  }
+
+  @Test(arguments: ["size=1m", "ro"]) func aFullOrReadOnlyDiskKeepsTheOldFile(option: String) async throws {
+    let folder = try Fixtures.newFolder()
+    try shell(
+      "mount -t tmpfs none \(folder.path); printf old >\(folder.path)/f; mount -o remount,\(option) \(folder.path)"
+    )
+    defer { _ = try? shell("umount -l \(folder.path)") }
+    let server = try ScriptedServer { _, peer in
+      peer.respond(200, ["ETag": "\"1\""], body: Data(count: 3 << 20))
+    }
+    let error = try await expectFailure(
+      .file, FileDownloadEndpoint(destination: folder / "f", serverUrl: server.url))
+    #expect(error.description.contains(option == "ro" ? "Read-only" : "No space"))
+    #expect(folder.entries == ["f"] && (folder / "f").contents?.text == "old")
+  }
+}

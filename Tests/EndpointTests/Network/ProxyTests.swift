@@ -1,0 +1,98 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite struct ProxyTests {
+  func through(_ scheme: String, _ port: Int, password: String? = "sesame", trust: TLSOptions.Trust = .system)
+    -> TransferOptions
+  {
+    Fixtures.trusting.with {
+      $0.proxy = .url(
+        URL(string: "\(scheme)://127.0.0.1:\(port)")!, username: password.map { _ in "agent" },
+        password: password, trust: trust)
+    }
+  }
+
+  @Test(arguments: [RealServer.proxy, .secureProxy]) func anHTTPProxyForwardsAndTunnels(proxy: RealServer)
+    async throws
+  {
+    let controller = client(
+      nil, through(proxy == .proxy ? "http" : "https", proxy.port, trust: .file(Fixtures.tls("ca.pem"))))
+    #expect(try await controller.visit(at: RealServer.plain.url).via.contains("tinyproxy"))
+    #expect(try await controller.visit(at: RealServer.secure.url).tls == "TLSv1.3")
+  }
+
+  @Test func anHTTPSProxyIsVerified() async throws {
+    let options = through("https", RealServer.secureProxy.port, trust: .file(Fixtures.tls("other-ca.pem")))
+    #expect(try await expectFailure(.tls, raw(at: RealServer.plain.url, options)).tlsFailure == .untrusted)
+  }
+
+  @Test(arguments: ["socks5", "socks5h"]) func aSOCKSProxyCarriesBothSchemes(scheme: String) async throws {
+    let inURL = Fixtures.trusting.with {
+      $0.proxy = .url(URL(string: "\(scheme)://agent:open%20sesame@127.0.0.1:\(RealServer.socks.port)")!)
+    }
+    for server in [RealServer.plain, .secure] {
+      #expect(try await client(server.url, inURL).visit().host == "127.0.0.1")
+      let error = try await expectFailure(
+        .proxy, raw(at: server.url, through(scheme, RealServer.socks.port, password: "hush")))
+      #expect(!error.requestWasSent && !error.description.contains("hush"))
+    }
+  }
+
+  @Test(arguments: [RealServer.plain, .secure]) func a407IsTheProxysRefusal(server: RealServer) async throws {
+    #expect(
+      try await expectFailure(
+        .proxy, raw(at: server.url, through("http", RealServer.proxy.port, password: nil))
+      ).description.contains("407"))
+  }
+
+  @Test func aProxyThatIsDownOrCannotReachTheServerIsNotResponding() async throws {
+    let (badGateway, cutting) = (
+      try ScriptedServer.json(status: 502), try ScriptedServer.raw { peer, _ in _ = peer.readSome() }
+    )
+    let dead = try #require(try ScriptedServer.deadURL().port)
+    for options in [through("http", dead), through("http", badGateway.port), through("socks5", cutting.port)]
+    {
+      #expect(
+        try await !expectFailure(.notResponding, raw(at: RealServer.secure.url, options)).requestWasSent)
+    }
+    let nowhere = URL(string: "https://127.0.0.1:\(dead)")
+    try await expectFailure(.notResponding, raw(at: nowhere, through("http", RealServer.proxy.port)))
+    try await expectFailure(
+      .notResponding, raw(at: nowhere, through("socks5", RealServer.socks.port, password: "open sesame")))
+    try await expectFailure(.invalidRequest, raw(at: nowhere, through("ftp", dead)))
+  }
+
+  func chosen(_ url: String, _ environment: [String: String]) throws -> String? {
+    try ProxyEnvironment(environment).proxy(for: try RequestURL(url).origin).map {
+      "\($0.scheme) \($0.origin.host) \($0.origin.port)"
+    }
+  }
+
+  @Test func theVariablesAreReadInEitherCase() throws {
+    #expect(try chosen("http://a.test", ["HTTP_PROXY": "p.test:1"]) == "http p.test 1")
+    #expect(try chosen("http://a.test", ["HTTP_PROXY": "p.test:1", "REQUEST_METHOD": "GET"]) == nil)
+    #expect(
+      try chosen("https://a.test", ["http_proxy": "p.test:1", "ALL_PROXY": "SOCKS5H://s.test/"])
+        == "socks5h s.test 1080")
+    #expect(
+      try chosen("https://a.test", ["https_proxy": "", "HTTPS_PROXY": " https://[::1]:2 "]) == "https ::1 2")
+    for local in ["localhost", "127.9.9.9", "[::1]", "0x7f.1"] {
+      #expect(try chosen("http://\(local)", ["http_proxy": "p.test"]) == nil)
+    }
+    #expect(throws: TransportError.self) { try chosen("http://a.test", ["http_proxy": "gopher://p.test"]) }
+  }
+
+  @Test(arguments: [
+    ("*", "a.test", true), ("b.test, A.test", "x.a.test", true), (".a.test", "a.test", true),
+    ("*.a.test", "x.a.test.", true),
+    ("a.test", "ba.test", false), ("a.test:81", "a.test", false), ("a.test:80", "a.test", true),
+    ("10.0.0.0/8", "10.1.2.3", true),
+    ("10.0.0.0/8", "11.1.2.3", false), ("0.1", "10.0.0.1", false), ("fd00::/8", "[fd00::1]", true),
+    ("[fd00::1]:80", "[fd00::1]", true),
+    (".", "a.test", false),
+  ])
+  func noProxyMatchesAsPeopleExpect(list: String, host: String, bypasses: Bool) throws {
+    #expect((try chosen("http://\(host)", ["http_proxy": "p.test", "NO_PROXY": list]) == nil) == bypasses)
+  }
+}

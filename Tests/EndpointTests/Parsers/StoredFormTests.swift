@@ -1,0 +1,35 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite struct StoredFormTests {
+  @Test func aRecordRoundTripsAndAnyDamageIsNoticed() throws {
+    var random = SeededRandom(seed: 12)
+    for _ in 0..<20 {
+      let response = TransportResponse(
+        statusCode: 200, headers: ["ETag": "\"\(random.awkwardText())\"", "Content-Length": "9000"])
+      var record = try #require(ResumeRecord(response, from: RequestURL("http://h/?" + random.awkwardText())))
+      record.bytes = Int64(random.int(1..<9001))
+      let stored = record.stored
+      #expect(
+        ResumeRecord(stored: stored) == record
+          && ResumeRecord(stored: stored + "tail of a longer one".bytes) == record)
+      for index in stored.indices {
+        var damaged = stored
+        damaged[index] ^= 1 << random.int(0..<8)
+        #expect(ResumeRecord(stored: damaged) == nil && ResumeRecord(stored: stored.prefix(index)) == nil)
+      }
+      record.version = 2
+      #expect(ResumeRecord(stored: record.stored) == nil)
+    }
+  }
+
+  @Test func pemCutAnywhereIsDamagedOrWholeBlocks() throws {
+    let text = try Fixtures.tlsText("chain.pem").bytes
+    let whole = try PEMBlock.parse(text, derLabel: "")
+    #expect(Data(whole.flatMap(\.text)) == text && whole.count == 2)
+    let boundary = whole[0].text.count
+    let accepted = (0...text.count).filter { (try? PEMBlock.parse(text.prefix($0), derLabel: "")) != nil }
+    #expect(accepted == [0, boundary - 1, boundary, text.count - 1, text.count])
+  }
+}

@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# The real servers that the tests talk to. Tests/Support/Fixtures.swift names the same ports.
+
+# shellcheck source=scripts/lib/certificates.sh
+source scripts/lib/certificates.sh
+
+test_packages=(
+  libcurl4-openssl-dev libssl-dev ca-certificates curl openssl nginx-light libnginx-mod-stream tinyproxy-bin
+  microsocks python3-httpbin brotli zstd iproute2 nftables
+)
+
+make_test_certificates() {
+  local name
+  make_authority ca
+  make_authority other-ca
+  for name in server revoked alice bob; do issue "$name" ca; done
+  for name in stranger other-server; do issue "$name" other-ca; done
+  issue wrong-host ca DNS:elsewhere.test
+  issue expired ca "" -startdate 20200101000000Z -enddate 20200102000000Z
+  in_tls_folder openssl ca -config ca.cnf -revoke revoked.pem
+  in_tls_folder openssl ca -config ca.cnf -gencrl -out ca.crl
+  in_tls_folder openssl ocsp -issuer ca.pem -cert server.pem -no_nonce -reqout ocsp.request
+  in_tls_folder openssl ocsp -index ca.index -CA ca.pem -rsigner ca.pem -rkey ca.key -ndays 7 \
+    -reqin ocsp.request -respout server.ocsp
+  in_tls_folder openssl pkey -in alice.key -aes256 -passout pass:sesame -out alice-encrypted.key
+  in_tls_folder openssl ec -in alice.key -aes256 -passout pass:sesame -out alice-legacy.key
+  in_tls_folder openssl pkcs12 -export -in alice.pem -inkey alice.key -passout pass:sesame -out alice.p12
+  in_tls_folder sh -c 'cat server.pem ca.pem >chain.pem'
+}
+
+# Unlike nginx, this server refuses a client certificate in the handshake.
+start_strict_tls() {
+  local port=$((${base_port:?} + $1)) tls=${scratch:?}/tls
+  start "strict-$1" openssl s_server -quiet -www "$2" -accept "127.0.0.1:$port" -cert "$tls/server.pem" \
+    -key "$tls/server.key" -CAfile "$tls/ca.pem" -Verify 1 -verify_return_error
+}
+
+start_test_servers() {
+  need_packages "${test_packages[@]}"
+  make_scratch
+  base_port=$(free_ports)
+  make_test_certificates
+  start_strict_tls 11 -tls1_2
+  start_strict_tls 12 -tls1_3
+  printf '%s\n' "Listen 127.0.0.1" "Port $((base_port + 13))" "BasicAuth agent sesame" "LogLevel Error" \
+    >"$scratch/tinyproxy.conf"
+  start tinyproxy tinyproxy -d -c "$scratch/tinyproxy.conf"
+  start microsocks microsocks -i 127.0.0.1 -p $((base_port + 14)) -u agent -P 'open sesame'
+  start httpbin /usr/bin/python3 -m httpbin.core --host 127.0.0.1 --port $((base_port + 15))
+  start_nginx Tests/Fixtures/nginx.conf
+  await_port strict-11 $((base_port + 11))
+  await_port strict-12 $((base_port + 12))
+  await_port tinyproxy $((base_port + 13))
+  await_port microsocks $((base_port + 14))
+  await_port httpbin $((base_port + 15))
+  export ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
+  # A proxy of the caller's would take test traffic off this machine.
+  unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
+}
+
+# Runs a built test executable. The tests run one at a time, as many count descriptors or watch timers.
+run_suite() {
+  local executable=$1
+  shift
+  timeout 1500 "$executable" --testing-library swift-testing --no-parallel --skip NamespaceTests "$@"
+}
+
+# These tests rewire the network, so they get a private one.
+run_namespace_suite() {
+  local executable=$1 outer
+  shift
+  outer=$(readlink /proc/self/ns/net)
+  unshare --map-root-user --net --mount true ||
+    die "cannot make a network namespace here. Run as root, or in Docker with --privileged, or pass --no-namespaces."
+  ENDPOINT_TEST_OUTER_NETWORK=$outer timeout 600 unshare --map-root-user --net --mount \
+    "$executable" --testing-library swift-testing --no-parallel --filter NamespaceTests "$@"
+}
