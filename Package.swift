@@ -10,12 +10,18 @@ let package: Package = Package(
     .library(name: "EndpointChecksums", targets: ["EndpointChecksums"]),
     .executable(name: "endpoint-mirror", targets: ["endpoint-mirror"]),
   ],
+  traits: [.trait(name: "SwiftLog", description: "Sends log entries to swift-log.")],
+  dependencies: [.package(url: "https://github.com/apple/swift-log.git", from: "1.5.0")],
   targets: [
     .systemLibrary(name: "CCurl", path: "Modules/CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
     .systemLibrary(name: "CCrypto", path: "Modules/CCrypto", providers: [.apt(["libssl-dev"])]),
     .systemLibrary(name: "CLinux", path: "Modules/CLinux"),
 
-    .target(name: "EndpointCore", dependencies: ["CLinux"]),
+    .target(
+      name: "EndpointCore",
+      dependencies: [
+        "CLinux", .product(name: "Logging", package: "swift-log", condition: .when(traits: ["SwiftLog"])),
+      ]),
     .target(name: "CurlEngine", dependencies: ["EndpointCore", "CCurl", "CLinux"]),
     .target(name: "Endpoint", dependencies: ["EndpointCore", "CurlEngine"]),
     .target(name: "Endpoints", dependencies: ["EndpointCore", "CurlEngine"]),
@@ -32,7 +38,11 @@ let package: Package = Package(
       name: "bench-urlsession", dependencies: ["BenchHarness"], path: "Benchmarks/URLSession"),
 
     .target(name: "TestSupport", dependencies: ["EndpointCore"], path: "Tests/Support"),
-    .testTarget(name: "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "TestSupport"]),
+    .target(name: "FuzzTargets", dependencies: ["CurlEngine", "TestSupport"], path: "Tests/Fuzz"),
+    .executableTarget(
+      name: "endpoint-storm", dependencies: ["Endpoint", "TestSupport"], path: "Tests/Storm"),
+    .testTarget(
+      name: "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "FuzzTargets", "TestSupport"]),
     .testTarget(name: "EndpointsTests", dependencies: ["Endpoints", "TestSupport"]),
     .testTarget(
       name: "TestingKitTests", dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport"]),

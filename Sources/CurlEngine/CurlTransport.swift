@@ -65,19 +65,29 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
   package func noteFailure(_ kind: TransportError.Kind) { failures.withLock { $0[kind, default: 0] += 1 } }
 
   package func exchange(_ request: TransportRequest) async throws -> TransportResponse {
-    let transfer = try Transfer(request, settings: try settings(for: request), loop: loop)
-    transfer.request.inheritRedaction(from: transportContext)
+    let transfer = try makeTransfer(for: request)
     if let body = request.body { transfer.body = try await OutgoingBody(body) }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {
       await withUnsafeContinuation { continuation in
         transfer.caller = continuation
+        transfer.isCallerOnSharedPool = withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil }
         loop.submit(.start(transfer))
       }
     } onCancel: {
       loop.submit(.cancel(transfer))
     }
-    for warning in transfer.warnings { LogRoute(request.log, transportContext.log).warn(warning) }
+    return try takeOutcome(of: transfer, log: request.log)
+  }
+
+  // These two are kept out of `exchange`, so that their locals are not part of every waiting load.
+  @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
+    try Transfer(request, settings: try settings(for: request), loop: loop)
+  }
+
+  @inline(never) private func takeOutcome(of transfer: Transfer, log: LogHandler?) throws -> TransportResponse
+  {
+    for warning in transfer.warnings { LogRoute(log, transportContext.log).warn(warning) }
     return try (transfer.outcome.take() ?? .failure(.cancelled)).get()
   }
 

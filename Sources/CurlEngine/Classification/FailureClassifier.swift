@@ -99,8 +99,9 @@ package enum FailureClassifier {
       ("TLS in", facts.spans.tlsHandshake),
     ]
     .filter { $0.1 > 0 && facts.stage > .connecting }.map { "\($0) \($1.spelled)" }
+    let history = facts.isConnectionReused ? "on a reused connection" : steps.joined(separator: ", ")
     return silence(
-      what + (steps.isEmpty ? "" : " (\(steps.joined(separator: ", ")))"), advice: advice, timeout: phase,
+      what + (history.isEmpty ? "" : " (\(history))"), advice: advice, timeout: phase,
       facts)
   }
 

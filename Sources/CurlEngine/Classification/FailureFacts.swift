@@ -21,6 +21,7 @@ package struct FailureFacts {
   package var isWaitingForUploadSource: Bool = false
   package var isIdempotent: Bool = true
   package var requestHasLeft: Bool = false
+  package var isConnectionReused: Bool = false
   /// Whether the socket leads to loopback or a unix socket. With a proxy, it is the proxy that counts.
   package var isLocal: Bool = false
   package var isProxied: Bool = false
@@ -49,6 +50,7 @@ extension Transfer {
     facts.isWaitingForUploadSource = hop.isStarved && clock.stage == .sending
     facts.isIdempotent = request.method.isIdempotent
     facts.requestHasLeft = hop.hasLeft
+    facts.isConnectionReused = hop.hasLeft && metrics.isConnectionReused
     facts.isProxied = hop.choice?.route.proxy != nil
     facts.handshakeBytes = hop.handshakeBytes
     if hop.triedAddresses.isEmpty && !hop.hasLeft { facts.blockedAddress = hop.blockedAddress?.description }

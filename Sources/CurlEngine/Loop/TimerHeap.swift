@@ -2,7 +2,7 @@ import EndpointCore
 
 /// Something that the loop wakes at a time. Only the loop's queue touches it.
 class Scheduled {
-  fileprivate var heapIndex: Int = -1
+  @exclusivity(unchecked) fileprivate var heapIndex: Int = -1
 
   /// Called once the time has come, after it has left the heap.
   func timerFired(at now: Nanoseconds) {}
@@ -19,7 +19,7 @@ final class TimerHeap {
     let item: Unmanaged<Scheduled>
   }
 
-  private var entries: [Entry] = []
+  @exclusivity(unchecked) private var entries: [Entry] = []
 
   var earliest: Nanoseconds { entries.first?.time ?? .max }
   var items: [Scheduled] { entries.map { $0.item.takeUnretainedValue() } }

@@ -6,6 +6,7 @@ import Foundation
 struct RequestConfiguration {
   fileprivate var isPlainGet: Bool = true
   fileprivate var decompresses: Bool = false
+  fileprivate var connectsSlowly: Bool = false
   fileprivate var headers: HeaderFields?
   fileprivate var headerList: StringList?
   fileprivate var addressList: StringList?
@@ -30,6 +31,11 @@ extension EasyHandle {
     if configured.decompresses != transfer.settings.decompresses {
       configured.decompresses.toggle()
       try set(CURLOPT_ACCEPT_ENCODING, configured.decompresses ? "" : nil)
+    }
+    // Our timers decide. Curl's default of 300 s is moved only if it is in their way, as that costs a timer.
+    if !configured.connectsSlowly && transfer.settings.limits.connectionTotal > 290 * .second {
+      configured.connectsSlowly = true
+      try set(CURLOPT_CONNECTTIMEOUT_MS, Int(Int32.max))
     }
     if transfer.hop.addresses != nil || configured.addressList != nil || !transfer.settings.addresses.isEmpty
     {

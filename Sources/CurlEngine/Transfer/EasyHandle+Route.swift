@@ -9,8 +9,6 @@ extension EasyHandle {
     try set(CURLOPT_PROTOCOLS_STR, "http,https")
     try set(CURLOPT_PATH_AS_IS, 1)
     try set(CURLOPT_USERAGENT, "Endpoint-Swift")
-    // Our timers decide. This only keeps curl's default of 300 s out of their way.
-    try set(CURLOPT_CONNECTTIMEOUT_MS, Int(Int32.max))
     // Curl still resolves a SOCKS5 target itself, and would wait for a lookup that hangs.
     try set(CURLOPT_QUICK_EXIT, 1)
     try set(CURLOPT_UNIX_SOCKET_PATH, route.unixSocket)

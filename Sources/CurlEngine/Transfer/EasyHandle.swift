@@ -5,10 +5,10 @@ import EndpointCore
 final class EasyHandle {
   let raw: UnsafeMutableRawPointer
   unowned let pool: ConnectionPool
-  var transfer: Transfer?
+  @exclusivity(unchecked) var transfer: Transfer?
   var poolIndex: Int = 0
   /// What the last request left set, so that the next one sets only what differs.
-  var configured: RequestConfiguration = RequestConfiguration()
+  @exclusivity(unchecked) var configured: RequestConfiguration = RequestConfiguration()
   private let errorBuffer: UnsafeMutablePointer<CChar>
   /// The handle refers to the jar until it is cleaned up.
   private let cookies: CookieJar?

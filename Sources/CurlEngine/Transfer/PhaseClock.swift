@@ -1,7 +1,7 @@
 import EndpointCore
 
 /// The time limits of the phases, with the defaults filled in.
-package struct PhaseLimits: Sendable {
+package final class PhaseLimits: Sendable {
   let queue: Nanoseconds
   let resolve: Nanoseconds
   let connect: Nanoseconds
@@ -10,6 +10,8 @@ package struct PhaseLimits: Sendable {
   let idle: Nanoseconds
   let rateWindow: Nanoseconds
   let bytesPerWindow: Int64
+
+  var connectionTotal: Nanoseconds { connect.advanced(saturating: tlsHandshake) }
 
   package init(_ timeouts: Timeouts, minimumRate: MinimumRate? = nil) throws(TransportError) {
     func limit(_ value: Duration?, _ phase: Timeouts.Phase, default seconds: Int) throws(TransportError)

@@ -21,7 +21,7 @@ extension Transfer {
 
   func timeOut(_ phase: Timeouts.Phase) {
     let error = classify(.timeout(phase, limit: clock.limit(of: phase)))
-    if hop.hasLeft && !clock.isPaused { dropConnectionIfSilent() }
+    if hop.hasLeft && !clock.isPaused { retirePoolIfSilent() }
     concludeOrFail(error)
   }
 
@@ -78,14 +78,13 @@ extension Transfer {
   }
 
   /// A hung HTTP/2 connection would stay in the pool and time out every later request.
-  private func dropConnectionIfSilent() {
-    guard let easy = hop.easy, easy.pool.route.maySpeakHTTP2 else { return }
+  private func retirePoolIfSilent() {
+    guard let easy = hop.easy else { return }
     let sharing = easy.pool.transfers(onLocalPort: hop.localPort)
-    guard sharing.count > 1 else { return easy.closeConnectionOnRemoval() }
     // Curl keeps a connection while any transfer uses it, so new requests must be led elsewhere.
     let isAlive = sharing.contains {
       $0.clock.stage == .receiving && $0.clock.lastActivity > clock.lastActivity
     }
-    if !isAlive { easy.pool.retire() }
+    if sharing.count > 1 && !isAlive { easy.pool.retire() }
   }
 }

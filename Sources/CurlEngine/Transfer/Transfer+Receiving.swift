@@ -50,7 +50,7 @@ extension Transfer {
 
   private func openPipe() {
     let pipe = BodyPipe(
-      capacity: request.download == nil ? 256 << 10 : 1 << 20, onDrain: { self.loop.submit(.resume(self)) },
+      capacity: request.download == nil ? 256 << 10 : 448 << 10, onDrain: { self.loop.submit(.resume(self)) },
       onAbandon: { self.loop.submit(.cancel(self)) })
     hop.sink = .pipe(pipe, limit: settings.maxBodyBytes ?? .max)
     updateMetrics(at: .now)

@@ -11,23 +11,24 @@ final class Transfer: Scheduled, @unchecked Sendable {
   }
 
   let loop: EventLoop
-  var request: TransportRequest
-  var settings: TransferSettings
-  var body: OutgoingBody?
-  var clock: PhaseClock
-  var metrics: TransferMetrics = TransferMetrics()
-  var hop: Hop = Hop()
-  var host: HostState?
-  var standing: AdmissionQueue.Standing = .outside
+  @exclusivity(unchecked) var request: TransportRequest
+  @exclusivity(unchecked) var settings: TransferSettings
+  @exclusivity(unchecked) var body: OutgoingBody?
+  @exclusivity(unchecked) var clock: PhaseClock
+  @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
+  @exclusivity(unchecked) var hop: Hop = Hop()
+  @exclusivity(unchecked) var host: HostState?
+  @exclusivity(unchecked) var standing: AdmissionQueue.Standing = .outside
   /// Whether an earlier hop reached a server.
   var wasSent: Bool = false
 
   var caller: UnsafeContinuation<Void, Never>?
+  var isCallerOnSharedPool: Bool = false
   var outcome: Result<TransportResponse, TransportError>?
   var warnings: [String] = []
   /// Set once a streamed response has been handed over. The ending then goes here.
   var pipe: BodyPipe?
-  private var life: Life = .new
+  @exclusivity(unchecked) private var life: Life = .new
   private var isAwaitingWake: Bool = false
 
   init(_ request: TransportRequest, settings: TransferSettings, loop: EventLoop) throws(TransportError) {
@@ -131,7 +132,12 @@ final class Transfer: Scheduled, @unchecked Sendable {
     hop.feed.take()?.cancel()
     hop.awaitedFiles.take()?.forget(self)
     stopLookup()
-    if let easy = hop.easy.take() { easy.pool.remove(easy, at: now, keepsHandle: keepsHandle) }
+    guard let easy = hop.easy.take() else { return }
+    // Curl would keep an HTTP/2 connection that may be hung, and whose server may not hear of the end.
+    if !keepsHandle && hop.hasLeft && easy.pool.transfers(onLocalPort: hop.localPort).count <= 1 {
+      easy.closeConnectionOnRemoval()
+    }
+    easy.pool.remove(easy, at: now, keepsHandle: keepsHandle)
   }
 
   func fail(_ error: TransportError) {
@@ -165,8 +171,6 @@ final class Transfer: Scheduled, @unchecked Sendable {
   private func end() -> TransferMetrics {
     let now = Nanoseconds.now
     life = .ended
-    // Else the server would go on sending into a connection that nobody reads.
-    if hop.easy?.pool.route.isExclusive == true { hop.easy?.closeConnectionOnRemoval() }
     // A handle that was stopped halfway may still hold a pause or buffered bytes.
     detach(at: now, keepsHandle: false)
     loop.admission.leave(self)
@@ -191,9 +195,11 @@ final class Transfer: Scheduled, @unchecked Sendable {
     isAwaitingWake = true
   }
 
-  func wake() {
+  /// A caller on the shared pool is added to `batch` instead of being resumed.
+  func wake(batching batch: inout [UnsafeContinuation<Void, Never>]) {
     isAwaitingWake = false
     pipe?.flush()
-    caller.take()?.resume()
+    guard let caller = caller.take() else { return }
+    if isCallerOnSharedPool { batch.append(caller) } else { caller.resume() }
   }
 }

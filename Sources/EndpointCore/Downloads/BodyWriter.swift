@@ -18,7 +18,7 @@ struct BodyWriter {
   private var check: (any DownloadCheck)?
   private var offset: Int64
   /// What followed the overlap in its last chunk.
-  private var leftover: Data = Data()
+  private var leftover: [UInt8] = []
 
   init(
     file: OpenFile, offset: Int64, total: Int64?, check: (any DownloadCheck)?, limits: Limits,
@@ -41,7 +41,7 @@ struct BodyWriter {
       guard let chunk = try await reader.next() else { return false }
       let count = min(chunk.count, expected.count)
       guard chunk.prefix(count) == expected.prefix(count) else { return false }
-      (expected, leftover) = (expected.dropFirst(count), Data(chunk.dropFirst(count)))
+      (expected, leftover) = (expected.dropFirst(count), Array(chunk.dropFirst(count)))
     }
     return true
   }
@@ -108,7 +108,7 @@ struct BodyWriter {
 }
 
 extension DownloadCheck {
-  mutating func update(with data: Data) { data.withUnsafeBytes { update(with: $0) } }
+  mutating func update(with data: some ContiguousBytes) { data.withUnsafeBytes { update(with: $0) } }
 
   mutating func update(withFirst count: Int64, bytesOf file: OpenFile) throws {
     for offset in stride(from: 0, to: count, by: 1 << 20) {

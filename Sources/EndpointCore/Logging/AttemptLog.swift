@@ -5,6 +5,7 @@ enum AttemptLog {
   ) {
     let context = transport.transportContext
     guard case .stream(let reader) = response.attachment else {
+      guard LogRoute(request.log, context.log).wantsAttempts else { return }
       return write(request, context, status: response.statusCode, outcome: .success(response.metrics))
     }
     reader.observeEnd { [status = response.statusCode] outcome in
@@ -41,7 +42,7 @@ enum AttemptLog {
     switch outcome() {
     case .success(let metrics):
       let result = "\(status ?? 0), \(metrics.bytesReceived) bytes in \(metrics.total.spelled)"
-      let isAccepted = request.acceptedStatuses.contains(status ?? 0)
+      let isAccepted = request.acceptedStatuses.contains(status ?? 0) || status == 304
       entry = LogEntry(level: isAccepted ? .debug : .info, message: "\(start): \(result)", metrics: metrics)
     case .failure(let error):
       entry = LogEntry(

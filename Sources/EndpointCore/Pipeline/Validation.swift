@@ -15,7 +15,8 @@ extension TransportRequest {
 
   /// A response that states no type gets the benefit of the doubt (RFC 9110 §8.3).
   func typeRejection(_ response: TransportResponse) -> Rejection? {
-    guard !acceptedTypes.isEmpty, let type = response.headers["Content-Type"], !type.isEmpty,
+    guard let usual = acceptedTypes.first, !response.headers.hasLine("Content-Type", exactly: usual),
+      let type = response.headers["Content-Type"], !type.isEmpty,
       !acceptedTypes.contains(where: { MediaType.matches(type, pattern: $0) })
     else { return nil }
     return Rejection(

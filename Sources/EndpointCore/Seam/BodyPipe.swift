@@ -1,4 +1,3 @@
-import Foundation
 import Synchronization
 
 /// A bounded buffer between a transport, which must never block, and the reader of a response's body.
@@ -10,7 +9,8 @@ package final class BodyPipe: Sendable {
   }
 
   private struct State {
-    var buffer: Data = Data()
+    /// Not `Data`, which gives its memory up when it is emptied.
+    var buffer: [UInt8] = []
     var end: Result<TransferMetrics, TransportError>?
     var reader: UnsafeContinuation<Void, Never>?
     var isWriterWaiting: Bool = false
@@ -44,7 +44,7 @@ package final class BodyPipe: Sendable {
         state.isWriterWaiting = true
         return .full
       }
-      state.buffer.append(bytes)
+      state.buffer += bytes
       return .taken
     }
   }
@@ -62,7 +62,7 @@ package final class BodyPipe: Sendable {
     let wasRunning = state.withLock { state in
       let wasRunning = state.end == nil
       if wasRunning || !state.buffer.isEmpty { state.end = .failure(.cancelled) }
-      state.buffer = Data()
+      state.buffer = []
       return wasRunning
     }
     flush()
@@ -72,7 +72,7 @@ package final class BodyPipe: Sendable {
   var end: Result<TransferMetrics, TransportError>? { state.withLock { $0.end } }
 
   /// Swaps `chunk` for all that is buffered, so that its memory is used again. Returns false at the end.
-  func refill(_ chunk: inout Data) async throws(TransportError) -> Bool {
+  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     chunk.removeAll(keepingCapacity: true)
     while true {
       if Task.isCancelled { abandon() }
@@ -89,7 +89,7 @@ package final class BodyPipe: Sendable {
     }
   }
 
-  private func take(into empty: inout Data) -> Step {
+  private func take(into empty: inout [UInt8]) -> Step {
     state.withLock { state in
       guard !state.buffer.isEmpty else { return state.end.map(Step.end) ?? .wait }
       defer { state.isWriterWaiting = false }

@@ -26,12 +26,12 @@ package final class BodyReader: Sendable {
   package var finalMetrics: TransferMetrics? { try? pipe.end?.get() }
 
   package func next() async throws(TransportError) -> Data? {
-    var chunk = Data()
-    return try await refill(&chunk) ? chunk : nil
+    var chunk: [UInt8] = []
+    return try await refill(&chunk) ? Data(chunk) : nil
   }
 
   /// Replaces `chunk` with the next one, reusing its memory. Returns false at the end.
-  func refill(_ chunk: inout Data) async throws(TransportError) -> Bool {
+  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     guard !isReading.exchange(true, ordering: .acquiring) else {
       throw TransportError(kind: .invalidRequest, message: "two tasks are reading one stream")
     }

@@ -11,38 +11,87 @@ public struct TransportRequest: Sendable {
     case file(FileDownload)
   }
 
-  /// The method.
-  public var method: RequestMethod
-  /// The URL, as it goes on the wire.
-  public var url: RequestURL
-  /// The headers. The transport adds `Host`, `User-Agent`, `Accept-Encoding` and the body's length.
-  public var headers: HeaderFields
-  /// The body.
-  public var body: RequestBody?
-  /// The endpoint's options. The transport merges them over its own.
-  public var options: TransferOptions
-  /// Which attempt this is, from 1.
-  public var attempt: Int = 1
-  /// When the load's total time runs out. If it is nil, the transport starts the clock itself.
-  public var deadline: ContinuousClock.Instant?
+  private struct Fields: Sendable {
+    var method: RequestMethod
+    var url: RequestURL
+    var headers: HeaderFields
+    var body: RequestBody?
+    var options: TransferOptions
+    var attempt: Int = 1
+    var deadline: ContinuousClock.Instant?
+    var delivery: Delivery = .memory
+    var acceptedStatuses: StatusCodeSet = .successful
+    var acceptedTypes: [String] = []
+    var log: LogHandler?
+    var receipt: AttachmentReceipt?
+  }
 
-  package var delivery: Delivery = .memory
-  package var acceptedStatuses: StatusCodeSet = .successful
+  private var fields: CopyOnWrite<Fields>
+
+  /// The method.
+  public var method: RequestMethod {
+    get { fields.value.method }
+    set { fields.value.method = newValue }
+  }
+  /// The URL, as it goes on the wire.
+  public var url: RequestURL {
+    get { fields.value.url }
+    set { fields.value.url = newValue }
+  }
+  /// The headers. The transport adds `Host`, `User-Agent`, `Accept-Encoding` and the body's length.
+  public var headers: HeaderFields {
+    get { fields.value.headers }
+    set { fields.value.headers = newValue }
+  }
+  /// The body.
+  public var body: RequestBody? {
+    get { fields.value.body }
+    set { fields.value.body = newValue }
+  }
+  /// The endpoint's options. The transport merges them over its own.
+  public var options: TransferOptions {
+    get { fields.value.options }
+    set { fields.value.options = newValue }
+  }
+  /// Which attempt this is, from 1.
+  public var attempt: Int {
+    get { fields.value.attempt }
+    set { fields.value.attempt = newValue }
+  }
+  /// When the load's total time runs out. If it is nil, the transport starts the clock itself.
+  public var deadline: ContinuousClock.Instant? {
+    get { fields.value.deadline }
+    set { fields.value.deadline = newValue }
+  }
+
+  package var delivery: Delivery {
+    get { fields.value.delivery }
+    set { fields.value.delivery = newValue }
+  }
+  package var acceptedStatuses: StatusCodeSet {
+    get { fields.value.acceptedStatuses }
+    set { fields.value.acceptedStatuses = newValue }
+  }
   /// Empty accepts any type.
-  package var acceptedTypes: [String] = []
-  package var log: LogHandler?
-  var receipt: AttachmentReceipt?
+  package var acceptedTypes: [String] {
+    get { fields.value.acceptedTypes }
+    set { fields.value.acceptedTypes = newValue }
+  }
+  package var log: LogHandler? {
+    get { fields.value.log }
+    set { fields.value.log = newValue }
+  }
+  var receipt: AttachmentReceipt? {
+    get { fields.value.receipt }
+    set { fields.value.receipt = newValue }
+  }
 
   /// Describes a request.
   public init(
     method: RequestMethod = .get, url: RequestURL, headers: HeaderFields = HeaderFields(),
     body: RequestBody? = nil, options: TransferOptions = TransferOptions()
   ) {
-    self.method = method
-    self.url = url
-    self.headers = headers
-    self.body = body
-    self.options = options
+    fields = CopyOnWrite(Fields(method: method, url: url, headers: headers, body: body, options: options))
     if let type = body?.contentType, headers["Content-Type"] == nil { self.headers.add("Content-Type", type) }
   }
 

@@ -1,3 +1,5 @@
+import Glibc
+
 extension UInt8 {
   @inlinable package var asciiLowercased: UInt8 { self &- 65 < 26 ? self | 0x20 : self }
   @inlinable package var isDigit: Bool { self &- 48 < 10 }
@@ -46,6 +48,14 @@ extension BidirectionalCollection<UInt8> {
     var rest = drop { $0.isBlank }
     while rest.last?.isBlank == true { rest = rest.dropLast() }
     return rest
+  }
+}
+
+extension UnsafeBufferPointer<UInt8> {
+  package func nextIndex(of byte: UInt8, from start: Int) -> Int? {
+    guard let base = baseAddress, start < count, let found = memchr(base + start, Int32(byte), count - start)
+    else { return nil }
+    return UnsafeRawPointer(base).distance(to: found)
   }
 }
 

@@ -80,7 +80,7 @@ package final class OpenFile: Sendable {
     return Data(bytesNoCopy: address, count: size, deallocator: .unmap)
   }
 
-  package func write(_ data: Data, at offset: Int64) throws(SystemFailure) {
+  package func write(_ data: some ContiguousBytes & Collection, at offset: Int64) throws(SystemFailure) {
     var done = 0
     while done < data.count {
       let put = data.withUnsafeBytes {

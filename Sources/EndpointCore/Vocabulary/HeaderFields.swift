@@ -107,6 +107,19 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
     }
   }
 
+  /// A quick check of a response's headers that makes no string.
+  func hasLine(_ name: String, exactly value: String) -> Bool {
+    var isFound = false
+    name.withBytes { name in
+      value.withBytes { value in
+        scanWire {
+          isFound = isFound || ($0.equalsIgnoringCase(name) && $1.trimmingBlanks.elementsEqual(value))
+        }
+      }
+    }
+    return isFound
+  }
+
   private func forEachValue(of name: String, _ body: (String) -> Void) {
     for field in list where field.name.equalsIgnoringCase(name) { body(field.value) }
     guard !wire.isEmpty else { return }
@@ -122,7 +135,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
   private func scanWire(_ body: (_ name: Bytes, _ value: Bytes) -> Void) {
     wire.withUnsafeBufferPointer { bytes in
       var rest = bytes[...]
-      while let end = rest.firstIndex(of: 0x0A) {
+      while let end = bytes.nextIndex(of: 0x0A, from: rest.startIndex) {
         let line = rest[..<end]
         if let colon = line.firstIndex(of: 0x3A) { body(line[..<colon].trimmingBlanks, line[(colon + 1)...]) }
         rest = rest[(end + 1)...]

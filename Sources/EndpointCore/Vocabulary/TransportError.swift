@@ -72,34 +72,72 @@ public struct TransportError: Error, Sendable {
     public static let handshake: TLSFailure = TLSFailure("handshake")
   }
 
-  /// What went wrong.
-  public let kind: Kind
-  /// The limit that ran out, if one did.
-  public let timeout: Timeouts.Phase?
-  /// The check that failed, when the kind is `tls`.
-  public package(set) var tlsFailure: TLSFailure?
-  /// libcurl's result code, if libcurl reported the failure.
-  public package(set) var curlCode: Int?
-  /// False only if the request provably never left, so that sending it again is always safe.
-  public package(set) var requestWasSent: Bool
-  /// How far the attempt got.
-  public package(set) var metrics: TransferMetrics?
-  /// The request's method.
-  public package(set) var method: RequestMethod?
-  /// The request's URL, redacted.
-  public package(set) var url: String?
-  /// The error of a verifier or an upload's source that caused this one.
-  public package(set) var underlyingError: (any Error)?
+  private struct Fields: Sendable {
+    let kind: Kind
+    let timeout: Timeouts.Phase?
+    var tlsFailure: TLSFailure?
+    var curlCode: Int?
+    var requestWasSent: Bool
+    var metrics: TransferMetrics?
+    var method: RequestMethod?
+    var url: String?
+    var underlyingError: (any Error)?
+    var message: String
+  }
 
-  package var message: String
+  private var fields: CopyOnWrite<Fields>
+
+  /// What went wrong.
+  public var kind: Kind { fields.value.kind }
+  /// The limit that ran out, if one did.
+  public var timeout: Timeouts.Phase? { fields.value.timeout }
+  /// The check that failed, when the kind is `tls`.
+  public package(set) var tlsFailure: TLSFailure? {
+    get { fields.value.tlsFailure }
+    set { fields.value.tlsFailure = newValue }
+  }
+  /// libcurl's result code, if libcurl reported the failure.
+  public package(set) var curlCode: Int? {
+    get { fields.value.curlCode }
+    set { fields.value.curlCode = newValue }
+  }
+  /// False only if the request provably never left, so that sending it again is always safe.
+  public package(set) var requestWasSent: Bool {
+    get { fields.value.requestWasSent }
+    set { fields.value.requestWasSent = newValue }
+  }
+  /// How far the attempt got.
+  public package(set) var metrics: TransferMetrics? {
+    get { fields.value.metrics }
+    set { fields.value.metrics = newValue }
+  }
+  /// The request's method.
+  public package(set) var method: RequestMethod? {
+    get { fields.value.method }
+    set { fields.value.method = newValue }
+  }
+  /// The request's URL, redacted.
+  public package(set) var url: String? {
+    get { fields.value.url }
+    set { fields.value.url = newValue }
+  }
+  /// The error of a verifier or an upload's source that caused this one.
+  public package(set) var underlyingError: (any Error)? {
+    get { fields.value.underlyingError }
+    set { fields.value.underlyingError = newValue }
+  }
+
+  package var message: String {
+    get { fields.value.message }
+    set { fields.value.message = newValue }
+  }
 
   /// Makes an error, for a transport or a test of your own. Keep secrets out of the message.
   public init(kind: Kind, message: String? = nil, timeout: Timeouts.Phase? = nil, requestWasSent: Bool = true)
   {
-    self.kind = kind
-    self.message = message ?? kind.description
-    self.timeout = timeout
-    self.requestWasSent = requestWasSent
+    fields = CopyOnWrite(
+      Fields(
+        kind: kind, timeout: timeout, requestWasSent: requestWasSent, message: message ?? kind.description))
   }
 }
 

@@ -76,8 +76,9 @@ import Testing
       #expect(refused.reduce(0, +) == hosts.count)
     }
     try await visit(0..<10_000)
+    guard !ThisProcess.isSanitized else { return }
     #expect(
-      try await ThisProcess.peakGrowth { try await visit(10_000..<50_000) } < 8 || ThisProcess.isSanitized)
+      try await ThisProcess.peakGrowth { try await visit(10_000..<50_000) } < 8)
   }
 
   @Test func shutdownDrainsThenEndsTheRest() async throws {
@@ -182,7 +183,7 @@ import Testing
     }
   }
 
-  @Test(arguments: 0..<6) func runningOutOfDescriptorsIsReportedAndSurvived(spare: Int) async {
+  @Test(arguments: 0..<8) func runningOutOfDescriptorsIsReportedAndSurvived(spare: Int) async {
     await #expect(processExitsWith: .success) { [spare = spare as Int] in
       let (warm, cold) = (
         client(nil, Fixtures.trusting.with { $0.connection.maxIdleTime = .zero }),

@@ -1,0 +1,23 @@
+#if SwiftLog
+  internal import Logging
+
+  /// With the SwiftLog trait, entries that have no `log:` go to a `Logger` labelled "Endpoint".
+  enum DefaultLog {
+    /// Made on first use, which is after the daemon has bootstrapped its logging.
+    private static let logger: Logger = Logger(label: "Endpoint")
+
+    static var wantsAttempts: Bool { logger.logLevel <= .info }
+
+    static func write(_ entry: LogEntry) {
+      let fields: [String: (any CustomStringConvertible)?] = [
+        "method": entry.method, "url": entry.url, "status": entry.statusCode, "attempt": entry.attempt,
+        "error": entry.errorKind, "bytes": entry.metrics?.bytesReceived,
+        "seconds": entry.metrics.map { Nanoseconds(clamping: $0.total).inSeconds },
+      ]
+      let level: Logger.Level = entry.level == .warning ? .warning : entry.level == .info ? .info : .debug
+      logger.log(
+        level: level, "\(entry.message)",
+        metadata: fields.compactMapValues { $0.map { .string($0.description) } })
+    }
+  }
+#endif

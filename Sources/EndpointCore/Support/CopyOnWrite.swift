@@ -1,0 +1,24 @@
+/// A large value kept as one word.
+///
+/// A request, a response and room for an error are in the frame of every async call of a load. Inline, they made
+/// each waiting load several kilobytes larger.
+struct CopyOnWrite<Value: Sendable>: Sendable {
+  /// Unchecked because it is written only through its one reference.
+  private final class Storage: @unchecked Sendable {
+    @exclusivity(unchecked) var value: Value
+
+    init(_ value: Value) { self.value = value }
+  }
+
+  private var storage: Storage
+
+  init(_ value: Value) { storage = Storage(value) }
+
+  var value: Value {
+    _read { yield storage.value }
+    _modify {
+      if !isKnownUniquelyReferenced(&storage) { storage = Storage(storage.value) }
+      yield &storage.value
+    }
+  }
+}

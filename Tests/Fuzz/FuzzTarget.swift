@@ -1,0 +1,99 @@
+import CurlEngine
+import EndpointCore
+import Foundation
+import TestSupport
+
+/// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
+public enum FuzzTarget: String, CaseIterable, Sendable {
+  case headers, links, dates, ranges, events, lines, record, urls, pem, json
+
+  /// A valid input to start from.
+  public var seed: String {
+    switch self {
+    case .headers: "HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1, 1\r\nA: b\r\n c\r\n\r\n"
+    case .links: #"</a>; rel="next last"; title="a\"b", <b>; anchor=x"#
+    case .dates: "2024-01-02T03:04:05.5+02:00\nMon, 01 Jan 2024 00:00:02 GMT\nMon Jan  1 00:00:02 2024"
+    case .ranges: "bytes 10-19/20"
+    case .events, .lines: "\u{FEFF}id: 1\r\nevent: e\rretry: 5\ndata: a\ndata\n\n: note\n"
+    case .record: #"{"bytes":1,"length":2,"query":"q","resource":"r","validator":"v","version":1}"#
+    case .urls: "https://u:p@[::1]:8/a/../b?c=%41#d"
+    case .pem: "-----BEGIN CERTIFICATE-----\nMIEDAQID\n-----END CERTIFICATE-----\n"
+    case .json: #"{"a":[1,2.5,-3e9,"é\u00e9",null]}"#
+    }
+  }
+
+  /// Throws if a property does not hold.
+  public func run(_ input: Data) throws {
+    switch self {
+    case .headers:
+      var head = ResponseHead()
+      for line in input.split(separator: 10) {
+        try? (Array(line) + [10]).withUnsafeBufferPointer { try head.take($0, limit: 1000) }
+      }
+      try require(
+        head.headers.allSatisfy { !$0.value.utf8.contains(10) }
+          && (!head.isComplete || (200...999).contains(head.status)))
+      _ = (head.headers["a"], head.headers.dictionary, head.headers.description)
+    case .links:
+      try require(WebLink.parse(input.text).allSatisfy { !$0.target.utf8.contains(0x3E) })
+    case .dates:
+      for line in input.split(separator: 10).map(\.text) {
+        guard let date = (try? Timestamp.parse(line)) ?? HTTPDate.parse(line),
+          let text = Timestamp.format(date)
+        else { continue }
+        try require(abs(try Timestamp.parse(text).timeIntervalSince(date)) < 0.001)
+      }
+    case .ranges:
+      if let range = ContentRange(input.text) {
+        try require(0 <= range.first && range.first <= range.last && range.last < range.length ?? .max)
+      }
+    case .events:
+      try require(Self.events(in: [input]) == Self.events(in: input.map { Data([$0]) }))
+    case .lines:
+      try require(Self.lines(in: [input]) == Self.lines(in: input.map { Data([$0]) }))
+    case .record:
+      // With its fingerprint, or no input would get past it.
+      for stored in [input, input + "\n\(fingerprint(input))\n".bytes] {
+        guard let record = ResumeRecord(stored: stored) else { continue }
+        try require(record.bytes > 0 && ResumeRecord(stored: record.stored) == record)
+      }
+    case .urls:
+      guard let url = try? RequestURL("http://a/b/c").resolving(input.text) else { return }
+      try require(
+        try RequestURL(url.absoluteString).origin == url.origin
+          && url.absoluteString.utf8.allSatisfy { (0x21...0x7E).contains($0) })
+      _ = (url.description, url.foundationURL)
+    case .pem:
+      _ = try? PEMBlock.parse(input, derLabel: "CERTIFICATE").map(\.text)
+    case .json:
+      do {
+        _ = try JSONCoding.decode([String: [Int?]].self, from: input)
+      } catch let error as DecodingError {
+        try require(!JSONCoding.explain(error).utf8.contains(10))
+      } catch is Rejection {}
+    }
+  }
+
+  private func require(_ holds: Bool) throws {
+    if !holds { throw TestFailure("a property of \(self) does not hold") }
+  }
+
+  /// Nil marks the limit being hit.
+  private static func events(in chunks: [Data]) -> [ServerSentEvent?] {
+    var (parser, found) = (EventParser(limit: 40), [ServerSentEvent?]())
+    for chunk in chunks {
+      parser.feed(chunk)
+      do { while let event = try parser.next() { found.append(event) } } catch { return found + [nil] }
+    }
+    return found
+  }
+
+  private static func lines(in chunks: [Data]) -> [[UInt8]?] {
+    var (splitter, found) = (LineSplitter(limit: 40), [[UInt8]?]())
+    for chunk in chunks {
+      splitter.feed(chunk)
+      do { while let line = try splitter.next() { found.append(line) } } catch { return found + [nil] }
+    }
+    return found + [splitter.finish() ?? []]
+  }
+}

@@ -1,0 +1,96 @@
+import Endpoint
+import TestSupport
+
+/// The kinds of request in a storm. Each has a body of its own, and a set of failures that it may end in.
+struct RequestMix: Sendable {
+  typealias Controller = EndpointController<EndpointDefaultServerError>
+
+  let extraCompletions = Shared(0)
+  let faulty: ScriptedServer
+  private let folder: URL
+  private let callbacks = DispatchQueue(label: "storm")
+
+  init() throws {
+    folder = try Fixtures.newFolder()
+    faulty = try .raw { peer, _ in
+      while peer.isOpen, let request = peer.readHead(), let body = peer.readBody(of: request) {
+        switch request.target {
+        case "/reset": peer.reset()
+        case "/stall": peer.hang()
+        case "/cut":
+          peer.writeHead(length: 10)
+          peer.close()
+        default: peer.respond(body: body)
+        }
+      }
+    }
+  }
+
+  /// Returns "ok", the kind of an expected failure, or a text that starts with WRONG.
+  func send(_ id: Int, through transport: CurlTransport, worker: Int, using random: inout SeededRandom) async
+    -> String
+  {
+    let (kind, server) = (random.int(0..<1000), random.pick([RealServer.plain, .plain, .secure]).url)
+    let cancelDelay = random.int(0..<20) == 0 ? random.int(0..<2000) : nil
+    let controller = Controller(defaultServerUrl: server, transport: transport, callbackQueue: callbacks)
+    let fault: TransportError.Kind? = kind < 10 ? .notResponding : kind < 15 ? .interrupted : nil
+    let task = Task { try await load(kind, own: "/echo/\(id)", by: controller, file: folder / "\(worker)") }
+    if let cancelDelay {
+      callbacks.asyncAfter(deadline: .now() + .microseconds(cancelDelay), execute: task.cancel)
+    }
+    do {
+      return try await task.value == "/echo/\(id)".bytes && fault == nil ? "ok" : "WRONG body"
+    } catch let error as TransportError
+      where [fault, .shutDown, cancelDelay == nil ? nil : .cancelled].contains(error.kind)
+    {
+      return error.kind.description
+    } catch {
+      return "WRONG: " + "\(error)".filter { !$0.isNumber }
+    }
+  }
+
+  private func load(_ kind: Int, own: String, by controller: Controller, file: URL) async throws -> Data? {
+    func endpoint(
+      _ path: String, at url: URL? = nil, body: Data? = nil, _ options: TransferOptions = TransferOptions()
+    ) -> Endpoint<Data> {
+      Endpoint(
+        serverUrl: url, pathPrefix: path, method: body == nil ? .get : .post, mimeTypes: [], body: body,
+        options: options)
+    }
+    switch kind {
+    case 0..<7: return try await controller.load(endpoint("reset", at: faulty.url, body: Data()))
+    case 7..<10:
+      return try await controller.load(
+        endpoint("stall", at: faulty.url, .init(timeouts: Timeouts(firstByte: .milliseconds(10)))))
+    case 10..<15: return try await controller.load(endpoint("cut", at: faulty.url))
+    case 15..<18:
+      return try await controller.load(FileDownloadEndpoint(destination: file, pathPrefix: own)).contents
+    case 18..<30:
+      return try await controller.load(
+        Endpoint<Data>(serverUrl: faulty.url, method: .put, upload: .stream(chunks([own.bytes]))))
+    case 30..<60: return try await controller.load(endpoint("", at: faulty.url, body: own.bytes))
+    case 60..<110: return try await controller.stream(endpoint(own)).reduce(Data(), +)
+    case 110..<210:
+      let url = controller.defaultServerUrl.flatMap { URL(string: "\($0)/redirect?to=\(own)") }
+      return try await controller.load(endpoint("", at: url))
+    case 210..<310: return try await loadByCallback(endpoint(own), by: controller)
+    case 310..<400:
+      return try await controller.load(endpoint(own, .init(connection: .init(httpVersion: .http1Only))))
+    case 400..<450: return try await controller.load(endpoint(own, body: own.bytes))
+    default: return try await controller.load(endpoint(own))
+    }
+  }
+
+  private func loadByCallback(_ endpoint: Endpoint<Data>, by controller: Controller) async throws -> Data {
+    let (results, finish) = AsyncStream.makeStream(of: Result<Data, any Error>.self)
+    let calls = Shared(0)
+    let handle = controller.load(endpoint) { result in
+      if calls.increment() > 1 { extraCompletions.increment() }
+      finish.yield(result)
+    }
+    // A task of its own, which goes on waiting for the completion when this one is cancelled.
+    let waiting = Task { await results.first { _ in true } }
+    return try await withTaskCancellationHandler(operation: { await waiting.value }, onCancel: handle.cancel)!
+      .get()
+  }
+}
