@@ -20,7 +20,9 @@ enum Console {
         defer { last = tenth }
         return last
       }
-      if previous == nil && progress.bytes > 0 { say("\(label): resuming at byte \(progress.bytes)") }
+      if progress.bytesPerSecond == 0 && progress.bytes > 0 {
+        say("\(label): resuming at byte \(progress.bytes)")
+      }
       if isTerminal {
         let filled = Int(fraction * 30)
         let bar = String(repeating: "#", count: filled) + String(repeating: "-", count: 30 - filled)
