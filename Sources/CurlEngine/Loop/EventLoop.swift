@@ -1,4 +1,3 @@
-internal import CLinux
 import Dispatch
 import EndpointCore
 import Synchronization
@@ -23,8 +22,6 @@ final class EventLoop: Scheduled, @unchecked Sendable {
     var commands: [Command] = []
     /// Whether a turn is running or queued, and so will see a new command without a wake-up.
     var isAttended: Bool = false
-    /// Set while the turn waits for an answer, to the descriptor that ends the wait.
-    var bell: Int32?
   }
 
   /// After this many rounds a turn lets the queue's other blocks run.
@@ -58,8 +55,6 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   func submit(_ command: Command) {
     let needsTurn = inbox.withLock { inbox in
       inbox.commands.append(command)
-      // Under the lock, so that the descriptor cannot have been closed.
-      if let bell = inbox.bell.take() { eventfd_write(bell, 1) }
       defer { inbox.isAttended = true }
       return !inbox.isAttended
     }
@@ -104,7 +99,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
       for command in batch { perform(command) }
       batch.removeAll(keepingCapacity: batch.capacity <= 4096)
       settle()
-      let wasBusy = dispatchEvents()
+      let wasBusy = poller?.dispatchReadyEvents() ?? false
       fireTimers()
       settle()
       if !answered.isEmpty { wakeCallers() }
@@ -113,22 +108,6 @@ final class EventLoop: Scheduled, @unchecked Sendable {
       if (!wasBusy || transferCount == 0) && goIdle() { return }
     }
     queue.async { self.turn() }
-  }
-
-  /// An answer is often a moment away. Waiting for it here saves the dispatch source's two thread hops.
-  private func dispatchEvents() -> Bool {
-    guard let poller else { return false }
-    let lingers =
-      transferCount > 0 && answered.isEmpty
-      && inbox.withLock { inbox in
-        if inbox.commands.isEmpty { inbox.bell = poller.bell }
-        return inbox.commands.isEmpty
-      }
-    if lingers { poller.wake(noLaterThan: timers.earliest) }
-    let count = poller.wait(milliseconds: lingers ? 1 : 0)
-    if lingers { inbox.withLock { $0.bell = nil } }
-    poller.dispatchEvents(count: count)
-    return count > 0
   }
 
   /// Resuming tasks one by one from here would wake a pool thread for each. One task there resumes them all.

@@ -18,8 +18,6 @@ final class Poller {
   private static let batchSize: Int = 256
   private let epoll: Int32
   private let timer: Int32
-  /// Writing to it ends a wait.
-  let bell: Int32
   private let source: any DispatchSourceRead
   private let events: UnsafeMutablePointer<epoll_event>
   @exclusivity(unchecked) private var watches: [Watch] = []
@@ -29,16 +27,12 @@ final class Poller {
     let epoll = epoll_create1(Int32(EPOLL_CLOEXEC))
     guard epoll >= 0 else { throw SystemFailure("create the event loop") }
     let timer = timerfd_create(CLOCK_MONOTONIC, Int32(TFD_CLOEXEC | TFD_NONBLOCK))
-    let bell = eventfd(0, Int32(EFD_CLOEXEC | EFD_NONBLOCK))
-    let shortage = errno
-    for descriptor in [timer, bell] {
-      var event = epoll_event(events: EPOLLIN.rawValue, data: epoll_data_t(fd: descriptor))
-      guard epoll_ctl(epoll, EPOLL_CTL_ADD, descriptor, &event) != 0 else { continue }
-      let code = descriptor < 0 ? shortage : errno
-      for opened in [epoll, timer, bell] { Glibc.close(opened) }
-      throw SystemFailure("create the event loop", code: code)
+    var event = epoll_event(events: EPOLLIN.rawValue, data: epoll_data_t(fd: timer))
+    guard timer >= 0, epoll_ctl(epoll, EPOLL_CTL_ADD, timer, &event) == 0 else {
+      let code = errno
+      _ = (Glibc.close(epoll), Glibc.close(timer))
+      throw SystemFailure("create the event loop's timer", code: code)
     }
-    self.bell = bell
     self.epoll = epoll
     self.timer = timer
     events = .allocate(capacity: Self.batchSize)
@@ -50,32 +44,29 @@ final class Poller {
   deinit { events.deallocate() }
 
   func close(then completion: @escaping @Sendable () -> Void) {
-    source.setCancelHandler { [epoll, timer, bell] in
-      for descriptor in [epoll, timer, bell] { Glibc.close(descriptor) }
+    source.setCancelHandler { [epoll, timer] in
+      _ = (Glibc.close(epoll), Glibc.close(timer))
       completion()
     }
     source.cancel()
   }
 
-  /// Returns how many events there are to dispatch.
-  func wait(milliseconds: Int32) -> Int {
-    max(0, Int(epoll_wait(epoll, events, Int32(Self.batchSize), milliseconds)))
-  }
-
-  /// Hands each ready socket to its pool.
-  func dispatchEvents(count: Int) {
-    for index in 0..<count {
+  /// Hands each ready socket to its pool, without waiting. Returns whether anything was ready.
+  func dispatchReadyEvents() -> Bool {
+    let count = Int(epoll_wait(epoll, events, Int32(Self.batchSize), 0))
+    for index in 0..<max(count, 0) {
       let socket = events[index].data.fd
-      if socket == timer || socket == bell {
-        var counter: UInt64 = 0
-        _ = read(socket, &counter, 8)
-        if socket == timer { armedTime = .max }
+      if socket == timer {
+        var expirations: UInt64 = 0
+        _ = read(timer, &expirations, 8)
+        armedTime = .max
       } else if let pool = self[socket].pool {
         pool.takeUnretainedValue().socketIsReady(socket, events: events[index].events)
       } else {
         register(socket, for: 0)
       }
     }
+    return count > 0
   }
 
   /// Only ever moves the timer earlier: one needless wake-up is cheaper than a system call per request.
