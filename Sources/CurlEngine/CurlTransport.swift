@@ -26,7 +26,7 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
   public init(
     options: TransferOptions = TransferOptions(), maxConnectionsPerHost: Int = 128,
     maxConnections: Int? = nil,
-    maxQueuedRequests: Int = 250_000, log: LogHandler? = nil
+    maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
   ) {
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
     context.log = log
@@ -66,7 +66,10 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
 
   package func exchange(_ request: TransportRequest) async throws -> TransportResponse {
     let transfer = try makeTransfer(for: request)
-    if let body = request.body { transfer.body = try await OutgoingBody(body) }
+    if let body = request.body {
+      let patience = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
+      transfer.body = try await OutgoingBody(body, patience: patience, in: transportContext)
+    }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {
       await withUnsafeContinuation { continuation in
@@ -85,7 +88,8 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
     try Transfer(request, settings: try settings(for: request), loop: loop)
   }
 
-  @inline(never) private func takeOutcome(of transfer: Transfer, log: LogHandler?) throws -> TransportResponse
+  @inline(never) private func takeOutcome(of transfer: Transfer, log: LogEntryHandler?) throws
+    -> TransportResponse
   {
     for warning in transfer.warnings { LogRoute(log, transportContext.log).warn(warning) }
     return try (transfer.outcome.take() ?? .failure(.cancelled)).get()

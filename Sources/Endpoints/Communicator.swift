@@ -8,7 +8,7 @@ public final class Communicator: Sendable {
   /// Makes a communicator over a `CurlTransport`, a decorator around one, or a test double.
   public init(
     transport: any HTTPTransport = CurlTransport.shared, callbackQueue: DispatchQueue = .main,
-    log: LogHandler? = nil
+    log: LogEntryHandler? = nil
   ) {
     pipeline = Pipeline(transport: transport, log: log) { _, response, _ in
       let code = response.statusCode
@@ -21,7 +21,7 @@ public final class Communicator: Sendable {
 
   /// Makes a communicator over a transporter, whose `send` is called by one thread at a time.
   public convenience init(
-    transporter: any Transporter, callbackQueue: DispatchQueue = .main, log: LogHandler? = nil
+    transporter: any Transporter, callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) {
     self.init(
       transport: transporter as? any HTTPTransport ?? TransporterAdapter(transporter),

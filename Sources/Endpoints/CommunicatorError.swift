@@ -77,3 +77,13 @@ extension CommunicatorError {
     return TransportError(kind: kind, message: description, causedBy: self)
   }
 }
+
+extension CommunicatorError: StatusFailure {
+  package var refusedStatus: Int? {
+    switch self {
+    case .unacceptableStatusCode(.clientError(let code, _)), .unacceptableStatusCode(.serverError(let code)):
+      code
+    default: nil
+    }
+  }
+}

@@ -10,7 +10,7 @@ struct Plan: Codable, Equatable, Sendable {
 }
 
 /// A controller with a transport of its own.
-func client(_ url: URL? = nil, _ options: TransferOptions = TransferOptions(), log: LogHandler? = nil)
+func client(_ url: URL? = nil, _ options: TransferOptions = TransferOptions(), log: LogEntryHandler? = nil)
   -> Controller
 {
   Controller(

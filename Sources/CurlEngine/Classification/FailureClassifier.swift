@@ -126,7 +126,7 @@ package enum FailureClassifier {
       return ("the body moved too slowly over \(limit)", "Lower minimumRate if the link is slow.")
     default:
       return (
-        "not finished within the \(limit) that this attempt had, being \(facts.stage)",
+        "not finished within \(limit) in total, with attempt \(facts.attempt) still \(facts.stage)",
         advice + " if it needs longer."
       )
     }

@@ -19,6 +19,7 @@ package struct FailureFacts {
   package var spans: TransferMetrics.Spans = TransferMetrics.Spans()
   package var isPausedByReader: Bool = false
   package var isWaitingForUploadSource: Bool = false
+  package var attempt: Int = 1
   package var isIdempotent: Bool = true
   package var requestHasLeft: Bool = false
   package var isConnectionReused: Bool = false
@@ -48,6 +49,7 @@ extension Transfer {
     facts.spans = clock.spans
     facts.isPausedByReader = clock.isPaused
     facts.isWaitingForUploadSource = hop.isStarved && clock.stage == .sending
+    facts.attempt = request.attempt
     facts.isIdempotent = request.method.isIdempotent
     facts.requestHasLeft = hop.hasLeft
     facts.isConnectionReused = hop.hasLeft && metrics.isConnectionReused

@@ -15,7 +15,7 @@ final class ConnectionPool: Scheduled {
   unowned let loop: EventLoop
   let poller: Poller
   let route: Route
-  let credentials: Credentials
+  private(set) var credentials: Credentials
   let cookies: CookieJar?
   private(set) var isRetired: Bool = false
   private(set) var lastUse: Nanoseconds = .now
@@ -47,7 +47,7 @@ final class ConnectionPool: Scheduled {
       ep_multi_set_callbacks(multi, onSocket, onTimer, Unmanaged.passUnretained(self).toOpaque()) != 0,
       ep_multi_set_long(multi, CURLMOPT_PIPELINING, route.multiplexes ? Int(CURLPIPE_MULTIPLEX) : 0)
         == CURLM_OK,
-      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, limits.total) == CURLM_OK,
+      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, min(limits.total, Self.descriptorShare)) == CURLM_OK,
       // Only a server that allows fewer streams than we count on runs into this.
       ep_multi_set_long(
         multi, CURLMOPT_MAX_HOST_CONNECTIONS,
@@ -57,6 +57,13 @@ final class ConnectionPool: Scheduled {
       throw TransportError(kind: .resources, message: "libcurl could not make a connection pool")
     }
     loop.timers.schedule(self, noLaterThan: nextWake)
+  }
+
+  /// Idle connections must leave the daemon most of its descriptors.
+  private static var descriptorShare: Int {
+    var limit = rlimit()
+    return getrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit) == 0
+      ? max(1, Int(clamping: limit.rlim_cur / 4)) : .max
   }
 
   var activeCount: Int { activeHandles.count }
@@ -116,6 +123,8 @@ final class ConnectionPool: Scheduled {
     spareHandles = []
     if let multi = multi.take() { curl_multi_cleanup(multi) }
     poller.unwatchAll(by: self)
+    // An idle host may hold on to this pool, and must not keep old snapshots open through it.
+    credentials = Credentials()
     loop.timers.remove(self)
   }
 

@@ -17,8 +17,7 @@ struct Route: Hashable {
   var multiplexes: Bool { maySpeakHTTP2 && !isExclusive && reusesConnections }
 
   var reusesConnections: Bool {
-    let isDisabled = [connection.maxIdleTime, connection.maxAge].contains { $0 ?? Timeouts.never <= .zero }
-    return !isDisabled && (!isCleartextHTTP2 || CurlLibrary.reusesCleartextHTTP2)
+    connection.allowsReuse && (!isCleartextHTTP2 || CurlLibrary.reusesCleartextHTTP2)
   }
 }
 
@@ -67,4 +66,8 @@ final class RouteChoice {
       isLocal: isSocket || (fixedAddresses?.allSatisfy(\.isLoopback) ?? peer.isLoopback))
     urlPrefix = origin.description
   }
+}
+
+extension ConnectionOptions {
+  var allowsReuse: Bool { [maxIdleTime, maxAge].allSatisfy { $0 ?? Timeouts.never > .zero } }
 }

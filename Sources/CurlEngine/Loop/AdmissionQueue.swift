@@ -154,8 +154,18 @@ final class AdmissionQueue {
     return host
   }
 
+  /// A busy HTTP/2 host would never give its connection back, unless it is made to drain.
+  private var isAHostShutOut: Bool {
+    guard connections >= limits.total else { return false }
+    while let host = starving.first, host.waitingCount == 0 || host.connections > 0 {
+      starving.popFirst()?.isStarving = false
+      if host.waitingCount > 0 { joinLine(host) }
+    }
+    return !starving.isEmpty
+  }
+
   private func hasRoom(for transfer: Transfer, on host: HostState) -> Bool {
-    if isStream(transfer, on: host) && host.hasSpareStream { return true }
+    if isStream(transfer, on: host) && host.hasSpareStream && !isAHostShutOut { return true }
     return host.connections < limits.perHost
       && connections < (host.connections == 0 ? limits.total : sharedLimit)
   }

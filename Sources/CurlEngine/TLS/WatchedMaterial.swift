@@ -63,7 +63,7 @@ final class WatchedMaterial: @unchecked Sendable {
   private func check(on loop: EventLoop, at now: Nanoseconds) {
     guard !isChecking else { return }
     isChecking = true
-    WorkerExecutor.disk.run { [reader, known = stamps] in
+    WorkerExecutor.secrets.run { [reader, known = stamps] in
       let stamps = reader.stamps()
       let result = stamps == known ? nil : Result { () throws(TransportError) in try reader.read() }
       let isSettled = !stamps.contains { $0?.isRecent == true }

@@ -20,8 +20,11 @@ extension Transfer {
   }
 
   func timeOut(_ phase: Timeouts.Phase) {
-    let error = classify(.timeout(phase, limit: clock.limit(of: phase)))
-    if hop.hasLeft && !clock.isPaused { retirePoolIfSilent() }
+    // After a retry or a token, this attempt had only the rest of the total that the user set.
+    let total = settings.total ?? Nanoseconds(clamping: request.defaultTotal)
+    let error = classify(
+      .timeout(phase, limit: phase == .total && total < .max ? total : clock.limit(of: phase)))
+    retirePoolIfSilent()
     concludeOrFail(error)
   }
 
@@ -78,8 +81,8 @@ extension Transfer {
   }
 
   /// A hung HTTP/2 connection would stay in the pool and time out every later request.
-  private func retirePoolIfSilent() {
-    guard let easy = hop.easy else { return }
+  func retirePoolIfSilent() {
+    guard let easy = hop.easy, hop.hasLeft else { return }
     let sharing = easy.pool.transfers(onLocalPort: hop.localPort)
     // Curl keeps a connection while any transfer uses it, so new requests must be led elsewhere.
     let isAlive = sharing.contains {

@@ -57,7 +57,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     return !request.isDeliveredInMemory
   }
 
-  var mayShareConnection: Bool { settings.allowsHTTP2 && !mayPause }
+  var mayShareConnection: Bool { settings.allowsMultiplexing && !mayPause }
   var isRunning: Bool { life == .running }
 
   func start() {
@@ -68,7 +68,11 @@ final class Transfer: Scheduled, @unchecked Sendable {
 
   func cancel() {
     // The task's handler can run before the task has submitted the transfer.
-    if life == .new { life = .cancelledEarly } else if life == .running { fail(.cancelled) }
+    if life == .new { life = .cancelledEarly }
+    guard life == .running else { return }
+    // A caller with a deadline of its own never lets our timers find a hung connection.
+    if .now - clock.lastActivity > 2 * .second { retirePoolIfSilent() }
+    fail(.cancelled)
   }
 
   func enqueue() {

@@ -19,7 +19,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   ///   - log: Receives an entry for each attempt, and warnings.
   public init(
     defaultServerUrl: URL? = nil, transport: any HTTPTransport = CurlTransport.shared,
-    callbackQueue: DispatchQueue = .main, log: LogHandler? = nil
+    callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) {
     self.defaultServerUrl = defaultServerUrl
     let pipeline = Pipeline(transport: transport, log: log) { ResponseError<ServerError>($0, of: $1, to: $2) }

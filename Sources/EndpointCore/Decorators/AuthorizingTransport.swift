@@ -49,6 +49,8 @@ private struct AuthorizingTransport: TransportDecorator {
     guard response.statusCode == 401,
       response.redirectedURL?.origin ?? request.url.origin == request.url.origin
     else { return response }
+    // A POST that was answered with a redirect has already been acted on.
+    guard response.redirectedURL == nil || request.method.isIdempotent else { return response }
     _ = try await authorize(&request, replacing: first)
     guard request.body?.canBeSent != false else { return response }
     request.attempt += 1

@@ -10,7 +10,7 @@ public struct TokenSource: Sendable {
   /// The file is read again after a second, and on a 401. While it is missing or empty, the last token is used.
   public static func file(_ path: String) -> TokenSource {
     TokenSource { _ in
-      let data = try await WorkerExecutor.disk.perform { try OpenFile(path).readAll(limit: 1 << 20) }
+      let data = try await WorkerExecutor.secrets.perform { try OpenFile(path).readAll(limit: 1 << 20) }
       let isUTF16 = data.starts(with: [0xFF, 0xFE]) || data.starts(with: [0xFE, 0xFF])
       let text = String(bytes: isUTF16 ? data.dropFirst(2).filter { $0 != 0 } : Array(data))
       var words = text.unicodeScalars.split { $0.properties.isWhitespace || $0 == "\u{FEFF}" }.map(

@@ -58,7 +58,9 @@ struct BodyWriter {
       let step = limits.bytesPerSecond.map { max(1, $0 / 20) } ?? chunk.count + 1
       for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: step) {
         let piece = chunk[start...].prefix(step)
-        if let rate = limits.bytesPerSecond { try await pace(piece.count, at: rate, &paceTime) }
+        if let rate = limits.bytesPerSecond, !reader.hasFailed {
+          try await pace(piece.count, at: rate, &paceTime)
+        }
         check?.update(with: piece)
         try file.write(piece, at: offset)
         offset += Int64(piece.count)
@@ -69,6 +71,8 @@ struct BodyWriter {
         sync_file_range(
           file.descriptor, off_t(writtenBack), off_t(offset - writtenBack), EP_SYNC_FILE_RANGE_WRITE)
         writtenBack = offset
+        // On a slow disk the pipe is never empty, and other downloads would never get this thread.
+        await Task.yield()
       }
     } while try await reader.refill(&chunk)
     if let total, offset < total {

@@ -33,7 +33,7 @@ final class ResumeJournal: Sendable {
     written = Atomic(record.bytes)
     let alarm = Alarm(after: Self.interval, repeats: true) { [weak self] in
       guard let self, !isCheckpointing.exchange(true, ordering: .acquiring) else { return }
-      WorkerExecutor.disk.run {
+      WorkerExecutor.checkpoints.run {
         self.state.withLock { if $0.alarm != nil { self.checkpoint(&$0) } }
         self.isCheckpointing.store(false, ordering: .releasing)
       }

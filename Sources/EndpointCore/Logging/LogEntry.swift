@@ -1,5 +1,5 @@
 /// Receives log entries, on any thread but the engine's own.
-public typealias LogHandler = @Sendable (LogEntry) -> Void
+public typealias LogEntryHandler = @Sendable (LogEntry) -> Void
 
 /// One attempt's outcome, or a warning. Nothing in it is secret.
 public struct LogEntry: Sendable, CustomStringConvertible {

@@ -2,10 +2,10 @@ import Foundation
 
 /// Where a load's entries go: to the controller's log and the transport's, or else to the default.
 package struct LogRoute: Sendable {
-  private let first: LogHandler?
-  private let second: LogHandler?
+  private let first: LogEntryHandler?
+  private let second: LogEntryHandler?
 
-  package init(_ first: LogHandler?, _ second: LogHandler?) {
+  package init(_ first: LogEntryHandler?, _ second: LogEntryHandler?) {
     self.first = first
     self.second = second
   }

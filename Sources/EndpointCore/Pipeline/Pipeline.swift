@@ -12,10 +12,10 @@ package final class Pipeline: Sendable {
   package let context: TransportContext
   package let log: LogRoute
   private let transport: any HTTPTransport
-  private let handler: LogHandler?
+  private let handler: LogEntryHandler?
   private let reject: Rejecter
 
-  package init(transport: any HTTPTransport, log handler: LogHandler?, reject: @escaping Rejecter) {
+  package init(transport: any HTTPTransport, log handler: LogEntryHandler?, reject: @escaping Rejecter) {
     self.transport = transport
     self.handler = handler
     self.reject = reject

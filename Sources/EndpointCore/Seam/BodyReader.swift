@@ -25,6 +25,9 @@ package final class BodyReader: Sendable {
   /// The whole transfer's metrics, once it has ended well.
   package var finalMetrics: TransferMetrics? { try? pipe.end?.get() }
 
+  /// Whether what is still buffered will be followed by an error.
+  var hasFailed: Bool { if case .failure? = pipe.end { true } else { false } }
+
   package func next() async throws(TransportError) -> Data? {
     var chunk: [UInt8] = []
     return try await refill(&chunk) ? Data(chunk) : nil

@@ -38,7 +38,7 @@ public struct TransportContext: Sendable {
   public let options: TransferOptions
   /// Fires when the transport starts to shut down.
   public let shutdown: ShutdownSignal?
-  package var log: LogHandler?
+  package var log: LogEntryHandler?
 
   /// Describes a transport.
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {

@@ -22,7 +22,7 @@ public struct TransportRequest: Sendable {
     var delivery: Delivery = .memory
     var acceptedStatuses: StatusCodeSet = .successful
     var acceptedTypes: [String] = []
-    var log: LogHandler?
+    var log: LogEntryHandler?
     var receipt: AttachmentReceipt?
   }
 
@@ -77,7 +77,7 @@ public struct TransportRequest: Sendable {
     get { fields.value.acceptedTypes }
     set { fields.value.acceptedTypes = newValue }
   }
-  package var log: LogHandler? {
+  package var log: LogEntryHandler? {
     get { fields.value.log }
     set { fields.value.log = newValue }
   }

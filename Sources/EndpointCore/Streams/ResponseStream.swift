@@ -26,7 +26,10 @@ public struct ResponseStream: AsyncSequence, Sendable {
   }
 
   /// Ends the transfer now. A reader then gets a `cancelled` error.
-  public func cancel() { reader.close() }
+  public func cancel() {
+    reader.close()
+    source.cancellation.cancel()
+  }
 
   /// Starts reading.
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(reader: reader, source: source) }
@@ -62,6 +65,7 @@ struct StreamSource: Sendable {
   let reporting: EventScope
   /// Wraps an error as the front's own.
   let fail: @Sendable (any Error) -> any Error
+  let cancellation: StreamCancellation = StreamCancellation()
 
   func report(_ error: any Error) -> any Error {
     fail(pipeline.report(error, of: request, reporting: reporting))

@@ -14,7 +14,7 @@ extension ResponseStream {
 public struct ServerSentEventSequence: AsyncSequence, Sendable {
   /// How to send the request again, with `Last-Event-ID`, when the stream ends or the connection fails.
   ///
-  /// A 204 ends the sequence, and a status that the endpoint does not accept throws.
+  /// A 204 ends the sequence. 408, 429, 502, 503 and 504 count as failures, and other refusals throw.
   public struct Reconnection: Hashable, Sendable {
     /// The wait before reconnecting, until the server's `retry` field sets another.
     public var delay: Duration
@@ -99,17 +99,24 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       var request = source.request
       let isSendable = !parser.lastID.isEmpty && !parser.lastID.utf8.contains(where: \.isControl)
       request.headers["Last-Event-ID"] = isSendable ? parser.lastID : nil
-      var lastError = error
+      var lastError: any Error = error
       while failures < reconnection.maxFailures {
         let base = Swift.min(Swift.max(serverDelay ?? reconnection.delay, .milliseconds(10)), Timeouts.never)
         let delay = Swift.max(base, Swift.min(base * (1 << Swift.min(failures, 12)), .seconds(30)))
-        try await source.pipeline.context.untilShutdown { try await Alarm.sleep(for: delay) }
+        try await source.pipeline.context.untilShutdown { [source] in
+          try await source.cancellation.sleep(for: delay)
+        }
         failures += 1
         do {
           stream = try await source.pipeline.stream(
             request, reporting: source.reporting.intersection(.responses))
+          if let stream { source.cancellation.follow(stream.reader) }
           return
         } catch let error as TransportError where error.isTransient {
+          lastError = error
+        } catch let error as any StatusFailure
+          where RetryPolicy().statusCodes.contains(error.refusedStatus ?? 0)
+        {
           lastError = error
         }
       }

@@ -7,6 +7,10 @@ import Synchronization
 package final class WorkerExecutor: TaskExecutor {
   /// Reads and writes files.
   package static let disk: WorkerExecutor = WorkerExecutor(name: "disk", width: 32)
+  /// Rereads TLS files and token files, which must not wait behind downloads.
+  package static let secrets: WorkerExecutor = WorkerExecutor(name: "secrets", width: 4)
+  /// Records the progress of downloads, which must not wait behind their writes.
+  static let checkpoints: WorkerExecutor = WorkerExecutor(name: "checkpoints", width: 16)
   /// Runs loads and token sources that no task of the user's awaits.
   package static let background: WorkerExecutor = WorkerExecutor(
     name: "background", width: max(16, ProcessInfo.processInfo.activeProcessorCount))

@@ -1,27 +1,27 @@
 import Foundation
 
 /// A field or a file in a `multipart/form-data` body (RFC 7578).
-public struct MultipartPart: Sendable {
+public struct FormPart: Sendable {
   private let name: String
   private let filename: String?
   private let body: RequestBody
 
   /// A text field.
-  public static func field(_ name: String, _ value: String) -> MultipartPart {
-    MultipartPart(name: name, filename: nil, body: .data(Data(value.utf8)))
+  public static func field(_ name: String, _ value: String) -> FormPart {
+    FormPart(name: name, filename: nil, body: .data(Data(value.utf8)))
   }
 
   /// A file from disk. Its name is the URL's last component unless you give one.
   public static func file(
     _ name: String, _ url: URL, filename: String? = nil, contentType: String = "application/octet-stream"
-  ) -> MultipartPart {
-    MultipartPart(
+  ) -> FormPart {
+    FormPart(
       name: name, filename: filename ?? url.lastPathComponent, body: .file(url, contentType: contentType))
   }
 
   /// Any body as a part, such as bytes in memory or a range of a file.
-  public static func part(_ name: String, _ body: RequestBody, filename: String? = nil) -> MultipartPart {
-    MultipartPart(name: name, filename: filename, body: body)
+  public static func part(_ name: String, _ body: RequestBody, filename: String? = nil) -> FormPart {
+    FormPart(name: name, filename: filename, body: body)
   }
 
   fileprivate var problem: String? {
@@ -48,7 +48,7 @@ public struct MultipartPart: Sendable {
 
 extension RequestBody {
   /// A `multipart/form-data` body with these parts, in order.
-  public static func multipart(_ parts: [MultipartPart]) -> RequestBody {
+  public static func multipart(_ parts: [FormPart]) -> RequestBody {
     let boundary = "endpoint-" + String(UInt128.random(in: (1 << 127)...UInt128.max), radix: 16)
     return RequestBody(
       segments: parts.flatMap { $0.segments(boundary: boundary) } + [.data(Data("--\(boundary)--\r\n".utf8))],

@@ -79,3 +79,12 @@ extension Rejection {
     }
   }
 }
+
+/// A front's error that may stand for a status which was not accepted.
+package protocol StatusFailure: Error {
+  var refusedStatus: Int? { get }
+}
+
+extension ResponseError: StatusFailure {
+  package var refusedStatus: Int? { problem == .status ? statusCode : nil }
+}

@@ -20,7 +20,7 @@ struct JumpingClock: Clock {
 
   func retrying(
     _ url: URL, _ policy: RetryPolicy = RetryPolicy(), options: TransferOptions = TransferOptions(),
-    log: LogHandler? = nil
+    log: LogEntryHandler? = nil
   ) -> Controller {
     Controller(
       defaultServerUrl: url, transport: CurlTransport(options: options).retrying(policy, clock: clock),
@@ -114,6 +114,7 @@ struct JumpingClock: Clock {
       .notResponding,
       raw(.init(timeouts: Timeouts(firstByte: .milliseconds(200), total: .milliseconds(500)))), by: controller
     )
+    #expect(error.description.contains("within 500 ms in total, with attempt "))
     #expect(error.timeout == .total && (2...3).contains(server.requests.count))
   }
 

@@ -38,6 +38,17 @@ import Testing
     #expect(server.requests.count { $0.headers["Authorization"] == "Bearer t2" } == 50)
   }
 
+  @Test func aPostThatWasRedirectedIsNotReplayed() async throws {
+    let home = try ScriptedServer { request, peer in
+      peer.respond(request.method == "POST" ? 303 : 401, ["Location": "/made"])
+    }
+    let controller = Controller(transport: CurlTransport().authorizing(origin: home.url) { AccessToken("t") })
+    #expect(
+      try await failure(as: Rejected.self) { try await controller.load(raw(at: home.url, method: .post)) }
+        .statusCode == 401)
+    #expect(home.requests.map(\.method) == ["POST", "GET"])
+  }
+
   @Test func aSecond401IsFinal() async throws {
     valid.value = "never"
     let controller = authorized()

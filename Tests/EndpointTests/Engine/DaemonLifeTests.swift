@@ -39,6 +39,60 @@ import Testing
     for task in tasks { task.cancel() }
   }
 
+  @Test func aBusyHTTP2HostLetsAnotherHaveItsTurn() async throws {
+    let slow = try ScriptedServer { request, peer in
+      peer.pause(0.01 * Double(1 + request.number % 5))
+      peer.respond()
+    }
+    let controller = Controller(transport: CurlTransport(options: Fixtures.trusting, maxConnections: 1))
+    let busy = (0..<8).map { _ in Task { while true { try await controller.load(raw(at: slow.secureURL)) } } }
+    try await eventually { slow.requests.count > 20 }
+    #expect(
+      try await controller.visit(at: RealServer.plain.url, .init(timeouts: Timeouts(queue: .seconds(5)))).http
+        == "HTTP/1.1")
+    let before = slow.requests.count
+    try await eventually { slow.requests.count > before + 10 }
+    for task in busy { task.cancel() }
+  }
+
+  @Test func http2WithoutReuseStillKeepsTheCap() async throws {
+    let busy = Shared((now: 0, most: 0))
+    let server = try ScriptedServer { _, peer in
+      busy.update { $0 = ($0.now + 1, max($0.most, $0.now + 1)) }
+      peer.pause(0.02)
+      busy.update { $0.now -= 1 }
+      peer.respond()
+    }
+    let transport = CurlTransport(
+      options: Fixtures.trusting.with { $0.connection.maxIdleTime = .zero }, maxConnectionsPerHost: 2)
+    try await concurrently(12) { _ in
+      try await Controller(transport: transport).load(raw(at: server.secureURL))
+    }
+    #expect(busy.value.most <= 2)
+  }
+
+  @Test func idleConnectionsLeaveMostDescriptorsFree() async throws {
+    let servers = try (0..<80).map { _ in try ScriptedServer.json() }
+    await #expect(processExitsWith: .success) { [urls = servers.map(\.url) as [URL]] in
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 64)
+      let controller = client()
+      for url in urls { try await controller.load(raw(at: url)) }
+    }
+  }
+
+  @Test func shutdownEndsAThrottledDownload() async throws {
+    let (server, transport, folder) = (try LimitTests.endless(), CurlTransport(), try Fixtures.newFolder())
+    let task = Task {
+      try await Controller(transport: transport).load(
+        FileDownloadEndpoint(
+          destination: folder / "f", serverUrl: server.url, download: .init(maxBytesPerSecond: 2000)))
+    }
+    try await eventually { folder.entries.contains { (folder / $0).contents?.isEmpty == false } }
+    await transport.shutdown(gracePeriod: .zero)
+    try await eventually("the download to end", within: 10) { folder.entries.isEmpty }
+    #expect(try await failure { try await task.value }.kind == .shutDown)
+  }
+
   @Test func theTotalCapHoldsAcrossHosts() async throws {
     let busy = Shared((now: 0, most: 0))
     let servers = try (0..<6).map { _ in

@@ -45,11 +45,22 @@ import Testing
   }
 
   @Test func aPostOnARefusedHTTP2StreamIsRepeated() async throws {
-    let controller = client(RealServer.goAway.url, Fixtures.trusting)
-    let statuses = try await concurrently(14) { _ in
-      try await controller.response(raw(method: .post, body: "x".bytes)).statusCode
+    let server = try ScriptedServer.http2 { stream, connection, peer in
+      if connection == 1 {
+        peer.writeFrame(.reset, stream: stream, [0, 0, 0, 7])
+      } else {
+        peer.writeFrame(.headers, flags: 5, stream: stream, [0x88])
+      }
     }
-    #expect(statuses.allSatisfy { $0 == 200 })
+    let response = try await client(server.url).response(
+      raw(method: .post, .init(connection: .init(httpVersion: .cleartextHTTP2))))
+    #expect(response.statusCode == 200 && server.connectionCount == 2)
+  }
+
+  @Test func getsSurviveAServerThatKeepsSendingGOAWAY() async throws {
+    let controller = Controller(
+      defaultServerUrl: RealServer.goAway.url, transport: CurlTransport(options: Fixtures.trusting))
+    for index in 0..<25 { #expect(try await controller.load(raw("\(index)")).text == "/echo/\(index)") }
   }
 
   @Test(arguments: [false, true]) func aSilentHTTP2ConnectionIsNotUsedAgain(isShared: Bool) async throws {

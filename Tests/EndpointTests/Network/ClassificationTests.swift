@@ -65,25 +65,18 @@ import Testing
   enum HTTP2Fault: CaseIterable { case reset, refusal, goAway, resetAfterStatus }
 
   @Test(arguments: HTTP2Fault.allCases) func http2Faults(fault: HTTP2Fault) async throws {
-    @Sendable func frame(_ type: UInt8, flags: UInt8 = 0, stream: UInt8, _ payload: [UInt8]) -> Data {
-      Data([0, 0, UInt8(payload.count), type, flags, 0, 0, 0, stream] + payload)
-    }
-    let server = try ScriptedServer.raw { peer, _ in
-      _ = peer.read(24)
-      peer.write(frame(4, stream: 0, []))
-      while let head = peer.read(9), peer.read(Int(head[1]) << 8 | Int(head[2])) != nil {
-        guard head[3] == 1 else { continue }
-        switch fault {
-        case .reset: peer.write(frame(3, stream: head[8], [0, 0, 0, 2]))
-        case .refusal: peer.write(frame(3, stream: head[8], [0, 0, 0, 7]))
-        case .goAway:
-          _ = peer.write(frame(7, stream: 0, [0, 0, 0, head[8], 0, 0, 0, 2]))
-          return
-        case .resetAfterStatus:
-          peer.write(frame(1, flags: 4, stream: head[8], [0x88]) + frame(0, stream: head[8], [1, 2]))
-          peer.pause(0.1)
-          peer.write(frame(3, stream: head[8], [0, 0, 0, 2]))
-        }
+    let server = try ScriptedServer.http2 { stream, _, peer in
+      switch fault {
+      case .reset: peer.writeFrame(.reset, stream: stream, [0, 0, 0, 2])
+      case .refusal: peer.writeFrame(.reset, stream: stream, [0, 0, 0, 7])
+      case .goAway:
+        peer.writeFrame(.goAway, stream: 0, [0, 0, 0, stream, 0, 0, 0, 2])
+        peer.close()
+      case .resetAfterStatus:
+        peer.writeFrame(.headers, flags: 4, stream: stream, [0x88])
+        peer.writeFrame(.data, stream: stream, [1, 2])
+        peer.pause(0.1)
+        peer.writeFrame(.reset, stream: stream, [0, 0, 0, 2])
       }
     }
     try await expectFailure(

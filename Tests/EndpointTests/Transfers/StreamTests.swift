@@ -148,6 +148,7 @@ import Testing
         peer.close()
       case 2: peer.reset()
       case 3: peer.respond(body: "event: tick\ndata: b\n\nid: 3\ndata: c\n\n".bytes)
+      case 4: peer.respond(503)
       default: peer.respond(204)
       }
     }
@@ -160,7 +161,21 @@ import Testing
         .init(data: "a", id: "1"), .init(data: "b", event: "tick", id: "1"), .init(data: "c", id: "3"),
       ])
     #expect(
-      server.requests.map { $0.headers["Last-Event-ID"] } == [nil, "1", "1", "3"] && recorder.kinds.isEmpty)
+      server.requests.map { $0.headers["Last-Event-ID"] } == [nil, "1", "1", "3", "3"]
+        && recorder.kinds.isEmpty)
+  }
+
+  @Test(arguments: [0, 3600]) func cancelReachesAStreamThatReconnects(delay: Int) async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.number == 1 { return peer.respond(body: "data: a\n\n".bytes) }
+      peer.writeHead()
+      peer.hang()
+    }
+    let stream = try await controller.stream(raw(at: server.url))
+    let reader = Task { try await stream.serverSentEvents(reconnecting: .init(delay: .seconds(delay))).all() }
+    try await pause(0.2)
+    stream.cancel()
+    #expect(try await failure { try await reader.value }.kind == .cancelled)
   }
 
   @Test func reconnectingGivesUpOnADeadServerAndOnShutdown() async throws {

@@ -67,13 +67,15 @@ import Testing
         .underlyingError is TestFailure)
   }
 
-  @Test func aStalledSourceTimesOutWithoutBlamingTheServer() async throws {
+  @Test(arguments: [nil, 0] as [Int64?]) func aStalledSourceTimesOutWithoutBlamingTheServer(length: Int64?)
+    async throws
+  {
     let (server, ended) = (try ScriptedServer.json(), Shared(false))
     let source = AsyncStream<Data> { $0.onTermination = { _ in ended.value = true } }
     let error = try await expectFailure(
       .interrupted,
       raw(
-        at: server.url, method: .put, upload: .stream(source),
+        at: server.url, method: .put, upload: .stream(source, length: length),
         .init(timeouts: Timeouts(idle: .milliseconds(100)))))
     #expect(error.timeout == .idle && error.description.contains("upload's source"))
     try await eventually("the source to be cancelled") { ended.value }

@@ -1,0 +1,31 @@
+import Synchronization
+
+/// Lets a stream's `cancel()` reach whatever stands for it after reconnecting: a wait, or another reader.
+final class StreamCancellation: Sendable {
+  private let state: Mutex<(isCancelled: Bool, action: (@Sendable () -> Void)?)> = Mutex((false, nil))
+
+  func cancel() {
+    state.withLock { state in
+      state.isCancelled = true
+      return state.action.take()
+    }?()
+  }
+
+  func follow(_ reader: BodyReader) { setAction { [weak reader] in reader?.close() } }
+
+  func sleep(for delay: Duration) async throws {
+    let promise = Promise<Void>()
+    setAction { promise.settle(.failure(TransportError.cancelled)) }
+    let alarm = Alarm(after: delay) { promise.settle(.success(())) }
+    defer { alarm.cancel() }
+    try await promise.value
+  }
+
+  private func setAction(_ action: @escaping @Sendable () -> Void) {
+    let isCancelled = state.withLock { state in
+      state.action = action
+      return state.isCancelled
+    }
+    if isCancelled { action() }
+  }
+}
