@@ -1,6 +1,5 @@
 import EndpointCore
 import Foundation
-import Synchronization
 
 /// The engine: libcurl's multi interface on one Dispatch queue, with its own connections and limits.
 ///
@@ -13,7 +12,7 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
   public let transportContext: TransportContext
   private let loop: EventLoop
   private let defaultSettings: Result<TransferSettings, TransportError>
-  private let failures: Mutex<[TransportError.Kind: Int]> = Mutex([:])
+  private let failures: Locked<[TransportError.Kind: Int]> = Locked([:])
 
   /// Makes a transport. An unusable setting is reported by each request, as `invalidRequest`.
   ///

@@ -1,5 +1,4 @@
 import EndpointCore
-import Synchronization
 
 /// Carries what a `URLRequest` cannot hold, such as a pin, through a user's transporter to a transport of ours.
 ///
@@ -7,7 +6,7 @@ import Synchronization
 /// If dropping the contents would matter, the parcel is sealed: the URL gets a scheme that nothing else can send.
 final class Parcel: Sendable {
   private static let sealPrefix: String = "endpoint-"
-  private static let inTransit: Mutex<[URL: Parcel]> = Mutex([:])
+  private static let inTransit: Locked<[URL: Parcel]> = Locked([:])
 
   static var undeliverable: TransportError {
     TransportError(
@@ -19,7 +18,7 @@ final class Parcel: Sendable {
   let isSealed: Bool
   private let token: URL? = URL(string: "endpoint-parcel:" + UUID().uuidString)
   private let contents: TransportRequest
-  private let delivery: Mutex<(wasOpened: Bool, response: TransportResponse?)> = Mutex((false, nil))
+  private let delivery: Locked<(wasOpened: Bool, response: TransportResponse?)> = Locked((false, nil))
 
   init(_ request: TransportRequest) {
     var contents = request

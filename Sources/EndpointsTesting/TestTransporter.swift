@@ -1,6 +1,5 @@
 @_exported import EndpointCore
 import Endpoints
-import Synchronization
 
 /// A transport for tests: it answers from a script, in order, and records what it was sent.
 ///
@@ -26,7 +25,7 @@ public final class TestTransporter: HTTPTransport, Transporter, BaseTransport {
     var requests: [RecordedRequest] = []
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   /// Answers with these results, first to last.
   public convenience init(responses: [Result<TransportationResult, CommunicatorError>]) {

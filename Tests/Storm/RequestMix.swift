@@ -5,6 +5,9 @@ import TestSupport
 struct RequestMix: Sendable {
   typealias Controller = EndpointController<EndpointDefaultServerError>
 
+  /// The kinds that are POSTs which nginx answers without reading them.
+  private static let earlyAnswers = 400..<450
+
   let extraCompletions = Shared(0)
   let faulty: ScriptedServer
   private let folder: URL
@@ -44,6 +47,11 @@ struct RequestMix: Sendable {
       where [fault, .shutDown, cancelDelay == nil ? nil : .cancelled].contains(error.kind)
     {
       return error.kind.description
+    } catch let error as TransportError
+      where error.curlCode == 92 && Self.earlyAnswers.contains(kind) && CurlLibrary.version < 0x08_0000
+    {
+      // A fault of libcurl 7's, which docs/connections.md states. It is counted on its own line.
+      return "early answer lost by libcurl 7"
     } catch {
       return "WRONG: " + "\(error)".filter { !$0.isNumber }
     }
@@ -76,7 +84,7 @@ struct RequestMix: Sendable {
     case 210..<310: return try await loadByCallback(endpoint(own), by: controller)
     case 310..<400:
       return try await controller.load(endpoint(own, .init(connection: .init(httpVersion: .http1Only))))
-    case 400..<450: return try await controller.load(endpoint(own, body: own.bytes))
+    case Self.earlyAnswers: return try await controller.load(endpoint(own, body: own.bytes))
     default: return try await controller.load(endpoint(own))
     }
   }

@@ -31,6 +31,7 @@ struct Storm: Sendable {
     for fifth in 1...5 {
       try await storm.run(until: count * fifth / 5, seed: seed &+ UInt64(fifth * workers))
       samples.append((ThisProcess.status("RssAnon") / 1024, ThisProcess.descriptors.count))
+      defer { fflush(nil) }
       print("after \(count * fifth / 5): \(samples[fifth - 1])")
     }
     rotation.cancel()

@@ -1,21 +1,20 @@
 import EndpointCore
 import Foundation
 
-/// A value that tests share between threads. Unchecked because `lock` guards it.
-public final class Shared<Value>: @unchecked Sendable {
-  private let lock = NSLock()
-  private var stored: Value
+/// A value that tests share between threads.
+public final class Shared<Value>: Sendable {
+  private let stored: Locked<Value>
 
-  public init(_ value: Value) { stored = value }
+  public init(_ value: Value) { stored = Locked(value) }
 
   public var value: Value {
-    get { lock.withLock { stored } }
-    set { lock.withLock { stored = newValue } }
+    get { stored.withLock { $0 } }
+    set { stored.withLock { $0 = newValue } }
   }
 
   @discardableResult
   public func update<Result>(_ change: (inout Value) -> Result) -> Result {
-    lock.withLock { change(&stored) }
+    stored.withLock(change)
   }
 }
 

@@ -1,6 +1,5 @@
 import Dispatch
 import EndpointCore
-import Synchronization
 
 /// The one serial queue that drives every transfer of a transport.
 ///
@@ -27,7 +26,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   /// After this many rounds a turn lets the queue's other blocks run.
   private static let roundsPerTurn: Int = 64
   private let queue: DispatchQueue = DispatchQueue(label: "endpoint.loop")
-  private let inbox: Mutex<Inbox> = Mutex(Inbox())
+  private let inbox: Locked<Inbox> = Locked(Inbox())
   private var batch: [Command] = []
   private var poller: Poller?
   private var isEnding: Bool = false

@@ -1,6 +1,5 @@
 import EndpointCore
 import Foundation
-import Synchronization
 
 /// A request's body in the form that curl will get it.
 enum OutgoingBody: Sendable {
@@ -64,7 +63,7 @@ final class UploadFeed: Sendable {
   }
 
   private static let capacity: Int = 512 << 10
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
   private let wake: @Sendable () -> Void
 
   init(_ body: OpenedBody, wake: @escaping @Sendable () -> Void) {

@@ -10,7 +10,7 @@ final class BearerToken: Sendable {
     var isHomeGuessed: Bool = false
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
   /// Spares a controller without a token the lock.
   private let isSet: Atomic<Bool> = Atomic(false)
 

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// The retry budget and the circuit breaker of each origin. A healthy origin takes no room.
 final class OriginHealth: Sendable {
   private struct Record: Equatable {
@@ -11,7 +9,7 @@ final class OriginHealth: Sendable {
 
   private static let maxOrigins: Int = 4096
   private let policy: RetryPolicy
-  private let records: Mutex<[Origin: Record]> = Mutex([:])
+  private let records: Locked<[Origin: Record]> = Locked([:])
 
   init(policy: RetryPolicy) { self.policy = policy }
 

@@ -1,5 +1,4 @@
 import Foundation
-import Synchronization
 
 /// Holds one token, and runs at most one fetch at a time for all who need it.
 final class TokenCache: Sendable {
@@ -27,7 +26,7 @@ final class TokenCache: Sendable {
   /// The caches whose source the current task is running. Their requests must not wait for themselves.
   @TaskLocal private static var fetching: [ObjectIdentifier] = []
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
   private let source: @Sendable () async throws -> AccessToken
   private let timeout: Duration
   private let context: TransportContext

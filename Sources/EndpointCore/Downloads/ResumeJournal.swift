@@ -13,7 +13,7 @@ final class ResumeJournal: Sendable {
 
   private static let interval: Duration = .milliseconds(400)
   private let staged: StagedFile
-  private let state: Mutex<State>
+  private let state: Locked<State>
   private let written: Atomic<Int64>
   private let isCheckpointing: Atomic<Bool> = Atomic(false)
 
@@ -29,7 +29,7 @@ final class ResumeJournal: Sendable {
 
   init(_ record: ResumeRecord, for staged: StagedFile) {
     self.staged = staged
-    state = Mutex(State(record: record))
+    state = Locked(State(record: record))
     written = Atomic(record.bytes)
     let alarm = Alarm(after: Self.interval, repeats: true) { [weak self] in
       guard let self, !isCheckpointing.exchange(true, ordering: .acquiring) else { return }

@@ -1,5 +1,4 @@
 import Dispatch
-import Synchronization
 
 /// Runs a load for a caller that wants a callback, and notices a callback queue that nobody drains.
 package final class CallbackRunner: Sendable {
@@ -13,7 +12,7 @@ package final class CallbackRunner: Sendable {
   private static let patience: Duration = .seconds(2)
   private let queue: DispatchQueue
   private let log: LogRoute
-  private let watch: Mutex<Watch> = Mutex(Watch())
+  private let watch: Locked<Watch> = Locked(Watch())
 
   package init(queue: DispatchQueue, log: LogRoute) {
     self.queue = queue

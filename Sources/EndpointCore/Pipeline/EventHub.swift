@@ -14,7 +14,7 @@ package final class EventHub: Sendable {
 
   private static let bufferSize: Int = 256
   private static let maxFailingOrigins: Int = 4096
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
   /// Spares a healthy load the lock and the hashing.
   private let hasFailingOrigins: Atomic<Bool> = Atomic(false)
 

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// A bounded buffer between a transport, which must never block, and the reader of a response's body.
 package final class BodyPipe: Sendable {
   package enum Offer {
@@ -22,7 +20,7 @@ package final class BodyPipe: Sendable {
     case wait
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
   private let capacity: Int
   private let onDrain: @Sendable () -> Void
   private let onAbandon: @Sendable () -> Void

@@ -6,7 +6,7 @@ package final class BodyReader: Sendable {
   package typealias Observer = @Sendable (Result<TransferMetrics, TransportError>) -> Void
 
   private let pipe: BodyPipe
-  private let observers: Mutex<[Observer]> = Mutex([])
+  private let observers: Locked<[Observer]> = Locked([])
   private let isReading: Atomic<Bool> = Atomic(false)
 
   package init(_ pipe: BodyPipe) { self.pipe = pipe }

@@ -1,5 +1,3 @@
-import Synchronization
-
 /// Tells decorators that their transport is shutting down, so that they stop waiting.
 public final class ShutdownSignal: Sendable {
   private struct State {
@@ -7,7 +5,7 @@ public final class ShutdownSignal: Sendable {
     var waiters: [ObjectIdentifier: Promise<Void>] = [:]
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   /// A signal that has not fired.
   public init() {}

@@ -1,8 +1,6 @@
-import Synchronization
-
 /// Lets a stream's `cancel()` reach whatever stands for it after reconnecting: a wait, or another reader.
 final class StreamCancellation: Sendable {
-  private let state: Mutex<(isCancelled: Bool, action: (@Sendable () -> Void)?)> = Mutex((false, nil))
+  private let state: Locked<(isCancelled: Bool, action: (@Sendable () -> Void)?)> = Locked((false, nil))
 
   func cancel() {
     state.withLock { state in

@@ -1,5 +1,4 @@
 import Dispatch
-import Synchronization
 
 /// Runs one task on the thread that waits for it, so that a synchronous load needs no pool thread.
 package final class CallingThreadExecutor: TaskExecutor {
@@ -8,7 +7,7 @@ package final class CallingThreadExecutor: TaskExecutor {
     var isFinished: Bool = false
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
   private let jobArrived: DispatchSemaphore = DispatchSemaphore(value: 0)
 
   package static func run(_ operation: @escaping @Sendable () async -> Void) {

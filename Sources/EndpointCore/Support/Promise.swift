@@ -1,5 +1,4 @@
 import Dispatch
-import Synchronization
 
 /// A result that arrives once, for one waiter. The first of `settle` and the waiter's cancellation wins.
 package final class Promise<Value: Sendable>: Sendable {
@@ -8,7 +7,7 @@ package final class Promise<Value: Sendable>: Sendable {
     var waiter: CheckedContinuation<Value, any Error>?
   }
 
-  private let state: Mutex<State> = Mutex(State())
+  private let state: Locked<State> = Locked(State())
 
   package init() {}
 

@@ -1,6 +1,5 @@
 import Dispatch
 import Foundation
-import Synchronization
 
 /// Runs work on a bounded number of threads that are not the shared pool's, so it may block,
 /// and makes progress while that pool is blocked.
@@ -20,11 +19,11 @@ package final class WorkerExecutor: TaskExecutor {
     var idleLanes: [DispatchQueue]
   }
 
-  private let state: Mutex<State>
+  private let state: Locked<State>
 
   package init(name: String, width: Int) {
     // Dispatch always finds a thread for a serial queue; a concurrent one shares the pool's limit.
-    state = Mutex(State(idleLanes: (0..<width).map { _ in DispatchQueue(label: "endpoint.\(name)") }))
+    state = Locked(State(idleLanes: (0..<width).map { _ in DispatchQueue(label: "endpoint.\(name)") }))
   }
 
   package func enqueue(_ job: UnownedJob) {

@@ -1,5 +1,4 @@
 import Foundation
-import Synchronization
 
 /// What a request sends: bytes in memory, a file, a sequence, or a multipart form.
 ///
@@ -97,9 +96,9 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
 final class OneShotSource: Sendable {
   typealias Producer = @Sendable (_ emit: (Data) async throws -> Void) async throws -> Void
 
-  private let producer: Mutex<Producer?>
+  private let producer: Locked<Producer?>
 
-  init(_ producer: @escaping Producer) { self.producer = Mutex(producer) }
+  init(_ producer: @escaping Producer) { self.producer = Locked(producer) }
 
   var isSpent: Bool { producer.withLock { $0 == nil } }
 
