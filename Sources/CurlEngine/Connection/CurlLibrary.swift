@@ -39,6 +39,8 @@ package enum CurlLibrary {
     let candidates = (0..<16).map { _ in socket(AF_UNIX, NetworkProbe.datagramType, 0) }.filter { $0 >= 0 }
     for descriptor in candidates { close(descriptor) }
     guard let multi = curl_multi_init() else { return nil }
+    // CURLMOPT_QUICK_EXIT, from 8.20: without it, closing the pool waits for a lookup that hangs.
+    if version >= 0x08_1400 { _ = ep_multi_set_long(multi, CURLMoption(21), 1) }
     let quiet = candidates.filter { fcntl($0, F_GETFD) == 0 && ep_queued_bytes($0) == 0 }
     curl_multi_wakeup(multi)
     for descriptor in quiet where ep_queued_bytes(descriptor) > 0 {

@@ -109,6 +109,9 @@ extension Transfer {
     }
     metrics.peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
     (hop.localPort, hop.fallbackTime, hop.hasLeft) = (localPort, .max, true)
+    if metrics.isConnectionReused && !request.method.isIdempotent && sealIfClosedByPeer() {
+      hop.hasLeft = false
+    }
     if case .produced = body {
       enter(.sending)
     } else {
@@ -116,6 +119,16 @@ extension Transfer {
       enter(.waiting)
     }
     return true
+  }
+
+  /// Curl 8.23 reuses a connection unchecked within a second of its last use. If the server has closed it,
+  /// this makes sure that nothing goes out on it, so that curl may safely try a new one.
+  private func sealIfClosedByPeer() -> Bool {
+    guard CurlLibrary.version >= 0x08_1700, let easy = hop.easy else { return false }
+    let peerHungUp: Int16 = 0x2000  // POLLRDHUP
+    var entry = pollfd(fd: ep_get_socket(easy.raw), events: peerHungUp, revents: 0)
+    return poll(&entry, 1, 0) == 1 && entry.revents & peerHungUp != 0
+      && shutdown(entry.fd, Int32(SHUT_WR)) == 0
   }
 
   func forgetSockets() {

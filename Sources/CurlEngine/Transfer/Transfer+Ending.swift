@@ -15,6 +15,9 @@ extension Transfer {
       return startLookup()
     }
     let detail = hop.easy?.errorText(for: code) ?? ""
+    // Curl 8.23 reports an unusable key as a bad argument.
+    let code =
+      code == CURLE_BAD_FUNCTION_ARGUMENT && detail.contains("private key") ? CURLE_SSL_CERTPROBLEM : code
     if fallBackToLastGoodFiles(after: code, detail: detail) { return }
     concludeOrFail(classify(.curl(Int(code.rawValue), detail: detail)))
   }
