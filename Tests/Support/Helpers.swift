@@ -138,8 +138,12 @@ public func shell(_ command: String, input: Data = Data()) throws -> Data {
 }
 
 public enum ThisProcess {
+  /// Without pipes, which the library never makes and a sanitizer does when it starts its symbolizer.
   public static var descriptors: [Int32] {
-    URL(fileURLWithPath: "/proc/self/fd").entries.compactMap { Int32($0) }.filter { fcntl($0, F_GETFD) >= 0 }
+    URL(fileURLWithPath: "/proc/self/fd").entries.compactMap { Int32($0) }.filter {
+      var status = stat()
+      return fstat($0, &status) == 0 && status.st_mode & S_IFMT != S_IFIFO
+    }
   }
 
   /// A number from /proc/self/status, such as `VmHWM` in kB.

@@ -54,14 +54,20 @@ start() {
   started_pids+=("$started")
 }
 
-# Ends a process of `start`'s, with TERM or the signal given, and forgets its id.
-stop() {
-  local index
-  kill "-${2:-TERM}" "$1" 2>/dev/null || true
-  wait "$1" 2>/dev/null || true
+# Waits for a process that the script started, forgets its id, and returns its status.
+await_exit() {
+  local index status=0
+  wait "$1" 2>/dev/null || status=$?
   for index in "${!started_pids[@]}"; do
     [[ ${started_pids[index]} != "$1" ]] || unset 'started_pids[index]'
   done
+  return $status
+}
+
+# Ends such a process, with TERM or the signal given.
+stop() {
+  kill "-${2:-TERM}" "$1" 2>/dev/null || true
+  await_exit "$1" || true
 }
 
 is_listening() {

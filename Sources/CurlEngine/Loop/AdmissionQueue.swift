@@ -65,8 +65,6 @@ final class AdmissionQueue {
 
   init(limits: ConnectionLimits) { self.limits = limits }
 
-  var hostCount: Int { hosts.count }
-
   /// Returns true if the transfer may go now. Otherwise `nextAdmitted` returns it later.
   func enter(_ transfer: Transfer) throws(TransportError) -> Bool {
     guard limits.perHost > 0, limits.total > 0 else {
