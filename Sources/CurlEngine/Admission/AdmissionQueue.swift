@@ -1,17 +1,5 @@
 import EndpointCore
 
-struct ConnectionLimits {
-  let perHost: Int
-  let total: Int
-  let queued: Int
-
-  init(perHost: Int, total: Int?, queued: Int) {
-    self.perHost = min(perHost, 1 << 24)
-    self.total = min(total ?? max(1024, 2 * max(0, self.perHost)), 1 << 25)
-    self.queued = queued
-  }
-}
-
 /// One origin's share of the connections, and its waiting requests.
 final class HostState {
   /// Servers should allow at least this many streams on a connection (RFC 9113 §6.5.2).
