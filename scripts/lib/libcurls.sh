@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# The builds of libcurl that the tests run on. Each is unpacked under .build/libcurl, and none is installed
+# into the system. Delete that folder to get the newest again.
+
+libcurl_matrix=(7.81 debian-12 8.5 8.9 debian-13 8.16 8.17 debian-testing newest)
+
+# Sets $libcurl from a script's leading `--libcurl NAME`, and $libcurl_argument_count to the words that it took.
+# shellcheck disable=SC2034
+choose_libcurl() {
+  libcurl=system libcurl_argument_count=0
+  [[ ${1:-} == --libcurl ]] || return 0
+  (($# > 1)) || die "--libcurl needs a version, or one of: ${libcurl_matrix[*]}"
+  libcurl=$2 libcurl_argument_count=2
+}
+
+# Sets $libcurl_prefix to the folder of a build, which it fetches if need be.
+install_libcurl() {
+  libcurl_prefix=$PWD/.build/libcurl/$1
+  [[ ! -e $libcurl_prefix/complete ]] || return 0
+  rm -rf "$libcurl_prefix"
+  echo "Fetching libcurl $1" >&2
+  case $1 in
+    debian-12) unpack_debian_package bookworm libcurl4 ;;
+    debian-13) unpack_debian_package trixie libcurl4t64 ;;
+    debian-testing) unpack_debian_package testing libcurl4t64 ;;
+    gnutls) unpack_debian_package bookworm libcurl3-gnutls ;;
+    newest) unpack_conda_package libcurl ;;
+    [78].[0-9]*) unpack_conda_package "libcurl=$1" ;;
+    *) die "unknown libcurl $1. Give a version, or one of: ${libcurl_matrix[*]}" ;;
+  esac
+  touch "$libcurl_prefix/complete"
+}
+
+# conda-forge's builds have no built-in CA folder, so only Debian's show faults of trust.
+unpack_conda_package() {
+  command -v micromamba >/dev/null || die "this libcurl comes from conda-forge: install micromamba"
+  micromamba create --quiet --yes --prefix "$libcurl_prefix" --override-channels --channel conda-forge "$1" >&2
+}
+
+# unpack_debian_package SUITE PACKAGE: the package with all that it needs, glibc included.
+unpack_debian_package() {
+  local suite=$1 package=$2 state=$libcurl_prefix/apt mirror archive options
+  need_packages debian-archive-keyring
+  # shellcheck disable=SC2016
+  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m 1 '/debian/$') ||
+    die "apt has no Debian mirror"
+  mkdir -p "$state"/{lists/partial,archives/partial}
+  : >"$state/status"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$state/sources.list"
+  options=(
+    -qq -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
+    -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null
+    -o Dir::Etc::PreferencesParts=/dev/null -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
+  )
+  apt-get "${options[@]}" update >&2
+  apt-get "${options[@]}" install --download-only --yes --no-install-recommends "$package" >&2
+  for archive in "$state"/archives/*.deb; do dpkg -x "$archive" "$libcurl_prefix"; done
+  rm -rf "$state"
+}
+
+# bind_to_libcurl NAME EXECUTABLE: sets $bound to a copy of the executable that loads that build.
+#
+# The paths go into the copy and not into the environment, so that the tools which a test starts keep the
+# system's libraries, while a test that starts its own executable again keeps these.
+bind_to_libcurl() {
+  local name=$1 executable=$2 library loader folders
+  bound=$executable
+  [[ $name != system ]] || return 0
+  need_packages patchelf
+  install_libcurl "$name"
+  bound=${scratch:?}/libcurl-$name/${executable##*/}
+  install -D "$executable" "$bound"
+  library=$(find "$libcurl_prefix" -name 'libcurl*.so.4' -print -quit)
+  loader=$(find "$libcurl_prefix" -name 'ld-linux*.so.*' -type f -print -quit)
+  # Under the usual name, so that Foundation takes the same library.
+  ln -sf "$library" "${bound%/*}/libcurl.so.4"
+  folders=${bound%/*}:${library%/*}${loader:+:${loader%/*}}
+  patchelf --force-rpath --set-rpath "$folders:$(patchelf --print-rpath "$executable")" "$bound"
+  if [[ -n $loader ]]; then
+    patchelf --set-interpreter "$loader" "$bound"
+    # The parts of glibc must be of one version, and Swift's libraries would find the system's.
+    patchelf --add-needed libm.so.6 "$bound"
+  fi
+  [[ $(LD_TRACE_LOADED_OBJECTS=1 "$bound") == *"${bound%/*}/libcurl.so.4"* ]] ||
+    die "${executable##*/} did not pick libcurl $name up"
+}
