@@ -7,8 +7,8 @@
 
 #include <curl/curl.h>
 
-#if LIBCURL_VERSION_NUM < 0x075700
-#error "Endpoint needs libcurl 7.87 or later"
+#if LIBCURL_VERSION_NUM < 0x075100
+#error "Endpoint needs libcurl 7.81 or later"
 #endif
 
 #define EP_EASY_SETTER(name, type) \
@@ -68,6 +68,14 @@ static inline CURLSHcode ep_share_cookies(CURLSH *share) {
 }
 
 static const size_t EP_WRITE_PAUSE = CURL_WRITEFUNC_PAUSE;
-static const size_t EP_WRITE_ERROR = CURL_WRITEFUNC_ERROR;
+static const size_t EP_WRITE_ERROR = 0xFFFFFFFF;
 static const size_t EP_READ_PAUSE = CURL_READFUNC_PAUSE;
 static const size_t EP_READ_ABORT = CURL_READFUNC_ABORT;
+
+// The library at run time may be newer or older than these headers, so these go by their numbers.
+static const CURLoption EP_OPTION_PROTOCOLS = (CURLoption)181;
+static const CURLoption EP_OPTION_QUICK_EXIT = (CURLoption)322;
+static const CURLMoption EP_MULTI_QUICK_EXIT = (CURLMoption)21;
+static const CURLINFO EP_INFO_CAINFO = (CURLINFO)(CURLINFO_STRING + 61);
+static const CURLINFO EP_INFO_CAPATH = (CURLINFO)(CURLINFO_STRING + 62);
+static const CURLcode EP_TOO_LARGE = (CURLcode)100;

@@ -48,7 +48,8 @@ struct RequestMix: Sendable {
     {
       return error.kind.description
     } catch let error as TransportError
-      where error.curlCode == 92 && Self.earlyAnswers.contains(kind) && CurlLibrary.version < 0x08_0000
+      where error.curlCode == 92 && Self.earlyAnswers.contains(kind)
+      && CurlLibrary.version < CurlVersion(8, 0)
     {
       // A fault of libcurl 7's, which docs/connections.md states. It is counted on its own line.
       return "early answer lost by libcurl 7"

@@ -81,6 +81,6 @@ bind_to_libcurl() {
     # The parts of glibc must be of one version, and Swift's libraries would find the system's.
     patchelf --add-needed libm.so.6 "$bound"
   fi
-  [[ $(LD_TRACE_LOADED_OBJECTS=1 "$bound") == *"${bound%/*}/libcurl.so.4"* ]] ||
+  [[ $(LD_TRACE_LOADED_OBJECTS=1 "$bound" 2>&1) == *"${bound%/*}/libcurl.so.4"* ]] ||
     die "${executable##*/} did not pick libcurl $name up"
 }

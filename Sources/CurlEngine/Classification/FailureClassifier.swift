@@ -46,8 +46,7 @@ package enum FailureClassifier {
       return TransportError(kind: .invalidRequest, message: detail)
     case CURLE_INTERFACE_FAILED:
       return TransportError(kind: .invalidRequest, message: "cannot send from localInterface: \(detail)")
-    // The second is CURLE_TOO_LARGE, from libcurl 8.6.
-    case CURLE_OUT_OF_MEMORY where facts.requestHasLeft, CURLcode(100), CURLE_FILESIZE_EXCEEDED:
+    case CURLE_OUT_OF_MEMORY where facts.requestHasLeft, EP_TOO_LARGE, CURLE_FILESIZE_EXCEEDED:
       return TransportError(
         kind: .tooLarge,
         message: "a header line is over 100 KB, or a little of the body inflates to over 64 MiB")

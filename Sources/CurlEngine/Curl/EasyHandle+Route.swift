@@ -6,11 +6,10 @@ import Foundation
 extension EasyHandle {
   func apply(_ route: Route, credentials: Credentials) throws(TransportError) {
     try set(CURLOPT_NOSIGNAL, 1)
-    try set(CURLOPT_PROTOCOLS_STR, "http,https")
+    try set(EP_OPTION_PROTOCOLS, Int(CURLPROTO_HTTP) | Int(CURLPROTO_HTTPS))
     try set(CURLOPT_PATH_AS_IS, 1)
     try set(CURLOPT_USERAGENT, "Endpoint-Swift")
-    // Curl still resolves a SOCKS5 target itself, and would wait for a lookup that hangs.
-    try set(CURLOPT_QUICK_EXIT, 1)
+    if CurlLibrary.version.hasQuickExit { try set(EP_OPTION_QUICK_EXIT, 1) }
     try set(CURLOPT_UNIX_SOCKET_PATH, route.unixSocket)
     if let cookies = pool.cookies {
       try set(CURLOPT_SHARE, pointer: cookies.share)
@@ -42,8 +41,10 @@ extension EasyHandle {
       options.family == .ipv4
       ? CURL_IPRESOLVE_V4 : options.family == .ipv6 ? CURL_IPRESOLVE_V6 : CURL_IPRESOLVE_WHATEVER
     try set(CURLOPT_IPRESOLVE, Int(family))
-    // Without a prefix, curl would look a mistyped interface up in DNS, on the loop.
-    try set(CURLOPT_INTERFACE, options.localInterface.map { (IPAddress($0) == nil ? "if!" : "host!") + $0 })
+    if let interface = options.localInterface {
+      // Without a prefix, curl would look a mistyped interface up in DNS, on the loop.
+      try set(CURLOPT_INTERFACE, (IPAddress(interface) == nil ? "if!" : "host!") + interface)
+    }
     let keepAlive = options.keepAlive ?? .seconds(30)
     if keepAlive < Timeouts.never {
       try set(CURLOPT_TCP_KEEPALIVE, 1)

@@ -17,7 +17,7 @@ struct Route: Hashable {
   var multiplexes: Bool { maySpeakHTTP2 && !isExclusive && reusesConnections }
 
   var reusesConnections: Bool {
-    connection.allowsReuse && (!isCleartextHTTP2 || CurlLibrary.reusesCleartextHTTP2)
+    connection.allowsReuse && (!isCleartextHTTP2 || CurlLibrary.version.reusesCleartextHTTP2)
   }
 }
 

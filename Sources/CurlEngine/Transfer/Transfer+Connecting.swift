@@ -124,7 +124,7 @@ extension Transfer {
   /// Curl 8.23 reuses a connection unchecked within a second of its last use. If the server has closed it,
   /// this makes sure that nothing goes out on it, so that curl may safely try a new one.
   private func sealIfClosedByPeer() -> Bool {
-    guard CurlLibrary.version >= 0x08_1700, let easy = hop.easy else { return false }
+    guard CurlLibrary.version.skipsAliveCheck, let easy = hop.easy else { return false }
     let peerHungUp: Int16 = 0x2000  // POLLRDHUP
     var entry = pollfd(fd: ep_get_socket(easy.raw), events: peerHungUp, revents: 0)
     return poll(&entry, 1, 0) == 1 && entry.revents & peerHungUp != 0

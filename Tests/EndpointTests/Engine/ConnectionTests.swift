@@ -63,7 +63,9 @@ import Testing
     // Not every build of libcurl has every coding, and one that is not offered must fail and not pass as the body.
     let result = try? await controller.load(raw())
     let isOffered = server.requests[0].headers["Accept-Encoding"]?.contains(coding) == true
-    #expect(result == (isOffered ? plain : nil) && (isOffered || CurlLibrary.version >= 0x08_0000))
+    #expect(result == (isOffered ? plain : nil))
+    #expect(
+      isOffered == ["gzip": true, "br": LinkedLibcurl.hasBrotli, "zstd": LinkedLibcurl.hasZstd][coding])
     #expect(try await controller.load(raw(.init(decompresses: false))) == packed)
     #expect(server.requests[1].headers["Accept-Encoding"] == nil)
     #expect((try? await controller.load(raw(headers: ["Accept-Encoding": coding]))) == result)

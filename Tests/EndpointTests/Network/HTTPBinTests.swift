@@ -58,7 +58,7 @@ import Testing
 
   @Test(arguments: ["gzip", "deflate", "brotli"]) func encodings(path: String) async throws {
     let echo = try? await controller.load(CodableEndpoint<Echo>(pathPrefix: path))
-    #expect(echo?.method == "GET" || (path == "brotli" && CurlLibrary.version >= 0x08_0000))
+    #expect(echo?.method == "GET" || (path == "brotli" && !LinkedLibcurl.hasBrotli))
   }
 
   @Test func authentication() async throws {

@@ -214,8 +214,8 @@ import Testing
     }
     unsetenv("SSL_CERT_FILE")
     unsetenv("SSL_CERT_DIR")
-    // conda-forge's libcurl 8 has a default of its own, and does not know Debian's folder.
-    if CurlLibrary.version >= 0x08_0000 { setenv("SSL_CERT_DIR", "/etc/ssl/certs", 1) }
+    // conda-forge's libcurl has a bundle of its own, and no folder.
+    if CurlLibrary.defaultTrustPaths.folder == nil { setenv("SSL_CERT_DIR", "/etc/ssl/certs", 1) }
     let controller = client(URL(string: "https://127.0.0.1:4433"))
     try await eventually("the system's folder to be trusted") { (try? await controller.load(raw())) != nil }
     for trust in [

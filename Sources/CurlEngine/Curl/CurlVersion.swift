@@ -1,0 +1,36 @@
+/// All that the engine knows of libcurl's versions, each fact with the upstream commit that changed it.
+///
+/// The library is asked at run time, as a program may be built on one image and run on another. A fault
+/// with a remedy that is right on every version needs no gate, and is only listed:
+///
+/// | Versions | Fault | Commit | Remedy |
+/// |---|---|---|---|
+/// | 8.9 | `CURLOPT_INTERFACE` refuses NULL | b0b4b481b5 | It is set only to a name. |
+package struct CurlVersion: Comparable, Sendable {
+  /// The version as 0xMMmmpp.
+  private let number: UInt32
+
+  init(number: UInt32) { self.number = number }
+
+  package init(_ major: UInt32, _ minor: UInt32) { number = major << 16 | minor << 8 }
+
+  package static func < (left: CurlVersion, right: CurlVersion) -> Bool { left.number < right.number }
+
+  /// The oldest that the tests run on. Modules/CCurl/shim.h asks the same of the headers.
+  var isSupported: Bool { self >= CurlVersion(7, 81) }
+
+  /// `CURLINFO_CAINFO` and `CURLINFO_CAPATH` (7bc785387d).
+  var reportsTrustPaths: Bool { self >= CurlVersion(7, 84) }
+
+  /// `CURLOPT_QUICK_EXIT`, without which removing a handle waits for a lookup that hangs (49798cac83).
+  var hasQuickExit: Bool { self >= CurlVersion(7, 87) }
+
+  /// Before this, a second request on a cleartext HTTP/2 connection fails in the framing layer (cbe9d82c22).
+  package var reusesCleartextHTTP2: Bool { self >= CurlVersion(8, 0) }
+
+  /// `CURLMOPT_QUICK_EXIT`, without which closing a pool waits for a lookup that hangs (39036c9021).
+  var hasMultiQuickExit: Bool { self >= CurlVersion(8, 20) }
+
+  /// A connection is reused unchecked within a second of its last use (2f1e94eaed).
+  var skipsAliveCheck: Bool { self >= CurlVersion(8, 22) }
+}
