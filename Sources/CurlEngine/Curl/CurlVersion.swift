@@ -25,6 +25,9 @@ package struct CurlVersion: Comparable, Sendable {
   /// `CURLOPT_QUICK_EXIT`, without which removing a handle waits for a lookup that hangs (49798cac83).
   var hasQuickExit: Bool { self >= CurlVersion(7, 87) }
 
+  /// OpenSSL writes to the socket itself, without `MSG_NOSIGNAL` (55807e6c05).
+  var raisesSIGPIPE: Bool { self < CurlVersion(7, 87) }
+
   /// Before this, a second request on a cleartext HTTP/2 connection fails in the framing layer (cbe9d82c22).
   package var reusesCleartextHTTP2: Bool { self >= CurlVersion(8, 0) }
 

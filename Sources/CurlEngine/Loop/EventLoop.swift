@@ -90,6 +90,10 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   func transferDidEnd() { transferCount -= 1 }
 
   private func turn() {
+    if CurlLibrary.version.raisesSIGPIPE { BrokenPipeGuard.protect(runRounds) } else { runRounds() }
+  }
+
+  private func runRounds() {
     for _ in 0..<Self.roundsPerTurn {
       inbox.withLock { inbox in
         swap(&inbox.commands, &batch)

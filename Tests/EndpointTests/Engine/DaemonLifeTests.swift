@@ -237,6 +237,18 @@ import Testing
     }
   }
 
+  @Test func aResetDuringAHandshakeRaisesNoSIGPIPE() async {
+    await #expect(processExitsWith: .success) {
+      signal(SIGPIPE, SIG_DFL)
+      let server = try ScriptedServer.raw { peer, _ in
+        _ = peer.readSome()
+        peer.reset()
+      }
+      let controller = client(URL(string: "https://127.0.0.1:\(server.port)"), Fixtures.trusting)
+      for _ in 0..<10 { try await expectFailure(.notResponding, raw(), by: controller) }
+    }
+  }
+
   @Test(arguments: 0..<8) func runningOutOfDescriptorsIsReportedAndSurvived(spare: Int) async {
     await #expect(processExitsWith: .success) { [spare = spare as Int] in
       let (warm, cold) = (
