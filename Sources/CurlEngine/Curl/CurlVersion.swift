@@ -6,6 +6,7 @@
 /// | Versions | Fault | Commit | Remedy |
 /// |---|---|---|---|
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL | b0b4b481b5 | It is set only to a name. |
+/// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |
 package struct CurlVersion: Comparable, Sendable {
   /// The version as 0xMMmmpp.
   private let number: UInt32

@@ -37,7 +37,8 @@ extension EasyHandle {
       configured.connectsSlowly = true
       try set(CURLOPT_CONNECTTIMEOUT_MS, Int(Int32.max))
     }
-    if transfer.hop.addresses != nil || configured.addressList != nil || !transfer.settings.addresses.isEmpty
+    if transfer.hop.addresses != nil || transfer.hop.socksTargetAddresses != nil
+      || configured.addressList != nil
     {
       try setAddresses(of: transfer)
     }
@@ -122,16 +123,13 @@ extension EasyHandle {
 
   /// Puts addresses into the pool's DNS cache. With the `+` they expire like any other entry.
   private func setAddresses(of transfer: Transfer) throws(TransportError) {
-    func entry(_ host: String, _ port: Int, _ addresses: [IPAddress]?) -> String? {
-      addresses.map { "+\(host):\(port):" + $0.map(\.bracketed).joined(separator: ",") }
+    func entry(_ target: Destination?, _ addresses: [IPAddress]?) -> String? {
+      guard let target, let addresses else { return nil }
+      return "+\(target.host):\(target.port):" + addresses.map(\.bracketed).joined(separator: ",")
     }
-    let origin = transfer.request.url.origin
-    let destination = transfer.hop.choice?.destination
     let lines = [
-      // A SOCKS5 proxy is given the target's address.
-      pool.route.proxy == nil
-        ? nil : entry(origin.host, origin.port, transfer.settings.addresses[origin.host]),
-      destination.flatMap { entry($0.host, $0.port, transfer.hop.addresses) },
+      entry(transfer.hop.choice?.socksTarget, transfer.hop.socksTargetAddresses),
+      entry(transfer.hop.choice?.destination, transfer.hop.addresses),
     ].compactMap { $0 }
     configured.addressList = lines.isEmpty ? nil : try StringList(lines)
     try set(CURLOPT_RESOLVE, pointer: configured.addressList?.head)

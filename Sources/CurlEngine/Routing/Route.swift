@@ -21,7 +21,7 @@ struct Route: Hashable {
   }
 }
 
-/// The host that a socket is opened to: the server, its stand-in, or the proxy.
+/// A host to connect to: the server, its stand-in, or the proxy.
 struct Destination: Hashable {
   let host: String
   let port: Int
@@ -37,6 +37,8 @@ final class RouteChoice {
   let destination: Destination
   /// The destination's addresses, if the options give them.
   let fixedAddresses: [IPAddress]?
+  /// The host whose address a `socks5` proxy is told.
+  let socksTarget: Destination?
   /// The origin as curl wants it at the start of a URL.
   let urlPrefix: String
   var pool: ConnectionPool?
@@ -62,10 +64,20 @@ final class RouteChoice {
     fixedAddresses = isSocket ? nil : settings.addresses[peer.host]
     destination = Destination(
       host: peer.host, port: keepsPort ? origin.port : peer.port,
-      needsLookup: !isSocket && !peer.isLoopback && IPAddress(host: peer.host) == nil,
+      needsLookup: !isSocket && peer.needsLookup,
       isLocal: isSocket || (fixedAddresses?.allSatisfy(\.isLoopback) ?? peer.isLoopback))
+    let server = settings.connectTo?.origin ?? origin
+    socksTarget =
+      proxy?.scheme == "socks5"
+      ? Destination(
+        host: server.host, port: settings.connectTo?.hasPort == true ? server.port : origin.port,
+        needsLookup: server.needsLookup, isLocal: server.isLoopback) : nil
     urlPrefix = origin.description
   }
+}
+
+extension Origin {
+  fileprivate var needsLookup: Bool { !isLoopback && IPAddress(host: host) == nil }
 }
 
 extension ConnectionOptions {

@@ -22,8 +22,9 @@ struct Hop {
   var awaitedFiles: WatchedMaterial?
   var checkedFiles: [WatchedMaterial] = []
   var addresses: [IPAddress]?
-  var needsLookup: Bool = false
-  var isLookingUp: Bool = false
+  var socksTargetAddresses: [IPAddress]?
+  var wantedLookup: Transfer.Lookup?
+  var runningLookup: Transfer.Lookup?
   /// When to give up on the addresses tried so far, if there are others.
   var fallbackTime: Nanoseconds = .max
 

@@ -4,53 +4,6 @@ import Glibc
 
 /// From the name to a connection that is ready for the request.
 extension Transfer {
-  /// Curl has neither a connection nor a cached address. Returns whether it may go on by itself.
-  func curlWillResolve() -> Bool {
-    guard mayStartAgain() else { return false }
-    hop.needsLookup = hop.choice?.destination.needsLookup == true && hop.addresses == nil
-    return !hop.needsLookup
-  }
-
-  func startLookup() {
-    guard let destination = hop.choice?.destination else { return }
-    hop.needsLookup = false
-    if let fixed = hop.choice?.fixedAddresses { return didResolve(.success(fixed)) }
-    hop.isLookingUp = true
-    loop.resolver.lookUp(destination.host, family: settings.connection.family ?? .any, for: self)
-  }
-
-  func stopLookup() {
-    guard hop.isLookingUp, let destination = hop.choice?.destination else { return }
-    hop.isLookingUp = false
-    loop.resolver.forget(self, host: destination.host, family: settings.connection.family ?? .any)
-  }
-
-  func didResolve(_ answer: Resolver.Answer) {
-    hop.isLookingUp = false
-    switch (clock.stage, answer) {
-    case (.resolving, .success(let addresses)):
-      hop.addresses = addresses
-      dispatch()
-    case (.resolving, .failure(let failure)):
-      hop.isShortOfDescriptors = failure.isDescriptorShortage
-      let detail = "cannot resolve \(hop.choice?.destination.host ?? "the host"): \(failure.reason)"
-      fail(classify(.curl(Int(CURLE_COULDNT_RESOLVE_HOST.rawValue), detail: detail)))
-    case (.connecting, .success(let addresses)):
-      let untried = addresses.filter { !hop.triedAddresses.contains($0) && settings.policy.allows($0) }
-      guard !untried.isEmpty else { return }
-      detach(keepsHandle: false)
-      hop.addresses = untried + addresses.filter(hop.triedAddresses.contains)
-      dispatch()
-    default: break
-    }
-  }
-
-  /// Curl 7.88 would stay with an address that drops our SYNs until the whole time is up.
-  func seekOtherAddresses() {
-    hop.fallbackTime = .max
-    if clock.stage == .connecting && !hop.isLookingUp { startLookup() }
-  }
-
   /// Makes the socket for curl, which would let children inherit it, after judging the address.
   func openSocket(to address: UnsafeMutablePointer<curl_sockaddr>) -> Int32 {
     guard mayStartAgain(), let easy = hop.easy else { return CURL_SOCKET_BAD }
@@ -138,7 +91,7 @@ extension Transfer {
   }
 
   /// Curl quietly sends a request again when a reused connection dies without an answer. A POST must not be.
-  private func mayStartAgain() -> Bool {
+  func mayStartAgain() -> Bool {
     guard hop.hasLeft, !request.method.isIdempotent else { return true }
     if hop.failure == nil { hop.failure = classify(.connectionLost) }
     return false

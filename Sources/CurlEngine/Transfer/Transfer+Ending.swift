@@ -9,10 +9,11 @@ extension Transfer {
       detach(keepsHandle: code == CURLE_OK && hop.feed == nil)
       return conclude()
     }
-    if hop.needsLookup {
+    if let lookup = lookupNeeded(after: code) {
+      guard mayStartAgain() else { return fail(classify(.connectionLost)) }
       detach()
       enter(.resolving)
-      return startLookup()
+      return start(lookup)
     }
     let detail = hop.easy?.errorText(for: code) ?? ""
     // Curl 8.23 reports an unusable key as a bad argument.

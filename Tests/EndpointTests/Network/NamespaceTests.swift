@@ -109,7 +109,11 @@ import Testing
   @Test func manyRequestsShareOneLookup() async throws {
     let server = try network.farServer { _, peer in peer.respond() }
     let controller = client(url("slow.test", server.port), .init(connection: .init(family: .ipv4)))
-    let metrics = try await concurrently(50) { _ in try await controller.response(raw()).metrics }
+    // Some start together, and some while the lookup is under way.
+    let metrics = try await concurrently(50) { index in
+      try await pause(Double(index % 5) * 0.01)
+      return try await controller.response(raw()).metrics
+    }
     try await controller.load(raw(.init(timeouts: Timeouts(resolve: .milliseconds(1)))))
     #expect(network.questions == ["slow.test"] && metrics.contains { $0.resolve > .milliseconds(200) })
   }
@@ -138,6 +142,30 @@ import Testing
     try await controller.load(raw(at: url("far.test", server.port)))
     await transport.shutdown(gracePeriod: .zero)
     #expect(try await hung[1].value == .shutDown && .now - start < .seconds(20))
+  }
+
+  @Test(arguments: ["127.0.0.1", "local.test"]) func aSOCKSProxyIsToldTheAddressThatWeLookedUp(proxy: String)
+    async throws
+  {
+    let told = Shared<[Data]>()
+    let socks = try ScriptedServer.raw { peer, _ in
+      _ = peer.readSome()
+      peer.write(Data([5, 0]))
+      guard let connect = peer.read(10) else { return }
+      told.append(connect[4..<8])
+      peer.write(Data([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]))
+      while peer.readHead() != nil { peer.respond() }
+    }
+    let controller = client(
+      url("slow.test"),
+      .init(
+        proxy: .url(try #require(URL(string: "socks5://\(proxy):\(socks.port)"))),
+        connection: .init(family: .ipv4)))
+    try await concurrently(20) { _ in try await controller.load(raw()) }
+    #expect(Set(told.value) == [Data([10, 77, 0, 2])])
+    #expect(network.questions.filter { $0 == "slow.test" }.count == 1)
+    #expect(
+      try await expectFailure(.notResponding, raw(at: url("nxdomain.test")), by: controller).curlCode == 6)
   }
 
   @Test func aLookupWithoutDescriptorsIsAShortage() async {

@@ -1,0 +1,79 @@
+internal import CCurl
+import EndpointCore
+
+/// Finding addresses for curl, which never looks a name up itself.
+///
+/// Curl is stopped when its cache lacks a name. The transfer then starts again, and brings the addresses along.
+extension Transfer {
+  enum Lookup {
+    /// The host that the socket is opened to.
+    case destination
+    /// The server behind a `socks5` proxy, which is told an address.
+    case socksTarget
+  }
+
+  /// Curl has neither a connection nor a cached address. Returns whether it may go on by itself.
+  func curlWillResolve() -> Bool {
+    hop.wantedLookup = missingLookup(hop.sockets.isEmpty ? .destination : .socksTarget)
+    return hop.wantedLookup == nil
+  }
+
+  /// The lookup that curl stopped for. It may remember having been stopped, and fail without asking again.
+  func lookupNeeded(after code: CURLcode) -> Lookup? {
+    if let wanted = hop.wantedLookup.take() { return wanted }
+    if code == CURLE_PROXY, hop.easy?.info(CURLINFO_PROXY_ERROR) == Int(CURLPX_RESOLVE_HOST.rawValue) {
+      return missingLookup(.socksTarget)
+    }
+    guard code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY else { return nil }
+    return missingLookup(.destination) ?? missingLookup(.socksTarget)
+  }
+
+  func start(_ lookup: Lookup) {
+    guard let host = name(for: lookup) else { return }
+    hop.runningLookup = lookup
+    if lookup == .destination, let fixed = hop.choice?.fixedAddresses { return didResolve(.success(fixed)) }
+    loop.resolver.lookUp(host, family: settings.connection.family ?? .any, for: self)
+  }
+
+  func stopLookup() {
+    guard let host = hop.runningLookup.take().flatMap(name) else { return }
+    loop.resolver.forget(self, host: host, family: settings.connection.family ?? .any)
+  }
+
+  func didResolve(_ answer: Resolver.Answer) {
+    guard let lookup = hop.runningLookup.take() else { return }
+    switch (clock.stage, answer) {
+    case (.resolving, .success(let addresses)):
+      if lookup == .destination { hop.addresses = addresses } else { hop.socksTargetAddresses = addresses }
+      dispatch()
+    case (.resolving, .failure(let failure)):
+      hop.isShortOfDescriptors = failure.isDescriptorShortage
+      let detail = "cannot resolve \(name(for: lookup) ?? "the host"): \(failure.reason)"
+      fail(classify(.curl(Int(CURLE_COULDNT_RESOLVE_HOST.rawValue), detail: detail)))
+    case (.connecting, .success(let addresses)):
+      let untried = addresses.filter { !hop.triedAddresses.contains($0) && settings.policy.allows($0) }
+      guard !untried.isEmpty else { return }
+      detach(keepsHandle: false)
+      hop.addresses = untried + addresses.filter(hop.triedAddresses.contains)
+      dispatch()
+    default: break
+    }
+  }
+
+  /// Curl 7.88 would stay with an address that drops our SYNs until the whole time is up.
+  func seekOtherAddresses() {
+    hop.fallbackTime = .max
+    if clock.stage == .connecting && hop.runningLookup == nil { start(.destination) }
+  }
+
+  private func missingLookup(_ lookup: Lookup) -> Lookup? {
+    let known = lookup == .destination ? hop.addresses : hop.socksTargetAddresses
+    return known == nil && name(for: lookup) != nil ? lookup : nil
+  }
+
+  /// Nil if there is nothing to look up, as for an address or `localhost`.
+  private func name(for lookup: Lookup) -> String? {
+    let target = lookup == .destination ? hop.choice?.destination : hop.choice?.socksTarget
+    return target?.needsLookup == true ? target?.host : nil
+  }
+}
