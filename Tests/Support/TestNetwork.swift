@@ -94,7 +94,8 @@ public struct TestNetwork: Sendable {
     if name == "slow.test" { usleep(300_000) }
     let far: [UInt8] = [10, 77, 0, 2]
     let known: [String: [[UInt8]]] = [
-      "local.test": [[127, 0, 0, 1]], "far.test": [far], "slow.test": [far],
+      "six.test": [11, 12, 13, 14, 15, 200].map { [10, 77, 0, $0] }, "local.test": [[127, 0, 0, 1]],
+      "far.test": [far], "slow.test": [far],
       "pair.test": [far, [10, 77, 0, 3]],
       "dual.test": [far, [0xFD, 0x78] + repeatElement(1, count: 14)],
     ]

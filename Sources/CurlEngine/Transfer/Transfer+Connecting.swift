@@ -27,7 +27,8 @@ extension Transfer {
     hop.sockets.append(socket)
     loop.connecting[socket] = self
     if hop.choice?.destination.needsLookup == true {
-      hop.fallbackTime = .now + min(settings.limits.connect / 3, 2 * .second)
+      let now = Nanoseconds.now
+      hop.fallbackTime = now + timeForNextAddress(at: now)
     }
     if clock.stage == .connecting { reschedule() } else { enter(.connecting) }
     return socket

@@ -5,6 +5,9 @@ import EndpointCore
 ///
 /// Curl is stopped when its cache lacks a name. The transfer then starts again, and brings the addresses along.
 extension Transfer {
+  /// Less would give up on addresses that are merely far away (RFC 8305 §5).
+  private static let shortestTimeForAddress: Nanoseconds = .second / 10
+
   enum Lookup {
     /// The host that the socket is opened to.
     case destination
@@ -64,6 +67,15 @@ extension Transfer {
   func seekOtherAddresses() {
     hop.fallbackTime = .max
     if clock.stage == .connecting && hop.runningLookup == nil { start(.destination) }
+  }
+
+  /// How long to wait for one address. Each gets a share of the time left, so that the last is reached.
+  func timeForNextAddress(at now: Nanoseconds) -> Nanoseconds {
+    let longest = min(settings.limits.connect / 3, 2 * .second)
+    guard let addresses = hop.addresses, clock.stage == .connecting else { return longest }
+    let untriedCount = addresses.count { !hop.triedAddresses.contains($0) }
+    let share = (clock.nextCheck - now) / Nanoseconds(untriedCount + 1)
+    return min(longest, max(share, Self.shortestTimeForAddress))
   }
 
   private func missingLookup(_ lookup: Lookup) -> Lookup? {

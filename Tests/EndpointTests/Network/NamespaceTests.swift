@@ -106,6 +106,17 @@ import Testing
     #expect(response.metrics.peerAddress == "10.77.0.3" && response.metrics.connect > .milliseconds(100))
   }
 
+  @Test(arguments: [false, true]) func aGoodAddressIsFoundBehindFiveThatDropSYNs(isWarm: Bool) async throws {
+    try shell("for last in 11 12 13 14 15 200; do ip -n far addr add 10.77.0.$last/24 dev there; done")
+    let server = try network.farServer(address: "10.77.0.200") { _, peer in
+      peer.respond(200, ["Connection": "close"])
+    }
+    try network.dropPackets(to: "10.77.0.11-10.77.0.15")
+    let controller = client(url("six.test", server.port), within(Timeouts(connect: .seconds(2))))
+    if isWarm { try await controller.load(raw()) }
+    #expect(try await controller.response(raw()).metrics.peerAddress == "10.77.0.200")
+  }
+
   @Test func manyRequestsShareOneLookup() async throws {
     let server = try network.farServer { _, peer in peer.respond() }
     let controller = client(url("slow.test", server.port), .init(connection: .init(family: .ipv4)))
