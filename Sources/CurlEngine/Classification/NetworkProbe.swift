@@ -25,11 +25,16 @@ enum NetworkProbe {
     guard getifaddrs(&list) == 0 else { return true }
     guard let first = list else { return false }
     defer { freeifaddrs(first) }
-    return sequence(first: first) { $0.pointee.ifa_next }.contains { entry in
-      let flags = Int(entry.pointee.ifa_flags) & Int(IFF_UP | IFF_RUNNING | IFF_LOOPBACK)
-      return flags == Int(IFF_UP | IFF_RUNNING)
-        && entry.pointee.ifa_addr.flatMap { IPAddress($0) }?.isLinkLocal == false
-    }
+    let addresses = sequence(first: first) { $0.pointee.ifa_next }.filter { entry in
+      Int(entry.pointee.ifa_flags) & Int(IFF_UP | IFF_RUNNING | IFF_LOOPBACK) == Int(IFF_UP | IFF_RUNNING)
+    }.compactMap { $0.pointee.ifa_addr.flatMap { IPAddress($0) } }
+    // A link-local address alone is a network only behind a gateway, as on AWS Lambda.
+    return addresses.contains { !$0.isLinkLocal } || (!addresses.isEmpty && hasDefaultRoute)
+  }
+
+  /// Nothing but a default route leads to the addresses that are kept for documentation (RFC 5737, RFC 3849).
+  private static var hasDefaultRoute: Bool {
+    ["192.0.2.1", "2001:db8::1"].compactMap { IPAddress($0) }.contains(where: hasRoute)
   }
 
   /// Connecting a UDP socket only looks the route up.

@@ -37,6 +37,18 @@ import Testing
     }
   }
 
+  @Test func aLinkLocalAddressWithADefaultRouteIsANetwork() async throws {
+    try shell("ip addr flush dev here; ip addr add 169.254.77.1/24 dev here")
+    try await expectFailure(.unreachable, raw(at: url("nxdomain.test")))
+    try shell(
+      """
+      ip -n far addr add 169.254.77.2/24 dev there
+      ip route add default via 169.254.77.2
+      """)
+    try await expectFailure(.notResponding, raw(at: url("10.77.0.2", 1)))
+    try await expectFailure(.notResponding, raw(at: url("nxdomain.test")))
+  }
+
   @Test func aLinkWithoutCarrier() async throws {
     try shell("ip -n far link set there down")
     try await eventually { try shell("ip link show here").text.contains("state UP") == false }
