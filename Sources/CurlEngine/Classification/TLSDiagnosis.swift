@@ -1,10 +1,16 @@
 internal import CCurl
 import EndpointCore
 
-/// Tells which TLS check failed. For an alert, OpenSSL's words are all there is to go by.
+/// Tells which TLS check failed.
+///
+/// Often libcurl's text is all there is to go by. It may hold a host's name, which has no spaces, so only
+/// phrases are looked for.
 enum TLSDiagnosis {
   /// More than this from the server means that it got as far as its certificate.
   private static let serverHelloBytes: Int = 400
+  private static let alertPrefixes: [String] = [
+    "sslv3 alert ", "tlsv1 alert ", "tlsv13 alert ", "tls alert ",
+  ]
 
   /// Nil if TLS rejected nothing, as when the connection merely broke in the handshake.
   static func failure(code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError.TLSFailure? {
@@ -24,29 +30,32 @@ enum TLSDiagnosis {
     {
       return .version
     }
-    if text.contains(" alert ") {
+    if let alert = alertPrefixes.lazy.compactMap({ text.firstRange(of: $0) }).first {
+      let name = text[alert.upperBound...]
       // TLS 1.2 has no alert for a missing certificate, but the general one then comes late.
-      let isLateFailure = text.contains("handshake failure") && facts.handshakeBytes > serverHelloBytes
+      let isLateFailure = name.hasPrefix("handshake failure") && facts.handshakeBytes > serverHelloBytes
       let namesCertificate = ["certificate", "unknown ca", "access denied", "decrypt error"].contains(
-        where: text.contains)
+        where: name.contains)
       return isLateFailure || namesCertificate ? .clientCertificateRefused : .handshake
     }
     let isBrokenConnection = [
-      "syscall", "reset by peer", "eof", "broken pipe", "zero_return", "timed out", "closed",
+      "ssl_error_syscall in", "ssl_error_zero_return in", "reset by peer", "unexpected eof", "broken pipe",
+      "timed out", "connection closed", "non-properly terminated",
     ].contains(where: text.contains)
     return code == CURLE_SSL_CONNECT_ERROR && !isBrokenConnection ? .handshake : nil
   }
 
   /// The numbers are OpenSSL's `X509_V_ERR` values. Curl checks the name itself, and leaves 0 or 1 then.
   private static func verificationFailure(result: Int, text: String) -> TransportError.TLSFailure {
-    if [3, 8, 11, 12, 23].contains(result) || text.contains("crl") || text.contains("certificate revoked") {
+    // This text quotes the certificate's own name, which may be anything, so it goes first.
+    if ["subject name", "common name", "target host"].contains(where: text.contains) { return .wrongHost }
+    let revocationPhrases = ["certificate crl", "crl has", "crl is", "crl signature", "certificate revoked"]
+    if [3, 8, 11, 12, 23].contains(result) || revocationPhrases.contains(where: text.contains) {
       return .revocation
     }
-    if [9, 10].contains(result) || text.contains("has expired") || text.contains("not yet valid") {
-      return .expired
-    }
-    return ["subject name", "common name", "target host"].contains(where: text.contains)
-      ? .wrongHost : .untrusted
+    let isExpired =
+      [9, 10].contains(result) || ["has expired", "not yet valid"].contains(where: text.contains)
+    return isExpired ? .expired : .untrusted
   }
 
   static func advice(for failure: TransportError.TLSFailure) -> String {

@@ -66,6 +66,20 @@ import Testing
     #expect(error.tlsFailure == check && error.curlCode == 60 && !error.requestWasSent)
   }
 
+  @Test(arguments: ["crl.example", "alert", "certificate.expired.example"])
+  func aHostsNameIsNotTakenForTheCause(host: String) async throws {
+    let deadPort = try #require(try ScriptedServer.deadURL().port)
+    let options = TransferOptions(connection: .init(addresses: [host: ["127.0.0.1"]]))
+    func load(port: Int) -> Endpoint<Data> { raw(at: URL(string: "https://\(host):\(port)"), options) }
+    #expect(
+      try await expectFailure(.tls, load(port: RealServer.secure.port), by: controller).tlsFailure
+        == .wrongHost)
+    #expect(
+      try await expectFailure(.tls, load(port: RealServer.otherAuthority.port), by: controller).tlsFailure
+        != .revocation)
+    try await expectFailure(.notResponding, load(port: deadPort), by: controller)
+  }
+
   @Test func aPlainPortIsAFailedHandshake() async throws {
     let url = URL(string: "https://127.0.0.1:\(RealServer.plain.port)")
     #expect(try await expectFailure(.tls, raw(at: url), by: controller).tlsFailure == .handshake)
