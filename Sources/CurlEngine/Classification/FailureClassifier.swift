@@ -40,6 +40,7 @@ package enum FailureClassifier {
       return TransportError(kind: .interrupted, message: "the connection closed in the middle of the headers")
     case CURLE_UNSUPPORTED_PROTOCOL, CURLE_WEIRD_SERVER_REPLY, CURLE_BAD_CONTENT_ENCODING, CURLE_WRITE_ERROR:
       return TransportError(kind: .invalidResponse, message: "the reply is not valid HTTP: \(detail)")
+    case _ where detail.hasPrefix("Too large response headers"): return ResponseHead.overCurlsLimit
     case CURLE_RECV_ERROR where detail.contains("chunk"):
       return TransportError(kind: .invalidResponse, message: "the reply is not valid HTTP: \(detail)")
     case CURLE_URL_MALFORMAT, CURLE_BAD_FUNCTION_ARGUMENT, CURLE_NOT_BUILT_IN:

@@ -2,6 +2,15 @@ import EndpointCore
 
 /// Collects a response's status line and headers from the lines that curl passes on.
 package struct ResponseHead {
+  /// Most libcurls take no more. It holds on the others too, so that the result is the same.
+  private static let maxBytes: Int = 300 << 10
+
+  static var overCurlsLimit: TransportError {
+    TransportError(
+      kind: .tooLarge, message: "the headers are over \(maxBytes) bytes, which is the most that libcurl takes"
+    )
+  }
+
   /// Zero until a status line has come.
   package private(set) var status: Int = 0
   package private(set) var version: WireVersion = .http1_1
@@ -20,7 +29,8 @@ package struct ResponseHead {
   /// Takes one line with its line break. Interim responses and trailers count toward the limit and are dropped.
   package mutating func take(_ line: UnsafeBufferPointer<UInt8>, limit: Int) throws(TransportError) {
     byteCount += line.count
-    guard byteCount <= limit else {
+    guard byteCount <= min(limit, Self.maxBytes) else {
+      guard limit < Self.maxBytes else { throw Self.overCurlsLimit }
       throw TransportError(
         kind: .tooLarge, message: "the headers are over \(limit) bytes. Raise maxHeaderBytes.")
     }

@@ -76,4 +76,12 @@ import Testing
     #expect(try await client(server.url).response(raw()).headers["X-Big"]?.count == 90_000)
     try await expectFailure(.tooLarge, raw(at: server.url, .init(maxHeaderBytes: 1000)))
   }
+
+  @Test func headersPastLibcurlsOwnLimitAreTooLarge() async throws {
+    let line = "X-Fill: \(String(repeating: "a", count: 9000))\r\n"
+    let server = try ScriptedServer.replying(
+      "HTTP/1.1 200 OK\r\n\(String(repeating: line, count: 40))Content-Length: 0\r\n\r\n")
+    let error = try await expectFailure(.tooLarge, raw(at: server.url, .init(maxHeaderBytes: 1 << 20)))
+    #expect(error.description.contains("307200"))
+  }
 }
