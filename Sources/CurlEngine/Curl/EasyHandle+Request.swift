@@ -5,6 +5,7 @@ import Foundation
 /// The per-request options that a handle has now. Curl does not copy lists, so they live here.
 struct RequestConfiguration {
   fileprivate var isPlainGet: Bool = true
+  fileprivate var hasExactTarget: Bool = false
   fileprivate var decompresses: Bool = false
   fileprivate var connectsSlowly: Bool = false
   fileprivate var headers: HeaderFields?
@@ -16,6 +17,7 @@ struct RequestConfiguration {
 extension EasyHandle {
   func prepare(for transfer: Transfer) throws(TransportError) {
     try setURL(of: transfer)
+    try setExactTarget(of: transfer.request.url)
     let isPlainGet = transfer.request.method == .get && transfer.body == nil
     if !isPlainGet || !configured.isPlainGet {
       try setMethod(transfer.request.method, body: transfer.body)
@@ -69,6 +71,17 @@ extension EasyHandle {
       return ep_set_pointer(raw, CURLOPT_URL, buffer.baseAddress)
     }
     try check(code, CURLOPT_URL)
+  }
+
+  /// Curl may rewrite the escapes in a URL's path, which would break a signature over it.
+  private func setExactTarget(of url: RequestURL) throws(TransportError) {
+    let hasEscapes = url.path.utf8.contains(UInt8(ascii: "%"))
+    guard hasEscapes || configured.hasExactTarget else { return }
+    configured.hasExactTarget = hasEscapes
+    // A proxy that forwards, rather than tunnels, is given the whole URL.
+    let isForwarded = !url.origin.isSecure && pool.route.proxy?.speaksHTTP == true
+    try set(
+      CURLOPT_REQUEST_TARGET, hasEscapes ? (isForwarded ? url.origin.description : "") + url.target : nil)
   }
 
   private func setMethod(_ method: RequestMethod, body: OutgoingBody?) throws(TransportError) {

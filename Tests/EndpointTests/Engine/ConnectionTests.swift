@@ -183,4 +183,22 @@ import Testing
           timeouts: Timeouts(connect: .seconds(1), idle: .seconds(9)),
           tls: TLSOptions(trust: .file("a"), pins: []), maxRedirects: 3))
   }
+
+  @Test func escapesAreSentAsTheyWereSigned() async throws {
+    let server = try ScriptedServer.json()
+    let transport = CurlTransport(options: Fixtures.trusting)
+    func send(_ url: String, _ options: TransferOptions = TransferOptions()) async throws -> String {
+      try await transport.send(TransportRequest(url: RequestURL(url), options: options)).body.text
+    }
+    // A plain target follows, on the same handle.
+    for target in ["/echo/a%2fb%c3%A9/c?sig=x%2fy", "/echo/plain?a=b"] {
+      for real in [RealServer.plain, .secure] {
+        #expect(try await send("\(real.url)" + target) == target)
+      }
+      _ = try await send("\(server.url)" + target)
+      #expect(server.requests.last?.target == target)
+      _ = try await send("http://signed.test" + target, .init(proxy: .url(server.url)))
+      #expect(server.requests.last?.target == "http://signed.test" + target)
+    }
+  }
 }
