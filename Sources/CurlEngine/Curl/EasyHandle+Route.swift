@@ -71,15 +71,17 @@ extension EasyHandle {
     try set(CURLOPT_PROXY_SSLVERSION, Int(CURL_SSLVERSION_TLSv1_2))
     try set(CURLOPT_PROXY_CAPATH, nil)
     try set(CURLOPT_PROXY_CAINFO, nil)
-    guard let trust else {
+    if proxy.trust.policy == .acceptAnyCertificate {
       for option in [CURLOPT_PROXY_SSL_VERIFYPEER, CURLOPT_PROXY_SSL_VERIFYHOST] { try set(option, 0) }
-      return
     }
-    try set(CURLOPT_PROXY_CAINFO_BLOB, blob: trust.primary)
+    if let trust { try set(CURLOPT_PROXY_CAINFO_BLOB, blob: trust.primary) }
   }
 
   private func applyTLS(_ tls: TLSOptions, credentials: Credentials) throws(TransportError) {
     try applyTrust(credentials.trust?.material)
+    if tls.trust?.policy == .acceptAnyCertificate {
+      for option in [CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST] { try set(option, 0) }
+    }
     if let identity = credentials.identity?.material {
       try set(CURLOPT_SSLCERT_BLOB, blob: identity.primary)
       try set(CURLOPT_SSLCERTTYPE, identity.secondary == nil ? "P12" : "PEM")
@@ -106,10 +108,7 @@ extension EasyHandle {
     // Debian's default folder would be trusted beside a private CA, and would turn the CA cache off.
     try set(CURLOPT_CAPATH, nil)
     try set(CURLOPT_CAINFO, trust?.primaryFile?.procPath)
-    guard let trust else {
-      for option in [CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST] { try set(option, 0) }
-      return
-    }
+    guard let trust else { return }
     if trust.primaryFile == nil { try set(CURLOPT_CAINFO_BLOB, blob: trust.primary) }
     guard trust.secondary != nil else { return }
     guard let list = trust.secondaryFile else {

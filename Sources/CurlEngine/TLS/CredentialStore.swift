@@ -42,16 +42,15 @@ final class CredentialStore {
   {
     var wanted: [(WritableKeyPath<Credentials, Credentials.Slot?>, Material.Source)] = []
     if let tls = route.tls {
-      let trust = tls.trust ?? .system
-      if trust != .dangerouslyAcceptAnyCertificate {
-        wanted.append((\.trust, .trust(trust, revocationList: tls.revocationList)))
+      if case .verify(let sources) = (tls.trust ?? .system).policy {
+        wanted.append((\.trust, .trust(sources, revocationList: tls.revocationList)))
       }
       if let identity = tls.identity, identity != .anonymous {
         wanted.append((\.identity, .identity(identity)))
       }
     }
-    if let proxy = route.proxy, proxy.origin.isSecure, proxy.trust != .dangerouslyAcceptAnyCertificate {
-      wanted.append((\.proxyTrust, .trust(proxy.trust, revocationList: nil)))
+    if let proxy = route.proxy, proxy.origin.isSecure, case .verify(let sources) = proxy.trust.policy {
+      wanted.append((\.proxyTrust, .trust(sources, revocationList: nil)))
     }
     var credentials = Credentials()
     for (slot, source) in wanted {

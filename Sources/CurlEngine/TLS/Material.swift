@@ -5,7 +5,7 @@ import Foundation
 /// A snapshot of trust or of an identity. Curl only ever sees snapshots, never the files they came from.
 final class Material: Sendable {
   enum Source: Hashable, Sendable {
-    case trust(TLSOptions.Trust, revocationList: String?)
+    case trust([TLSOptions.Trust.Source], revocationList: String?)
     case identity(TLSOptions.Identity)
   }
 

@@ -40,7 +40,7 @@ struct MaterialReader: Sendable {
     }
   }
 
-  private func readTrust(_ trust: TLSOptions.Trust, revocationList: String?) throws(TransportError)
+  private func readTrust(_ trust: [TLSOptions.Trust.Source], revocationList: String?) throws(TransportError)
     -> Material
   {
     var seen: Set<PEMBlock> = []
@@ -131,8 +131,8 @@ struct MaterialReader: Sendable {
     }
   }
 
-  private func trustInputs(_ trust: TLSOptions.Trust) -> [Input] {
-    trust.sources.flatMap { source -> [Input] in
+  private func trustInputs(_ trust: [TLSOptions.Trust.Source]) -> [Input] {
+    trust.flatMap { source -> [Input] in
       switch source {
       case .system: return systemInputs
       case .file(let path): return [.file(path, isRequired: true)]

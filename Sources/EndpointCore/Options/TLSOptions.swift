@@ -13,21 +13,33 @@ public struct TLSOptions: Hashable, Sendable {
       case pem(Data)
     }
 
-    package let sources: [Source]
+    package enum Policy: Hashable, Sendable {
+      /// With no certificate among the sources, requests fail.
+      case verify([Source])
+      case acceptAnyCertificate
+    }
+
+    package let policy: Policy
 
     /// The system's authorities, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
-    public static let system: Trust = Trust(sources: [.system])
+    public static let system: Trust = Trust(policy: .verify([.system]))
     /// Accepts any certificate from anyone, and logs a warning. Pins are still checked.
-    public static let dangerouslyAcceptAnyCertificate: Trust = Trust(sources: [])
+    public static let dangerouslyAcceptAnyCertificate: Trust = Trust(policy: .acceptAnyCertificate)
 
     /// Only the certificates in a PEM or DER file.
-    public static func file(_ path: String) -> Trust { Trust(sources: [.file(path)]) }
+    public static func file(_ path: String) -> Trust { Trust(policy: .verify([.file(path)])) }
     /// Only the certificates in a folder's files, whatever their names.
-    public static func directory(_ path: String) -> Trust { Trust(sources: [.directory(path)]) }
+    public static func directory(_ path: String) -> Trust { Trust(policy: .verify([.directory(path)])) }
     /// Only the certificates in PEM text.
-    public static func pem(_ text: String) -> Trust { Trust(sources: [.pem(Data(text.utf8))]) }
-    /// The system's authorities and some more.
-    public static func systemPlus(_ extra: Trust) -> Trust { Trust(sources: [.system] + extra.sources) }
+    public static func pem(_ text: String) -> Trust { Trust(policy: .verify([.pem(Data(text.utf8))])) }
+
+    /// The system's authorities and some more. It always verifies, whatever `extra` is.
+    public static func systemPlus(_ extra: Trust) -> Trust {
+      guard case .verify(let sources) = extra.policy else { return system }
+      return Trust(policy: .verify([.system] + sources))
+    }
+
+    package init(policy: Policy) { self.policy = policy }
   }
 
   /// The certificate and key that we present. Its description holds neither.

@@ -208,6 +208,17 @@ import Testing
     #expect(try await expectFailure(.tls, other, by: controller).tlsFailure == .wrongHost)
   }
 
+  @Test func noEmptyValueTurnsVerificationOff() async throws {
+    let empty: [TLSOptions.Trust] = [
+      .init(policy: .verify([])), .pem(""), .file(""), .directory(""),
+      .directory(try Fixtures.newFolder().path),
+    ]
+    for trust in empty {
+      #expect(try await refusal(TLSOptions(trust: trust)) == .unreadableFile)
+    }
+    #expect(try await refusal(TLSOptions(trust: .systemPlus(.dangerouslyAcceptAnyCertificate))) == .untrusted)
+  }
+
   @Test func turningVerificationOffLogsAWarning() async throws {
     let log = Shared<[LogEntry]>()
     let controller = client(
