@@ -25,6 +25,7 @@ EP_EASY_SETTER(ep_set_open_callback, curl_opensocket_callback)
 EP_EASY_SETTER(ep_set_close_callback, curl_closesocket_callback)
 EP_EASY_SETTER(ep_set_prereq_callback, curl_prereq_callback)
 EP_EASY_SETTER(ep_set_resolver_callback, curl_resolver_start_callback)
+EP_EASY_SETTER(ep_set_tls_callback, curl_ssl_ctx_callback)
 EP_EASY_SETTER(ep_set_debug_callback, curl_debug_callback)
 
 static inline CURLcode ep_set_offset(CURL *easy, CURLoption option, long long value) {

@@ -7,6 +7,7 @@
 /// |---|---|---|---|
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL | b0b4b481b5 | It is set only to a name. |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |
+/// | 8.21 on | A CA path set to NULL becomes the built-in one | 5df33efab4 | `TrustStore`, and an empty folder |
 /// | 8.21 on | Escapes in a path are sent in upper case | 675a9b0189 | `EasyHandle.setExactTarget` |
 package struct CurlVersion: Comparable, Sendable {
   /// The version as 0xMMmmpp.

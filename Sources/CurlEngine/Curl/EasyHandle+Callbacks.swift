@@ -21,6 +21,11 @@ extension EasyHandle {
     try install(onTrace, as: CURLOPT_DEBUGFUNCTION, with: ep_set_debug_callback)
   }
 
+  func installTLSCallback() throws(TransportError) {
+    try set(CURLOPT_SSL_CTX_DATA, pointer: Unmanaged.passUnretained(self).toOpaque())
+    try install(onTLSContext, as: CURLOPT_SSL_CTX_FUNCTION, with: ep_set_tls_callback)
+  }
+
   private func install<Callback>(
     _ callback: Callback, as option: CURLoption,
     with setter: (UnsafeMutableRawPointer?, CURLoption, Callback?) -> CURLcode
@@ -56,6 +61,13 @@ private let onSeek: curl_seek_callback = { context, offset, _ in
 
 private let onOpenSocket: curl_opensocket_callback = { context, _, address in
   address.flatMap { transfer(context)?.openSocket(to: $0) } ?? CURL_SOCKET_BAD
+}
+
+private let onTLSContext: curl_ssl_ctx_callback = { _, tlsContext, context in
+  guard let tlsContext, transfer(context)?.curlWillShakeHands(with: tlsContext) == true else {
+    return CURLE_ABORTED_BY_CALLBACK
+  }
+  return CURLE_OK
 }
 
 private let onReady: curl_prereq_callback = { context, peer, _, _, localPort in

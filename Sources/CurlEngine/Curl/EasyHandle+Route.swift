@@ -69,19 +69,11 @@ extension EasyHandle {
     try set(CURLOPT_PROXYPASSWORD, proxy.password)
     guard proxy.origin.isSecure else { return }
     try set(CURLOPT_PROXY_SSLVERSION, Int(CURL_SSLVERSION_TLSv1_2))
-    try set(CURLOPT_PROXY_CAPATH, nil)
-    try set(CURLOPT_PROXY_CAINFO, nil)
-    if proxy.trust.policy == .acceptAnyCertificate {
-      for option in [CURLOPT_PROXY_SSL_VERIFYPEER, CURLOPT_PROXY_SSL_VERIFYHOST] { try set(option, 0) }
-    }
-    if let trust { try set(CURLOPT_PROXY_CAINFO_BLOB, blob: trust.primary) }
+    try apply(proxy.trust, material: trust, through: .proxy)
   }
 
   private func applyTLS(_ tls: TLSOptions, credentials: Credentials) throws(TransportError) {
-    try applyTrust(credentials.trust?.material)
-    if tls.trust?.policy == .acceptAnyCertificate {
-      for option in [CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST] { try set(option, 0) }
-    }
+    try apply(tls.trust ?? .system, material: credentials.trust?.material, through: .server)
     if let identity = credentials.identity?.material {
       try set(CURLOPT_SSLCERT_BLOB, blob: identity.primary)
       try set(CURLOPT_SSLCERTTYPE, identity.secondary == nil ? "P12" : "PEM")
@@ -104,20 +96,7 @@ extension EasyHandle {
     }
   }
 
-  private func applyTrust(_ trust: Material?) throws(TransportError) {
-    // Debian's default folder would be trusted beside a private CA, and would turn the CA cache off.
-    try set(CURLOPT_CAPATH, nil)
-    try set(CURLOPT_CAINFO, trust?.primaryFile?.procPath)
-    guard let trust else { return }
-    if trust.primaryFile == nil { try set(CURLOPT_CAINFO_BLOB, blob: trust.primary) }
-    guard trust.secondary != nil else { return }
-    guard let list = trust.secondaryFile else {
-      throw .invalidRequest("a revocation list needs /proc to be mounted")
-    }
-    try set(CURLOPT_CRLFILE, list.procPath)
-  }
-
-  private func set(_ option: CURLoption, blob: Data) throws(TransportError) {
+  func set(_ option: CURLoption, blob: Data) throws(TransportError) {
     try check(blob.withUnsafeBytes { ep_set_blob(raw, option, $0.baseAddress, $0.count) }, option)
   }
 

@@ -13,13 +13,16 @@ final class Material: Sendable {
   let primary: Data
   /// The revocation list or the key.
   let secondary: Data?
-  /// The same bytes as files in memory. Curl caches a CA store only if it comes from a file.
+  /// A trust in parsed form. Nil where OpenSSL is out of reach, and curl must load the files below.
+  let store: TrustStore?
+  /// A trust's bytes as files in memory.
   let primaryFile: OpenFile?
   let secondaryFile: OpenFile?
 
-  init(primary: Data, secondary: Data?, makesFiles: Bool) {
+  init(primary: Data, secondary: Data?, store: TrustStore? = nil, makesFiles: Bool = false) {
     self.primary = primary
     self.secondary = secondary
+    self.store = store
     primaryFile = makesFiles ? Self.memoryFile(primary) : nil
     secondaryFile = makesFiles ? secondary.flatMap(Self.memoryFile) : nil
   }

@@ -16,6 +16,19 @@ struct MaterialReader: Sendable {
     }
 
     var name: String { path?.printable ?? "the text in memory" }
+
+    /// One stray file among the system's must not end all HTTPS.
+    var isRequired: Bool {
+      switch self {
+      case .file(_, let isRequired): isRequired
+      case .folderEntry(_, let isSystem): !isSystem
+      case .memory: true
+      }
+    }
+
+    func entry(_ block: PEMBlock) -> TrustContents.Entry {
+      TrustContents.Entry(block: block, sourceName: name, isRequired: isRequired)
+    }
   }
 
   private static let maxFileSize: Int = 64 << 20
@@ -33,31 +46,42 @@ struct MaterialReader: Sendable {
     return inputs.compactMap(\.path).map { FileStamp(path: $0) }
   }
 
-  func read() throws(TransportError) -> Material {
+  /// A trust whose bytes are still those of `current` is not parsed again.
+  func read(replacing current: Material?) throws(TransportError) -> Material {
     switch source {
-    case .trust(let trust, let list): return try readTrust(trust, revocationList: list)
     case .identity(let identity): return try readIdentity(identity)
+    case .trust(let trust, let list):
+      let contents = try readTrust(trust, revocationList: list)
+      let bundle = contents.certificates.reduce(into: Data()) { $0 += $1.block.text }
+      let lists = list == nil ? nil : contents.revocationLists.reduce(into: Data()) { $0 += $1.block.text }
+      if let current, current.primary == bundle, current.secondary == lists { return current }
+      guard let openSSL = OpenSSL.loaded else {
+        return Material(primary: bundle, secondary: lists, makesFiles: true)
+      }
+      return Material(primary: bundle, secondary: lists, store: try TrustStore(contents, openSSL: openSSL))
     }
   }
 
   private func readTrust(_ trust: [TLSOptions.Trust.Source], revocationList: String?) throws(TransportError)
-    -> Material
+    -> TrustContents
   {
     var seen: Set<PEMBlock> = []
-    var bundle = Data()
+    var contents = TrustContents()
     for input in trustInputs(trust) {
-      for block in try certificates(in: input) where seen.insert(block).inserted { bundle += block.text }
+      contents.certificates += try certificates(in: input).filter { seen.insert($0).inserted }.map(
+        input.entry)
     }
-    guard !bundle.isEmpty else {
+    guard !contents.certificates.isEmpty else {
       throw .tls(
         .unreadableFile,
         "no trusted certificate was found. Install ca-certificates, or check TLSOptions.trust.")
     }
-    guard let revocationList else { return Material(primary: bundle, secondary: nil, makesFiles: true) }
+    guard let revocationList else { return contents }
     let input = Input.file(revocationList, isRequired: true)
     let lists = try blocks(in: input, derLabel: "X509 CRL").filter { $0.label == "X509 CRL" }
     guard !lists.isEmpty else { throw .tls(.unreadableFile, "\(input.name) holds no revocation list") }
-    return Material(primary: bundle, secondary: Data(lists.flatMap(\.text)), makesFiles: true)
+    contents.revocationLists = lists.map(input.entry)
+    return contents
   }
 
   private func certificates(in input: Input) throws(TransportError) -> [PEMBlock] {
@@ -69,12 +93,8 @@ struct MaterialReader: Sendable {
       }
       return found
     } catch {
-      switch input {
-      // One stray file among the system's must not end all HTTPS.
-      case .file(_, isRequired: false), .folderEntry(_, isSystem: true): if error.kind == .tls { return [] }
-      default: break
-      }
-      throw error
+      guard !input.isRequired, error.kind == .tls else { throw error }
+      return []
     }
   }
 
@@ -86,7 +106,7 @@ struct MaterialReader: Sendable {
       guard PEMBlock.isWholeDER(bundle) || bundle.starts(with: [0x30, 0x80]) else {
         throw .tls(.unreadableFile, "\(inputs.first?.name ?? "the bundle") is not a whole PKCS#12 bundle")
       }
-      return Material(primary: bundle, secondary: nil, makesFiles: false)
+      return Material(primary: bundle, secondary: nil)
     }
     let chain = try certificates(in: inputs[0])
     guard let key = try blocks(in: inputs[1], derLabel: "PRIVATE KEY").first(where: \.isKey) else {
@@ -95,7 +115,7 @@ struct MaterialReader: Sendable {
     guard !key.isEncrypted || identity.password != nil else {
       throw .tls(.unreadableFile, "the key in \(inputs[1].name) is encrypted, and no password is set")
     }
-    return Material(primary: Data(chain.flatMap(\.text)), secondary: key.text, makesFiles: false)
+    return Material(primary: Data(chain.flatMap(\.text)), secondary: key.text)
   }
 
   private func blocks(in input: Input, derLabel: String) throws(TransportError) -> [PEMBlock] {

@@ -8,7 +8,7 @@ package struct PEMBlock: Hashable, Sendable {
   package let label: String
   /// The `Proc-Type` and `DEK-Info` lines of a key that is encrypted the old way.
   private var headers: [String] = []
-  private let contents: Data
+  let contents: Data
 
   package var isCertificate: Bool { label.hasSuffix("CERTIFICATE") }
   var isKey: Bool { label.hasSuffix("PRIVATE KEY") }

@@ -63,9 +63,10 @@ final class WatchedMaterial: @unchecked Sendable {
   private func check(on loop: EventLoop, at now: Nanoseconds) {
     guard !isChecking else { return }
     isChecking = true
-    WorkerExecutor.secrets.run { [reader, known = stamps] in
+    WorkerExecutor.secrets.run { [reader, current, known = stamps] in
       let stamps = reader.stamps()
-      let result = stamps == known ? nil : Result { () throws(TransportError) in try reader.read() }
+      let result =
+        stamps == known ? nil : Result { () throws(TransportError) in try reader.read(replacing: current) }
       let isSettled = !stamps.contains { $0?.isRecent == true }
       loop.submit(.run { self.finishCheck(result, stamps: isSettled ? stamps : nil, startedAt: now) })
     }

@@ -33,6 +33,7 @@ struct Hop {
   var triedAddresses: [IPAddress] = []
   var blockedAddress: IPAddress?
   var isShortOfDescriptors: Bool = false
+  var handshakeCount: Int = 0
   var handshakeBytes: Int = 0
   var localPort: Int32 = 0
 

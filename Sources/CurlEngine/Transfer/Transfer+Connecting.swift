@@ -25,6 +25,7 @@ extension Transfer {
     }
     easy.pool.poller.didOpen(socket)
     hop.sockets.append(socket)
+    hop.handshakeCount = 0
     loop.connecting[socket] = self
     if hop.choice?.destination.needsLookup == true {
       let now = Nanoseconds.now
@@ -48,6 +49,15 @@ extension Transfer {
       hop.fallbackTime = .max
       enter(.handshaking)
     }
+  }
+
+  /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
+  func curlWillShakeHands(with context: OpenSSL.Object) -> Bool {
+    guard let pool = hop.easy?.pool else { return false }
+    let isProxys = hop.handshakeCount == 0 && pool.route.proxy?.origin.isSecure == true
+    hop.handshakeCount += 1
+    (isProxys ? pool.credentials.proxyTrust : pool.credentials.trust)?.material.store?.install(in: context)
+    return true
   }
 
   /// The connection is ready, and the request is about to go. Returns whether it may.

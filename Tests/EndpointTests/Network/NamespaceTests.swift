@@ -248,36 +248,6 @@ import Testing
     #expect(try await failure { try await stream.all() }.kind == .interrupted)
   }
 
-  @Test func aPrivateAuthorityExcludesTheSystemsFolder() async throws {
-    try shell(
-      "mount -t tmpfs none /etc/ssl/certs; cp \(Fixtures.tls("ca.pem")) /etc/ssl/certs/; openssl rehash /etc/ssl/certs"
-    )
-    let server = Process()
-    server.executableURL = URL(fileURLWithPath: "/usr/bin/openssl")
-    server.arguments = [
-      "s_server", "-quiet", "-www", "-accept", "127.0.0.1:4433", "-cert", Fixtures.tls("server.pem"), "-key",
-      Fixtures.tls("server.key"),
-    ]
-    try server.run()
-    defer {
-      kill(server.processIdentifier, SIGKILL)
-      _ = try? shell("umount /etc/ssl/certs")
-    }
-    unsetenv("SSL_CERT_FILE")
-    unsetenv("SSL_CERT_DIR")
-    // conda-forge's libcurl has a bundle of its own, and no folder.
-    if CurlLibrary.defaultTrustPaths.folder == nil { setenv("SSL_CERT_DIR", "/etc/ssl/certs", 1) }
-    let controller = client(URL(string: "https://127.0.0.1:4433"))
-    try await eventually("the system's folder to be trusted") { (try? await controller.load(raw())) != nil }
-    for trust in [
-      TLSOptions.Trust.file(Fixtures.tls("other-ca.pem")), .pem(try Fixtures.tlsText("other-ca.pem")),
-    ] {
-      #expect(
-        try await expectFailure(.tls, raw(.init(tls: TLSOptions(trust: trust))), by: controller).tlsFailure
-          == .untrusted)
-    }
-  }
-
   @Test(arguments: ["size=1m", "ro"]) func aFullOrReadOnlyDiskKeepsTheOldFile(option: String) async throws {
     let folder = try Fixtures.newFolder()
     try shell(

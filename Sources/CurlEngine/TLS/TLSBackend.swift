@@ -1,0 +1,22 @@
+internal import CCurl
+import EndpointCore
+
+/// The TLS library that libcurl uses.
+package struct TLSBackend: Sendable {
+  static let current: TLSBackend = {
+    _ = try? CurlLibrary.start()
+    return TLSBackend(
+      curl_version_info(CURLVERSION_FIRST).pointee.ssl_version.map { String(cString: $0) } ?? "")
+  }()
+
+  private let name: String
+
+  /// Takes text such as "OpenSSL/3.0.2". A libcurl with several backends puts the unused ones in brackets.
+  package init(_ version: String) {
+    let inUse = version.split(separator: " ").first { !$0.hasPrefix("(") && !$0.hasSuffix(")") }
+    name = String(inUse?.prefix { $0 != "/" } ?? "no TLS library")
+  }
+
+  /// Whether it has OpenSSL's own functions and constants.
+  package var isOpenSSL: Bool { name == "OpenSSL" || name == "quictls" }
+}

@@ -1,0 +1,74 @@
+import EndpointCore
+import Foundation
+
+/// A set of authorities, parsed once and shared by every connection that trusts it.
+///
+/// It replaces the store that libcurl fills, so no built-in default can be trusted beside it. Unchecked because
+/// it is complete when made, and OpenSSL locks a store for the handshakes that read it.
+final class TrustStore: @unchecked Sendable {
+  /// OpenSSL's `X509_V_FLAG` values.
+  private enum Flag {
+    static let checksRevocationOfWholeChain: UInt = 0x4 | 0x8
+    static let prefersTrusted: UInt = 0x8000
+    static let allowsPartialChain: UInt = 0x80000
+  }
+
+  private let openSSL: OpenSSL
+  private let store: OpenSSL.Object
+  /// What libcurl is given to load. With nothing, it would parse its default bundle for each connection.
+  let placeholder: Data
+
+  /// It takes tens of milliseconds for the system's authorities, so it runs off the loop.
+  init(_ contents: TrustContents, openSSL: OpenSSL) throws(TransportError) {
+    guard let store = openSSL.newStore() else {
+      throw TransportError(kind: .resources, message: "OpenSSL is out of memory")
+    }
+    self.openSSL = openSSL
+    self.store = store
+    defer { openSSL.clearErrors() }
+    func add(_ block: PEMBlock, _ decode: OpenSSL.Decoder, _ add: OpenSSL.Adder, _ free: OpenSSL.Destructor)
+      -> Bool
+    {
+      let object = block.contents.withUnsafeBytes { bytes in
+        var position = bytes.baseAddress
+        return decode(nil, &position, bytes.count)
+      }
+      guard let object else { return false }
+      defer { free(object) }
+      return add(store, object) == 1
+    }
+    let unreadable =
+      contents.certificates.filter {
+        !add($0.block, openSSL.decodeCertificate, openSSL.addCertificate, openSSL.freeCertificate)
+      }
+      + contents.revocationLists.filter {
+        !add($0.block, openSSL.decodeRevocationList, openSSL.addRevocationList, openSSL.freeRevocationList)
+      }
+    placeholder = contents.certificates.first { !unreadable.contains($0) }?.block.text ?? Data()
+    if let entry = unreadable.first(where: { $0.isRequired || placeholder.isEmpty }) {
+      throw .tls(.unreadableFile, "OpenSSL cannot read a \(entry.block.label) in \(entry.sourceName)")
+    }
+    // These are the flags that libcurl sets. OpenSSL cannot check revocation along a partial chain.
+    let chainRule =
+      contents.revocationLists.isEmpty ? Flag.allowsPartialChain : Flag.checksRevocationOfWholeChain
+    _ = openSSL.setStoreFlags(store, Flag.prefersTrusted | chainRule)
+  }
+
+  deinit { openSSL.freeStore(store) }
+
+  /// The `SSL_CTX` keeps the store for as long as its connection lasts.
+  func install(in context: OpenSSL.Object) { openSSL.useStore(context, store) }
+}
+
+/// The blocks of a trust, each with where it came from.
+struct TrustContents {
+  struct Entry: Equatable {
+    let block: PEMBlock
+    let sourceName: String
+    /// False for the system's, where one stray file must not end all HTTPS.
+    let isRequired: Bool
+  }
+
+  var certificates: [Entry] = []
+  var revocationLists: [Entry] = []
+}
