@@ -9,6 +9,7 @@ package enum CurlLibrary {
     number: curl_version_info(CURLVERSION_FIRST).pointee.version_num)
 
   private static let startupProblem: String? = {
+    OpenSSL.skipCleanupAtExit()
     guard curl_global_init(Int(CURL_GLOBAL_DEFAULT)) == CURLE_OK else {
       return "libcurl failed to initialize"
     }

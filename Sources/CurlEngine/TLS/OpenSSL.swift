@@ -21,6 +21,15 @@ struct OpenSSL: Sendable {
   let freeRevocationList: Destructor
   let clearErrors: @convention(c) () -> Void
 
+  /// OpenSSL would free its state at exit, under a loop that is still closing connections, and crash it.
+  /// This counts only if nothing has used OpenSSL yet.
+  static func skipCleanupAtExit() {
+    typealias Initialize = @convention(c) (_ options: UInt64, _ settings: Object?) -> Int32
+    let noAtExit: UInt64 = 0x80000
+    let initialize: Initialize? = try? LoadedLibraries.function("OPENSSL_init_crypto")
+    _ = initialize?(noAtExit, nil)
+  }
+
   private init() throws(LoadedLibraries.MissingFunction) {
     newStore = try LoadedLibraries.function("X509_STORE_new")
     freeStore = try LoadedLibraries.function("X509_STORE_free")

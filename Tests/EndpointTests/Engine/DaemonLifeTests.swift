@@ -176,6 +176,21 @@ import Testing
     }
   }
 
+  @Test func aTransportMayStillWorkWhileTheProcessExits() async {
+    await #expect(processExitsWith: .success) {
+      // Handlers run last to first, so this one runs after any that OpenSSL adds.
+      atexit {
+        let done = DispatchSemaphore(value: 0)
+        client(RealServer.secure.url, Fixtures.trusting).load(raw("whoami")) { result in
+          if case .failure = result { _exit(1) }
+          done.signal()
+        }
+        done.wait()
+      }
+      _ = try await client(RealServer.secure.url, Fixtures.trusting).visit()
+    }
+  }
+
   @Test func aStreamOutlivesItsReleasedTransport() async throws {
     let path = try Fixtures.publish(Data(count: 5 << 20))
     let request = try client(RealServer.plain.url).transportRequest(for: raw(path))
