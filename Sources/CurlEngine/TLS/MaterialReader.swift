@@ -168,17 +168,28 @@ struct MaterialReader: Sendable {
   private var systemInputs: [Input] {
     let named = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map { environment[$0].flatMap { $0.isEmpty ? nil : $0 } }
     let (file, folders) = named == [nil, nil] ? CurlLibrary.defaultTrustPaths : (named[0], named[1])
-    return (file.map { [.file($0, isRequired: named[0] != nil)] } ?? [])
-      + (folders ?? "").split(separator: ":").flatMap { Self.entries(of: String($0), isSystem: true) }
+    // As with curl, a file in the default folder is trusted only under its hash: renaming it withdraws it.
+    let entries = (folders ?? "").split(separator: ":").flatMap {
+      Self.entries(of: String($0), isSystem: true, needsHashedNames: named[1] == nil)
+    }
+    return (file.map { [.file($0, isRequired: named[0] != nil)] } ?? []) + entries
   }
 
-  private static func entries(of folder: String, isSystem: Bool) -> [Input] {
+  /// Whether it is a name that `openssl rehash` gives, such as `5ed36f99.0`.
+  private static func isHashed(_ name: String) -> Bool {
+    let parts = name.utf8.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
+    return parts.count == 2 && parts[0].count == 8 && parts[0].allSatisfy { $0.hexValue != nil }
+      && parts[1].decimalValue != nil
+  }
+
+  private static func entries(of folder: String, isSystem: Bool, needsHashedNames: Bool = false) -> [Input] {
     let names = (try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []
     var seen: Set<FileStamp> = []
     return names.sorted().compactMap { name in
       var status = stat()
       let path = folder + "/" + name
-      guard !name.hasPrefix("."), stat(path, &status) == 0, status.isRegularFile,
+      guard !name.hasPrefix("."), !needsHashedNames || isHashed(name), stat(path, &status) == 0,
+        status.isRegularFile,
         seen.insert(FileStamp(status)).inserted
       else { return nil }
       return .folderEntry(path, isSystem: isSystem)

@@ -31,7 +31,7 @@ extension NamespaceTests {
   }
 
   @Test func aPrivateAuthorityExcludesTheSystems() async throws {
-    let script = "cp \(Fixtures.tls("ca.pem")) .; openssl rehash .; cp ca.pem ca-certificates.crt"
+    let script = "cp \(Fixtures.tls("ca.pem")) .; openssl rehash ."
     try await withSystemFolder(script) {
       // conda-forge's libcurl has a bundle of its own, and no folder.
       if CurlLibrary.defaultTrustPaths.folder == nil { setenv("SSL_CERT_DIR", "/etc/ssl/certs", 1) }
@@ -45,6 +45,19 @@ extension NamespaceTests {
           #expect(try await expectFailure(.tls, endpoint, by: controller).tlsFailure == .untrusted)
         }
       }
+    }
+  }
+
+  @Test func onlyHashedNamesCountInTheSystemsFolder() async throws {
+    let script = """
+      cp \(Fixtures.tls("other-ca.pem")) ca-certificates.crt
+      cp \(Fixtures.tls("ca.pem")) old-ca.pem.disabled
+      """
+    try await withSystemFolder(script) {
+      #expect(try await expectFailure(.tls, raw(at: Self.server)).tlsFailure == .untrusted)
+      try await client(Self.server, .init(tls: TLSOptions(trust: .directory("/etc/ssl/certs")))).load(raw())
+      setenv("SSL_CERT_DIR", "/etc/ssl/certs", 1)
+      try await client(Self.server).load(raw())
     }
   }
 }
