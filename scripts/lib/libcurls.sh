@@ -66,14 +66,13 @@ bind_to_libcurl() {
   local name=$1 executable=$2 library loader folders
   bound=$executable
   [[ $name != system ]] || return 0
-  need_packages patchelf
+  need_packages patchelf binutils
   install_libcurl "$name"
   bound=${scratch:?}/libcurl-$name/${executable##*/}
   install -D "$executable" "$bound"
   library=$(find "$libcurl_prefix" -name 'libcurl*.so.4' -print -quit)
   loader=$(find "$libcurl_prefix" -name 'ld-linux*.so.*' -type f -print -quit)
-  # Under the usual name, so that Foundation takes the same library.
-  ln -sf "$library" "${bound%/*}/libcurl.so.4"
+  ln -sf "$library" "${bound%/*}/"
   folders=${bound%/*}:${library%/*}${loader:+:${loader%/*}}
   patchelf --force-rpath --set-rpath "$folders:$(patchelf --print-rpath "$executable")" "$bound"
   if [[ -n $loader ]]; then
@@ -81,6 +80,17 @@ bind_to_libcurl() {
     # The parts of glibc must be of one version, and Swift's libraries would find the system's.
     patchelf --add-needed libm.so.6 "$bound"
   fi
-  [[ $(LD_TRACE_LOADED_OBJECTS=1 "$bound" 2>&1) == *"${bound%/*}/libcurl.so.4"* ]] ||
+  [[ $name != gnutls ]] || prefer_library "${library##*/}"
+  [[ $(LD_TRACE_LOADED_OBJECTS=1 "$bound" 2>&1) == *"${bound%/*}/${library##*/}"* ]] ||
     die "${executable##*/} did not pick libcurl $name up"
+}
+
+# Has $bound take curl's functions from a library of another name, as if it had been linked with that.
+prefer_library() {
+  local symbol options=()
+  for symbol in $(nm --dynamic --undefined-only "$bound" | grep -o 'curl_[a-z_]*'); do
+    options+=(--clear-symbol-version "$symbol")
+  done
+  patchelf "${options[@]}" "$bound"
+  patchelf --add-needed "$1" "$bound"
 }

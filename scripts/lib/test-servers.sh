@@ -62,7 +62,12 @@ start_test_servers() {
 run_suite() {
   local executable=$1
   shift
-  timeout 1500 "$executable" --testing-library swift-testing --no-parallel --skip NamespaceTests "$@"
+  timeout 1500 "$executable" --testing-library swift-testing --no-parallel --skip 'NamespaceTests|OtherBackendTests' "$@"
+}
+
+# These tests need an executable that is bound to a libcurl with GnuTLS.
+run_other_backend_suite() {
+  timeout 300 "$1" --testing-library swift-testing --no-parallel --filter OtherBackendTests
 }
 
 # These tests rewire the network, so they get a private one.

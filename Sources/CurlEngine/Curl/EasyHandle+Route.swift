@@ -18,6 +18,7 @@ extension EasyHandle {
     try applyConnection(of: route)
     try applyProxy(route.proxy, trust: credentials.proxyTrust?.material)
     guard let tls = route.tls else { return }
+    try TLSBackend.current.requireSupport(for: tls)
     do {
       try applyTLS(tls, credentials: credentials)
     } catch {

@@ -19,4 +19,20 @@ package struct TLSBackend: Sendable {
 
   /// Whether it has OpenSSL's own functions and constants.
   package var isOpenSSL: Bool { name == "OpenSSL" || name == "quictls" }
+
+  /// Other backends accept some options and then ignore them.
+  package func requireSupport(for tls: TLSOptions) throws(TransportError) {
+    guard !isOpenSSL, !["LibreSSL", "BoringSSL", "AWS-LC"].contains(name) else { return }
+    let atRisk = [
+      ("identity", tls.identity != nil && tls.identity != .anonymous),
+      ("ciphers", tls.ciphers?.isEmpty == false),
+      ("tls13Ciphers", tls.tls13Ciphers?.isEmpty == false), ("curves", tls.curves?.isEmpty == false),
+      ("revocationList", tls.revocationList != nil && name != "GnuTLS"),
+    ]
+    guard let (option, _) = atRisk.first(where: \.1) else { return }
+    throw .tls(
+      .unsupportedOption,
+      "TLSOptions.\(option) would be ignored, as this libcurl uses \(name). Link one that uses OpenSSL, such as libcurl4-openssl-dev."
+    )
+  }
 }

@@ -219,6 +219,16 @@ import Testing
     #expect(try await refusal(TLSOptions(trust: .systemPlus(.dangerouslyAcceptAnyCertificate))) == .untrusted)
   }
 
+  @Test(arguments: [
+    ("OpenSSL/3.0.2", true), ("quictls/3.1.4", true), ("(GnuTLS/3.8.9) LibreSSL/4.0", true),
+    ("AWS-LC/1.0", true),
+    ("BoringSSL", true), ("(OpenSSL/3.5.1) GnuTLS/3.8.9", false), ("mbedTLS/3.6", false), ("", false),
+  ])
+  func onlyOpenSSLsFamilyIsGivenAClientCertificate(version: String, isGiven: Bool) {
+    let tls = TLSOptions(identity: Fixtures.identity("alice"))
+    #expect(((try? TLSBackend(version).requireSupport(for: tls)) != nil) == isGiven)
+  }
+
   @Test func turningVerificationOffLogsAWarning() async throws {
     let log = Shared<[LogEntry]>()
     let controller = client(
