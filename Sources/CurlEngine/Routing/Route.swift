@@ -25,9 +25,20 @@ struct Route: Hashable {
 struct Destination: Hashable {
   let host: String
   let port: Int
+  /// Its addresses, if they are known without DNS.
+  let fixedAddresses: [IPAddress]?
   /// False for an address, `localhost` or a unix socket.
   let needsLookup: Bool
   let isLocal: Bool
+
+  init(_ peer: Origin, port: Int, settings: TransferSettings) {
+    let isSocket = settings.unixSocket != nil
+    host = peer.host
+    self.port = port
+    fixedAddresses = isSocket ? nil : peer.fixedAddresses(in: settings)
+    needsLookup = !isSocket && peer.needsLookup
+    isLocal = isSocket || (fixedAddresses?.allSatisfy(\.isLoopback) ?? peer.isLoopback)
+  }
 }
 
 /// How one origin is reached under one set of settings.
@@ -35,8 +46,6 @@ final class RouteChoice {
   let settings: TransferSettings
   let route: Route
   let destination: Destination
-  /// The destination's addresses, if the options give them.
-  let fixedAddresses: [IPAddress]?
   /// The host whose address a `socks5` proxy is told.
   let socksTarget: Destination?
   /// The origin as curl wants it at the start of a URL.
@@ -58,26 +67,24 @@ final class RouteChoice {
       tls: origin.isSecure ? settings.tls : nil, connection: settings.connection, proxy: proxy,
       unixSocket: settings.unixSocket, policy: settings.policy, keepsCookies: settings.keepsCookies,
       isExclusive: isExclusive)
-    let peer = proxy?.origin ?? settings.connectTo?.origin ?? origin
-    let keepsPort = proxy == nil && settings.connectTo?.hasPort != true
-    let isSocket = settings.unixSocket != nil
-    fixedAddresses = isSocket ? nil : settings.addresses[peer.host]
-    destination = Destination(
-      host: peer.host, port: keepsPort ? origin.port : peer.port,
-      needsLookup: !isSocket && peer.needsLookup,
-      isLocal: isSocket || (fixedAddresses?.allSatisfy(\.isLoopback) ?? peer.isLoopback))
-    let server = settings.connectTo?.origin ?? origin
-    socksTarget =
-      proxy?.scheme == "socks5"
-      ? Destination(
-        host: server.host, port: settings.connectTo?.hasPort == true ? server.port : origin.port,
-        needsLookup: server.needsLookup, isLocal: server.isLoopback) : nil
+    let standIn = settings.connectTo
+    let server = Destination(
+      standIn?.origin ?? origin, port: standIn.flatMap { $0.hasPort ? $0.origin.port : nil } ?? origin.port,
+      settings: settings)
+    destination = proxy.map { Destination($0.origin, port: $0.origin.port, settings: settings) } ?? server
+    socksTarget = proxy?.scheme == "socks5" ? server : nil
     urlPrefix = origin.description
   }
 }
 
 extension Origin {
-  fileprivate var needsLookup: Bool { !isLoopback && IPAddress(host: host) == nil }
+  fileprivate var needsLookup: Bool { host != "localhost" && IPAddress(host: host) == nil }
+
+  /// The addresses that stand in for DNS. Not every libcurl keeps `a.localhost` from it (RFC 6761 §6.3).
+  fileprivate func fixedAddresses(in settings: TransferSettings) -> [IPAddress]? {
+    settings.addresses[host]
+      ?? (isLoopback && needsLookup ? ["127.0.0.1", "::1"].compactMap { IPAddress($0) } : nil)
+  }
 }
 
 extension ConnectionOptions {

@@ -34,7 +34,9 @@ extension Transfer {
   func start(_ lookup: Lookup) {
     guard let host = name(for: lookup) else { return }
     hop.runningLookup = lookup
-    if lookup == .destination, let fixed = hop.choice?.fixedAddresses { return didResolve(.success(fixed)) }
+    if lookup == .destination, let fixed = hop.choice?.destination.fixedAddresses {
+      return didResolve(.success(fixed))
+    }
     loop.resolver.lookUp(host, family: settings.connection.family ?? .any, for: self)
   }
 

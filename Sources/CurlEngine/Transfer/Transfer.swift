@@ -95,10 +95,8 @@ final class Transfer: Scheduled, @unchecked Sendable {
       }
       if choice.pool !== pool { pool.note(choice.destination, at: now) }
       choice.pool = pool
-      if hop.addresses == nil { hop.addresses = choice.fixedAddresses }
-      if let target = choice.socksTarget, let fixed = settings.addresses[target.host] {
-        hop.socksTargetAddresses = fixed
-      }
+      if hop.addresses == nil { hop.addresses = choice.destination.fixedAddresses }
+      if let fixed = choice.socksTarget?.fixedAddresses { hop.socksTargetAddresses = fixed }
       hop.easy = try pool.add(self)
       if clock.stage != .connecting { enter(.connecting, at: now) }
     } catch {

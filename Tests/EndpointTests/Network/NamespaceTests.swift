@@ -191,6 +191,14 @@ import Testing
       try await expectFailure(.notResponding, raw(at: url("nxdomain.test")), by: controller).curlCode == 6)
   }
 
+  @Test(arguments: ["api.localhost", "localhost."]) func aNameUnderLocalhostIsNeverAskedOfDNS(name: String)
+    async throws
+  {
+    let server = try ScriptedServer.json("1")
+    #expect(try await client(url(name, server.port)).load(raw()).text == "1")
+    #expect(network.questions.isEmpty)
+  }
+
   @Test func aLookupWithoutDescriptorsIsAShortage() async {
     await #expect(processExitsWith: .success) {
       let controller = client()
