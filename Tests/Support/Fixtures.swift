@@ -5,6 +5,7 @@ import Foundation
 public enum RealServer: Int, Sendable {
   case plain, secure, expired, wrongHost, otherAuthority, revoked, goAway, tls12Only, stapling, cleartextHTTP2
   case secureProxy, strictTLS12, strictTLS13, proxy, socks, httpbin
+  case strictHTTP2, scriptedTLS, scriptedHTTP2, secureHTTP1, goAwayAfter100, singleStream
 
   public var port: Int { Int(Fixtures.setting("ENDPOINT_TEST_PORT"))! + rawValue }
 
@@ -47,6 +48,13 @@ public enum Fixtures {
   }
 
   public static func served(_ path: String) -> URL { URL(fileURLWithPath: "\(folder)/www/\(path)") }
+
+  /// How often nginx acted on each target with this prefix, on the servers that log them.
+  public static func timesHandled(prefix: String) -> [String: Int] {
+    let log = URL(fileURLWithPath: "\(folder)/handled.log").contents ?? Data()
+    let targets = log.split(separator: 10).filter { $0.starts(with: prefix.utf8) }
+    return Dictionary(targets.map { ($0.text, 1) }, uniquingKeysWith: +)
+  }
 
   /// An empty folder, which goes when the test run ends.
   public static func newFolder() throws -> URL {

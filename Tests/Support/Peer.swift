@@ -28,6 +28,8 @@ public final class Peer {
   public static func connect(toPort port: Int) -> Peer {
     let socket = Glibc.socket(AF_INET, streamType, 0)
     withSocketAddress("127.0.0.1", port: port) { _ = Glibc.connect(socket, $0, $1) }
+    var one: Int32 = 1
+    setsockopt(socket, Int32(IPPROTO_TCP), TCP_NODELAY, &one, 4)
     return Peer(socket: socket)
   }
 

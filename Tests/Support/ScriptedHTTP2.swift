@@ -1,30 +1,54 @@
 import Foundation
 
-/// Just enough cleartext HTTP/2 to script a fault (RFC 9113 §4.1).
-public enum FrameType: UInt8 {
-  case data = 0
-  case headers = 1
-  case reset = 3
-  case settings = 4
-  case goAway = 7
-}
-
-extension Peer {
-  public func writeFrame(_ type: FrameType, flags: UInt8 = 0, stream: UInt8, _ payload: [UInt8]) {
-    write(Data([0, 0, UInt8(payload.count), type.rawValue, flags, 0, 0, 0, stream] + payload))
+/// Just enough HTTP/2 to script a fault (RFC 9113 §4.1).
+public enum Frame {
+  public enum Reason: UInt8 {
+    case none = 0
+    case internalError = 2
+    case refusedStream = 7
+    case http1Required = 13
   }
+
+  /// A 200, whose stream ends here if `isLast`.
+  public static func ok(_ stream: Int, length: Int? = nil, isLast: Bool = false) -> Data {
+    let lengthField = length.map { [0x0F, 0x0D, UInt8("\($0)".count)] + "\($0)".utf8 } ?? []
+    return make(type: 1, flags: isLast ? 5 : 4, stream: stream, [0x88] + lengthField)
+  }
+
+  public static func data(_ stream: Int, _ text: String, isLast: Bool = false) -> Data {
+    make(type: 0, flags: isLast ? 1 : 0, stream: stream, Array(text.utf8))
+  }
+
+  public static func reset(_ stream: Int, _ reason: Reason) -> Data {
+    make(type: 3, stream: stream, [0, 0, 0, reason.rawValue])
+  }
+
+  public static func goAway(after stream: Int, _ reason: Reason) -> Data {
+    make(type: 7, stream: 0, bigEndian(stream) + [0, 0, 0, reason.rawValue])
+  }
+
+  public static func make(type: UInt8, flags: UInt8 = 0, stream: Int, _ payload: [UInt8]) -> Data {
+    Data(bigEndian(payload.count).dropFirst() + [type, flags] + bigEndian(stream) + payload)
+  }
+
+  private static func bigEndian(_ value: Int) -> [UInt8] { [24, 16, 8, 0].map { UInt8(value >> $0 & 255) } }
 }
 
 extension ScriptedServer {
-  /// Runs `script` when a request has arrived whole.
-  public static func http2(_ script: @escaping @Sendable (_ stream: UInt8, _ connection: Int, Peer) -> Void)
-    throws -> ScriptedServer
-  {
+  /// Runs `script` when a request has arrived whole, or with `readsBodies` off, when its headers have.
+  public static func http2(
+    readsBodies: Bool = true, _ script: @escaping @Sendable (_ stream: Int, _ connection: Int, Peer) -> Void
+  ) throws -> ScriptedServer {
     try raw { peer, connection in
+      func number(_ bytes: Data) -> Int { bytes.reduce(0) { $0 << 8 | Int($1) } }
       _ = peer.read(24)
-      peer.writeFrame(.settings, stream: 0, [])
-      while peer.isOpen, let head = peer.read(9), peer.read(Int(head[1]) << 8 | Int(head[2])) != nil {
-        if head[3] <= FrameType.headers.rawValue && head[4] & 1 == 1 { script(head[8], connection, peer) }
+      peer.write(Frame.make(type: 4, stream: 0, []))
+      while peer.isOpen, let head = peer.read(9), peer.read(number(head[..<3])) != nil {
+        let (type, hasFirstFlag) = (head[3], head[4] & 1 == 1)
+        if type == 4 && !hasFirstFlag { peer.write(Frame.make(type: 4, flags: 1, stream: 0, [])) }
+        if readsBodies ? type <= 1 && hasFirstFlag : type == 1 {
+          script(number(head[5...]), connection, peer)
+        }
       }
     }
   }

@@ -22,6 +22,10 @@ public final class ScriptedServer: Sendable {
   public var url: URL { URL(string: "http://\(address.contains(":") ? "[\(address)]" : address):\(port)")! }
   /// The same server behind nginx, with TLS and HTTP/2.
   public var secureURL: URL { URL(string: "\(RealServer.secure.url)/via/\(port)/")! }
+  /// The same server behind TLS alone, so that the client gets the script's own bytes.
+  public var tlsURL: URL { url(behind: .scriptedTLS) }
+  /// The same, with HTTP/2 agreed on in the handshake.
+  public var http2URL: URL { url(behind: .scriptedHTTP2) }
   public var requests: [WireRequest] { log.value.requests }
   public var connectionCount: Int { log.value.accepted }
   public var openCount: Int { log.value.open.count }
@@ -70,6 +74,30 @@ public final class ScriptedServer: Sendable {
   }
 
   public static func silent() throws -> ScriptedServer { try ScriptedServer { _, peer in peer.hang() } }
+
+  /// Passes each connection on to a real server, unless `drops` says that its bytes are lost.
+  public static func relay(
+    to server: @escaping @Sendable (_ connection: Int) -> RealServer,
+    drops: @escaping @Sendable (_ connection: Int) -> Bool = { _ in false }
+  ) throws -> ScriptedServer {
+    try raw { peer, connection in
+      let upstream = Peer.connect(toPort: server(connection).port)
+      defer { close(upstream.socket) }
+      var entries = [peer, upstream].map { pollfd(fd: $0.socket, events: Int16(POLLIN), revents: 0) }
+      while poll(&entries, 2, 20_000) > 0 {
+        let (source, target) = entries[0].revents != 0 ? (peer, upstream) : (upstream, peer)
+        guard let data = source.readSome() else { return }
+        if !drops(connection) { target.write(data) }
+      }
+    }
+  }
+
+  /// The URL of a relay to a server that speaks TLS.
+  public var relayURL: URL { URL(string: "https://\(address):\(port)")! }
+
+  private func url(behind front: RealServer) -> URL {
+    URL(string: "https://p\(port).scripted.localhost:\(front.port)")!
+  }
 
   /// A loopback URL where nothing listens.
   public static func deadURL() throws -> URL {
@@ -124,6 +152,11 @@ public final class ScriptedServer: Sendable {
   }
 
   deinit { stop() }
+
+  /// Ends the open connections, and goes on listening.
+  public func dropConnections() {
+    log.update { for socket in $0.open { shutdown(socket, Int32(SHUT_RDWR)) } }
+  }
 
   public func stop() {
     log.update { log in

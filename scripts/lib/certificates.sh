@@ -35,7 +35,7 @@ CONFIG
 
 # issue NAME AUTHORITY [ALTERNATIVE_NAMES [OPTIONS OF openssl ca]]
 issue() {
-  local name=$1 authority=$2 names=${3:-DNS:localhost,DNS:service.test,IP:127.0.0.1}
+  local name=$1 authority=$2 names=${3:-DNS:localhost,DNS:service.test,DNS:*.scripted.localhost,IP:127.0.0.1}
   shift $(($# < 3 ? $# : 3))
   in_tls_folder openssl req "${new_key[@]}" -subj "/CN=$name" -addext "subjectAltName=$names" \
     -keyout "$name.key" -out "$name.csr"

@@ -85,12 +85,12 @@ await_port() {
   die "$name did not start on port $port"
 }
 
-# Prints the first of 20 free loopback ports in a row, below the kernel's ephemeral range.
+# Prints the first of 30 free loopback ports in a row, below the kernel's ephemeral range.
 free_ports() {
   local base port
   while true; do
-    base=$((20000 + RANDOM % 600 * 20))
-    for ((port = base; port < base + 20; port++)); do is_listening "$port" && continue 2; done
+    base=$((20000 + RANDOM % 400 * 30))
+    for ((port = base; port < base + 30; port++)); do is_listening "$port" && continue 2; done
     echo "$base"
     return
   done
@@ -101,7 +101,7 @@ free_ports() {
 start_nginx() {
   local template=$1 offset edits=(-e "s|@SCRATCH@|$scratch|g")
   shift
-  for offset in {0..19}; do edits+=(-e "s|@$offset@|$((${base_port:?} + offset))|g"); done
+  for offset in {0..29}; do edits+=(-e "s|@$offset@|$((${base_port:?} + offset))|g"); done
   mkdir -p "$scratch/www"
   cp scripts/lib/nginx-paths.conf "$scratch/"
   sed "${edits[@]}" "$template" >"$scratch/nginx.conf"

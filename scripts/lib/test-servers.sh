@@ -31,7 +31,7 @@ make_test_certificates() {
 # Unlike nginx, this server refuses a client certificate in the handshake.
 start_strict_tls() {
   local port=$((${base_port:?} + $1)) tls=${scratch:?}/tls
-  start "strict-$1" openssl s_server -quiet -www "$2" -accept "127.0.0.1:$port" -cert "$tls/server.pem" \
+  start "strict-$1" openssl s_server -quiet -www "${@:2}" -accept "127.0.0.1:$port" -cert "$tls/server.pem" \
     -key "$tls/server.key" -CAfile "$tls/ca.pem" -Verify 1 -verify_return_error
 }
 
@@ -42,6 +42,7 @@ start_test_servers() {
   make_test_certificates
   start_strict_tls 11 -tls1_2
   start_strict_tls 12 -tls1_3
+  start_strict_tls 16 -tls1_3 -alpn h2
   printf '%s\n' "Listen 127.0.0.1" "Port $((base_port + 13))" "BasicAuth agent sesame" "LogLevel Error" \
     >"$scratch/tinyproxy.conf"
   start tinyproxy tinyproxy -d -c "$scratch/tinyproxy.conf"
@@ -50,6 +51,7 @@ start_test_servers() {
   start_nginx Tests/Fixtures/nginx.conf
   await_port strict-11 $((base_port + 11))
   await_port strict-12 $((base_port + 12))
+  await_port strict-16 $((base_port + 16))
   await_port tinyproxy $((base_port + 13))
   await_port microsocks $((base_port + 14))
   await_port httpbin $((base_port + 15))

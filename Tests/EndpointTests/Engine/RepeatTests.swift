@@ -47,9 +47,9 @@ import Testing
   @Test func aPostOnARefusedHTTP2StreamIsRepeated() async throws {
     let server = try ScriptedServer.http2 { stream, connection, peer in
       if connection == 1 {
-        peer.writeFrame(.reset, stream: stream, [0, 0, 0, 7])
+        peer.write(Frame.reset(stream, .refusedStream))
       } else {
-        peer.writeFrame(.headers, flags: 5, stream: stream, [0x88])
+        peer.write(Frame.ok(stream, isLast: true))
       }
     }
     let response = try await client(server.url).response(
@@ -65,19 +65,10 @@ import Testing
 
   @Test(arguments: [false, true]) func aSilentHTTP2ConnectionIsNotUsedAgain(isShared: Bool) async throws {
     let isFrozen = Shared(false)
-    let relay = try ScriptedServer.raw { peer, connection in
-      let upstream = Peer.connect(toPort: RealServer.secure.port)
-      defer { close(upstream.socket) }
-      var entries = [peer, upstream].map { pollfd(fd: $0.socket, events: Int16(POLLIN), revents: 0) }
-      while poll(&entries, 2, 20_000) > 0 {
-        let (source, target) = entries[0].revents != 0 ? (peer, upstream) : (upstream, peer)
-        guard let data = source.readSome() else { return }
-        if connection > 1 || !isFrozen.value { target.write(data) }
-      }
-    }
+    let relay = try ScriptedServer.relay(to: { _ in .secure }, drops: { $0 == 1 && isFrozen.value })
     let transport = CurlTransport(options: Fixtures.trusting)
     let controller = Controller(
-      defaultServerUrl: URL(string: "https://127.0.0.1:\(relay.port)"), transport: transport)
+      defaultServerUrl: relay.relayURL, transport: transport)
     let first = try await controller.visit()
     isFrozen.value = true
     let patient = isShared ? Task { try await controller.visit() } : nil

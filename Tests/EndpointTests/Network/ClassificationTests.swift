@@ -67,16 +67,15 @@ import Testing
   @Test(arguments: HTTP2Fault.allCases) func http2Faults(fault: HTTP2Fault) async throws {
     let server = try ScriptedServer.http2 { stream, _, peer in
       switch fault {
-      case .reset: peer.writeFrame(.reset, stream: stream, [0, 0, 0, 2])
-      case .refusal: peer.writeFrame(.reset, stream: stream, [0, 0, 0, 7])
+      case .reset: peer.write(Frame.reset(stream, .internalError))
+      case .refusal: peer.write(Frame.reset(stream, .refusedStream))
       case .goAway:
-        peer.writeFrame(.goAway, stream: 0, [0, 0, 0, stream, 0, 0, 0, 2])
+        peer.write(Frame.goAway(after: stream, .internalError))
         peer.close()
       case .resetAfterStatus:
-        peer.writeFrame(.headers, flags: 4, stream: stream, [0x88])
-        peer.writeFrame(.data, stream: stream, [1, 2])
+        peer.write(Frame.ok(stream) + Frame.data(stream, "ab"))
         peer.pause(0.1)
-        peer.writeFrame(.reset, stream: stream, [0, 0, 0, 2])
+        peer.write(Frame.reset(stream, .internalError))
       }
     }
     try await expectFailure(
