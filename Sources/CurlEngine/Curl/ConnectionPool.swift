@@ -93,10 +93,10 @@ final class ConnectionPool: Scheduled {
   }
 
   /// Never call it from one of curl's callbacks.
-  func remove(_ easy: EasyHandle, at now: Nanoseconds, keepsHandle: Bool) {
+  func remove(_ easy: EasyHandle, at now: Nanoseconds) {
     easy.transfer = nil
     curl_multi_remove_handle(multi, easy.raw)
-    if keepsHandle && !isRetired { spareHandles.append(easy) }
+    if easy.history.isPlain && !isRetired { spareHandles.append(easy) }
     if let last = activeHandles.popLast(), last !== easy {
       last.poolIndex = easy.poolIndex
       activeHandles[easy.poolIndex] = last

@@ -5,6 +5,7 @@
 ///
 /// | Versions | Fault | Commit | Remedy |
 /// |---|---|---|---|
+/// | Before 8.17 | A handle's retries add up over its requests | 5e46318414 | `HandleHistory` |
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL | b0b4b481b5 | It is set only to a name. |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |

@@ -16,6 +16,7 @@ struct RequestConfiguration {
 
 extension EasyHandle {
   func prepare(for transfer: Transfer) throws(TransportError) {
+    history = HandleHistory()
     try setURL(of: transfer)
     try setExactTarget(of: transfer.request.url)
     let isPlainGet = transfer.request.method == .get && transfer.body == nil
@@ -28,6 +29,7 @@ extension EasyHandle {
         try Self.headerLines(transfer.request.headers, body: transfer.body))
       try set(CURLOPT_HTTPHEADER, pointer: configured.headerList?.head)
       configured.headers = transfer.request.headers
+      history.hasHostOrExpectHeader = ["Host", "Expect"].contains { transfer.request.headers[$0] != nil }
     }
     configured.isPlainGet = isPlainGet
     if configured.decompresses != transfer.settings.decompresses {

@@ -9,6 +9,7 @@ final class EasyHandle {
   var poolIndex: Int = 0
   /// What the last request left set, so that the next one sets only what differs.
   @exclusivity(unchecked) var configured: RequestConfiguration = RequestConfiguration()
+  @exclusivity(unchecked) var history: HandleHistory = HandleHistory()
   private let errorBuffer: UnsafeMutablePointer<CChar>
   /// The handle refers to the jar until it is cleaned up.
   private let cookies: CookieJar?

@@ -50,4 +50,6 @@ struct Hop {
   var body: Data = Data()
   var bytesReceived: Int = 0
   var isTruncated: Bool = false
+  /// Whether curl itself ended the transfer, with success.
+  var didFinishCleanly: Bool = false
 }

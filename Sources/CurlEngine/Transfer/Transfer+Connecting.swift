@@ -63,6 +63,7 @@ extension Transfer {
   /// The connection is ready, and the request is about to go. Returns whether it may.
   func curlWillSend(to peer: UnsafePointer<CChar>?, localPort: Int32) -> Bool {
     guard mayStartAgain() else { return false }
+    hop.easy?.history.startCount += 1
     metrics.isConnectionReused = hop.sockets.isEmpty
     if metrics.isConnectionReused {
       loop.statistics.connectionsReused += 1

@@ -6,7 +6,11 @@ extension Transfer {
   func curlDidFinish(with code: CURLcode) {
     if let failure = hop.failure { return fail(failure) }
     if hop.head.isComplete && (code == CURLE_OK || isAnsweredDespite(code)) {
-      detach(keepsHandle: code == CURLE_OK && hop.feed == nil)
+      hop.didFinishCleanly = code == CURLE_OK
+      if code == CURLE_OK && hop.feed == nil {
+        hop.easy?.history.noteSuccess(status: hop.head.status, hadBody: body != nil)
+      }
+      detach()
       return conclude()
     }
     if let lookup = lookupNeeded(after: code) {
@@ -47,7 +51,7 @@ extension Transfer {
     if hop.head.isComplete && !request.acceptedStatuses.contains(hop.head.status) { standsWithoutBody = true }
     guard standsWithoutBody else { return fail(error()) }
     hop.isTruncated = true
-    detach(keepsHandle: false)
+    detach()
     conclude()
   }
 

@@ -58,7 +58,7 @@ extension Transfer {
     case (.connecting, .success(let addresses)):
       let untried = addresses.filter { !hop.triedAddresses.contains($0) && settings.policy.allows($0) }
       guard !untried.isEmpty else { return }
-      detach(keepsHandle: false)
+      detach()
       hop.addresses = untried + addresses.filter(hop.triedAddresses.contains)
       dispatch()
     default: break

@@ -131,7 +131,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
   }
 
   /// Takes the transfer back from curl and from whatever else it waits for. It keeps its slot.
-  func detach(at now: Nanoseconds = .now, keepsHandle: Bool = true) {
+  func detach(at now: Nanoseconds = .now) {
     forgetSockets()
     hop.fallbackTime = .max
     hop.feed.take()?.cancel()
@@ -139,10 +139,10 @@ final class Transfer: Scheduled, @unchecked Sendable {
     stopLookup()
     guard let easy = hop.easy.take() else { return }
     // Curl would keep an HTTP/2 connection that may be hung, and whose server may not hear of the end.
-    if !keepsHandle && hop.hasLeft && easy.pool.transfers(onLocalPort: hop.localPort).count <= 1 {
+    if !hop.didFinishCleanly && hop.hasLeft && easy.pool.transfers(onLocalPort: hop.localPort).count <= 1 {
       easy.closeConnectionOnRemoval()
     }
-    easy.pool.remove(easy, at: now, keepsHandle: keepsHandle)
+    easy.pool.remove(easy, at: now)
   }
 
   func fail(_ error: TransportError) {
@@ -176,8 +176,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
   private func end() -> TransferMetrics {
     let now = Nanoseconds.now
     life = .ended
-    // A handle that was stopped halfway may still hold a pause or buffered bytes.
-    detach(at: now, keepsHandle: false)
+    detach(at: now)
     loop.admission.leave(self)
     loop.timers.remove(self)
     loop.transferDidEnd()
