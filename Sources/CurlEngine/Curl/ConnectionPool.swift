@@ -11,6 +11,7 @@ final class ConnectionPool: Scheduled {
   /// Curl looks through a host's busy connections for every request, so thousands are spread over pools.
   private static let capacity: Int = 128
   private static let maxHostsPerMinute: Int = 2000
+  private static let maxFruitlessRuns: Int = 16
 
   unowned let loop: EventLoop
   let poller: Poller
@@ -27,6 +28,8 @@ final class ConnectionPool: Scheduled {
   private var curlDeadline: Nanoseconds = .max
   private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
   private var isAwaitingLoop: Bool = false
+  /// How often curl's timers have run since anything last moved.
+  @exclusivity(unchecked) private var fruitlessRunCount: Int = 0
 
   init(route: Route, credentials: Credentials, cookies: CookieJar?, limits: ConnectionLimits, loop: EventLoop)
     throws(TransportError)
@@ -82,6 +85,7 @@ final class ConnectionPool: Scheduled {
     let easy = if let spare = spareHandles.popLast() { spare } else { try EasyHandle(pool: self) }
     try easy.prepare(for: transfer)
     easy.transfer = transfer
+    noteProgress()
     let code = curl_multi_add_handle(multi, easy.raw)
     guard code == CURLM_OK else {
       easy.transfer = nil
@@ -95,6 +99,7 @@ final class ConnectionPool: Scheduled {
   /// Never call it from one of curl's callbacks.
   func remove(_ easy: EasyHandle, at now: Nanoseconds) {
     easy.transfer = nil
+    noteProgress()
     curl_multi_remove_handle(multi, easy.raw)
     if easy.history.isPlain && !isRetired { spareHandles.append(easy) }
     if let last = activeHandles.popLast(), last !== easy {
@@ -130,6 +135,7 @@ final class ConnectionPool: Scheduled {
 
   func socketIsReady(_ socket: Int32, events: UInt32) {
     if !loop.connecting.isEmpty { loop.connecting[socket]?.checkConnected(socket) }
+    fruitlessRunCount = 0
     var mask: Int32 = 0
     if events & (EPOLLIN.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0 { mask |= CURL_CSELECT_IN }
     if events & EPOLLOUT.rawValue != 0 { mask |= CURL_CSELECT_OUT }
@@ -139,6 +145,7 @@ final class ConnectionPool: Scheduled {
   /// Runs curl's due timers, which is also what starts a new transfer.
   func catchUp() {
     isAwaitingLoop = false
+    fruitlessRunCount += 1
     if multi != nil { act(on: CURL_SOCKET_TIMEOUT, mask: 0) }
   }
 
@@ -147,7 +154,7 @@ final class ConnectionPool: Scheduled {
       loop.pools.forget(self)
       return close()
     }
-    if curlDeadline <= now { setCurlTimer(milliseconds: 0) }
+    if curlDeadline <= now { runSoon() }
     loop.timers.schedule(self, noLaterThan: nextWake)
   }
 
@@ -166,16 +173,29 @@ final class ConnectionPool: Scheduled {
     }
   }
 
+  /// Something has moved, so curl has reason to run at once if it asks to.
+  func noteProgress() {
+    let wasHeldBack = fruitlessRunCount > Self.maxFruitlessRuns
+    fruitlessRunCount = 0
+    if wasHeldBack { runSoon() }
+  }
+
   fileprivate func setCurlTimer(milliseconds: Int) {
     guard multi != nil else { return }
     curlDeadline = .max
-    if milliseconds > 0 {
-      curlDeadline = .now + Nanoseconds(min(milliseconds, Int(Int32.max))) * 1_000_000
-      loop.timers.schedule(self, noLaterThan: curlDeadline)
-    } else if milliseconds == 0 && !isAwaitingLoop {
-      isAwaitingLoop = true
-      loop.attend(to: self)
-    }
+    guard milliseconds >= 0 else { return }
+    // Some libcurls ask to run at once, without end, while a transfer is paused. They wait longer each time.
+    let excess = fruitlessRunCount - Self.maxFruitlessRuns
+    let delay = milliseconds == 0 && excess > 0 ? 1 << min(excess, 10) : milliseconds
+    guard delay > 0 else { return runSoon() }
+    curlDeadline = .now + Nanoseconds(min(delay, Int(Int32.max))) * 1_000_000
+    loop.timers.schedule(self, noLaterThan: curlDeadline)
+  }
+
+  private func runSoon() {
+    curlDeadline = .max
+    if !isAwaitingLoop { loop.attend(to: self) }
+    isAwaitingLoop = true
   }
 
   fileprivate func setInterest(_ interest: Int32, in socket: Int32) {

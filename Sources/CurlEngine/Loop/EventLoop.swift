@@ -33,6 +33,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
   private var transferCount: Int = 0
   private var duePools: [ConnectionPool] = []
+  private var workingPools: [ConnectionPool] = []
   private var answered: [Transfer] = []
 
   let timers: TimerHeap = TimerHeap()
@@ -108,7 +109,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
       if !answered.isEmpty { wakeCallers() }
       if isEnding && transferCount == 0 { close() }
       poller?.wake(noLaterThan: timers.earliest)
-      if (!wasBusy || transferCount == 0) && goIdle() { return }
+      if (!wasBusy || transferCount == 0) && duePools.isEmpty && !admission.mayAdmit && goIdle() { return }
     }
     queue.async { self.turn() }
   }
@@ -139,12 +140,14 @@ final class EventLoop: Scheduled, @unchecked Sendable {
     while let item = timers.popDue(at: now) { item.timerFired(at: now) }
   }
 
-  /// Finished transfers free connections, which admits waiting ones, which gives curl more to do.
+  /// Admits waiting transfers, and lets each pool that asked for it work once.
+  ///
+  /// What that gives rise to waits for the next call, as curl may ask again without end.
   private func settle() {
-    repeat {
-      while let transfer = admission.nextAdmitted() { transfer.dispatch() }
-      while let pool = duePools.popLast() { pool.catchUp() }
-    } while admission.mayAdmit
+    while let transfer = admission.nextAdmitted() { transfer.dispatch() }
+    swap(&duePools, &workingPools)
+    for pool in workingPools { pool.catchUp() }
+    workingPools.removeAll(keepingCapacity: true)
   }
 
   private func perform(_ command: Command) {

@@ -90,6 +90,7 @@ extension Transfer {
       wakeLater()
     }
     hop.bytesReceived = total
+    hop.easy?.pool.noteProgress()
     clock.noteBytes(bytes.count, at: .now)
     return bytes.count
   }

@@ -39,6 +39,7 @@ extension Transfer {
     if clock.isPaused { clock.setPaused(false, at: .now) }
     hop.isStarved = false
     reschedule()
+    easy.pool.noteProgress()
     let code = curl_easy_pause(easy.raw, CURLPAUSE_CONT)
     if code != CURLE_OK { curlDidFinish(with: code) }
   }
