@@ -37,6 +37,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   private var answered: [Transfer] = []
 
   let timers: TimerHeap = TimerHeap()
+  let rounds: RoundCounter = RoundCounter()
   let admission: AdmissionQueue
   let pools: PoolSet
   let resolver: Resolver = Resolver()
@@ -96,6 +97,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
 
   private func runRounds() {
     for _ in 0..<Self.roundsPerTurn {
+      rounds.advance()
       inbox.withLock { inbox in
         swap(&inbox.commands, &batch)
         inbox.isAttended = true

@@ -16,11 +16,14 @@ final class Poller {
   }
 
   private static let batchSize: Int = 256
+  /// Sockets that are not reached within this time go first in the next round.
+  private static let timePerRound: Nanoseconds = .second / 100
   private let epoll: Int32
   private let timer: Int32
   private let source: any DispatchSourceRead
   private let events: UnsafeMutablePointer<epoll_event>
   @exclusivity(unchecked) private var watches: [Watch] = []
+  private var unhandled: Range<Int> = 0..<0
   private var armedTime: Nanoseconds = .max
 
   init(queue: DispatchQueue, onReady: @escaping @Sendable () -> Void) throws(SystemFailure) {
@@ -51,10 +54,12 @@ final class Poller {
     source.cancel()
   }
 
-  /// Hands each ready socket to its pool, without waiting. Returns whether anything was ready.
+  /// Hands ready sockets to their pools, without waiting. Returns whether anything was ready.
   func dispatchReadyEvents() -> Bool {
-    let count = Int(epoll_wait(epoll, events, Int32(Self.batchSize), 0))
-    for index in 0..<max(count, 0) {
+    if unhandled.isEmpty { unhandled = 0..<max(Int(epoll_wait(epoll, events, Int32(Self.batchSize), 0)), 0) }
+    guard !unhandled.isEmpty else { return false }
+    let end = Nanoseconds.now + Self.timePerRound
+    while let index = unhandled.popFirst() {
       let socket = events[index].data.fd
       if socket == timer {
         var expirations: UInt64 = 0
@@ -65,8 +70,9 @@ final class Poller {
       } else {
         register(socket, for: 0)
       }
+      if !unhandled.isEmpty && .now > end { break }
     }
-    return count > 0
+    return true
   }
 
   /// Only ever moves the timer earlier: one needless wake-up is cheaper than a system call per request.

@@ -33,7 +33,8 @@ struct Hop {
   var triedAddresses: [IPAddress] = []
   var blockedAddress: IPAddress?
   var isShortOfDescriptors: Bool = false
-  var handshakeCount: Int = 0
+  /// Of the connection that this request is opening: an HTTPS proxy's first, then the server's.
+  var tlsLayers: [TLSWatcher] = []
   var handshakeBytes: Int = 0
   var localPort: Int32 = 0
 
@@ -49,6 +50,9 @@ struct Hop {
   var sink: Sink = .undecided
   var body: Data = Data()
   var bytesReceived: Int = 0
+  var tinyChunks: RoundAllowance = RoundAllowance(limit: 1024)
+  /// Paused until the next round, having used this one's allowance.
+  var isYielding: Bool = false
   var isTruncated: Bool = false
   /// Whether curl itself ended the transfer, with success.
   var didFinishCleanly: Bool = false

@@ -25,7 +25,7 @@ extension Transfer {
     }
     easy.pool.poller.didOpen(socket)
     hop.sockets.append(socket)
-    hop.handshakeCount = 0
+    hop.tlsLayers = []
     loop.connecting[socket] = self
     if hop.choice?.destination.needsLookup == true {
       let now = Nanoseconds.now
@@ -54,8 +54,10 @@ extension Transfer {
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
   func curlWillShakeHands(with context: OpenSSL.Object) -> Bool {
     guard let pool = hop.easy?.pool else { return false }
-    let isProxys = hop.handshakeCount == 0 && pool.route.proxy?.origin.isSecure == true
-    hop.handshakeCount += 1
+    let isProxys = hop.tlsLayers.isEmpty && pool.route.proxy?.origin.isSecure == true
+    let watcher = TLSWatcher(watching: context, readsSocket: hop.tlsLayers.isEmpty, rounds: loop.rounds)
+    guard let watcher else { return false }
+    hop.tlsLayers.append(watcher)
     (isProxys ? pool.credentials.proxyTrust : pool.credentials.trust)?.material.store?.install(in: context)
     return true
   }

@@ -7,6 +7,7 @@ extension Transfer {
   private static let defaultBodyLimit: Int = 64 << 20
   /// A redirect's body is not worth more reading than this, just to keep its connection.
   private static let redirectBodyLimit: Int = 64 << 10
+  private static let tinyChunkBytes: Int = 256
 
   /// Returns whether curl should go on.
   func curlDidReceive(headerLine line: UnsafeBufferPointer<UInt8>) -> Bool {
@@ -63,6 +64,7 @@ extension Transfer {
 
   /// Returns what curl's write callback should.
   func curlDidReceive(body bytes: UnsafeBufferPointer<UInt8>) -> Int {
+    if bytes.count < Self.tinyChunkBytes, yieldsAtTinyChunk() { return EP_WRITE_PAUSE }
     let total = hop.bytesReceived + bytes.count
     switch hop.sink {
     case .undecided:
@@ -93,6 +95,16 @@ extension Transfer {
     hop.easy?.pool.noteProgress()
     clock.noteBytes(bytes.count, at: .now)
     return bytes.count
+  }
+
+  /// Curl takes in up to a hundred buffers at a time, which may be a million calls. HTTP/2 has `TLSWatcher`.
+  private func yieldsAtTinyChunk() -> Bool {
+    guard hop.head.version != .http2 else { return false }
+    hop.tinyChunks.spend(1, in: loop.rounds)
+    guard hop.tinyChunks.isSpent(in: loop.rounds) else { return false }
+    hop.isYielding = true
+    loop.submit(.resume(self))
+    return true
   }
 
   private func truncate() -> Int {

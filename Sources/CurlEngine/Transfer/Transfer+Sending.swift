@@ -33,11 +33,12 @@ extension Transfer {
     return true
   }
 
-  /// The reader has room again, or the producer has bytes. Whichever still has not pauses again.
+  /// Curl unpauses both directions. One that is still blocked pauses itself in its next callback.
   func resume() {
-    guard isRunning, let easy = hop.easy, clock.isPaused || hop.isStarved else { return }
+    guard isRunning, let easy = hop.easy, clock.isPaused || hop.isStarved || hop.isYielding else { return }
     if clock.isPaused { clock.setPaused(false, at: .now) }
     hop.isStarved = false
+    hop.isYielding = false
     reschedule()
     easy.pool.noteProgress()
     let code = curl_easy_pause(easy.raw, CURLPAUSE_CONT)
