@@ -99,22 +99,17 @@ import Testing
     #expect(received == lines)
   }
 
-  @Test(arguments: ["", "gzip/"]) func aPausedHTTP2StreamUsesNoCPU(folder: String) async throws {
-    let path = folder + (try Fixtures.publish(Self.lines))
-    await #expect(processExitsWith: .success) { [path = path as String, size = Self.lines.count as Int] in
+  /// The body inflates past the stream's buffer from a single read, so it ends while the stream is paused.
+  @Test func aPausedHTTP2StreamUsesNoCPU() async {
+    await #expect(processExitsWith: .success) {
       let controller = client(RealServer.secure.url, Fixtures.trusting)
-      var (received, pauses) = (0, 0)
-      // Whether libcurl spins depends on what it had buffered when it paused, so it pauses several times.
-      for try await chunk in try await controller.stream(raw(path)) {
-        received += chunk.count
-        pauses += 1
-        guard pauses <= 5 else { continue }
-        try await pause(0.1)
-        let before = clock()
-        try await pause(0.15)
-        #expect(clock() - before < 50_000 || ThisProcess.isSanitized)
-      }
-      #expect(received == size)
+      let stream = try await controller.stream(raw("gzip/" + Fixtures.publish(Data(count: 2 << 20))))
+      try await pause(0.3)
+      let before = clock()
+      try await pause(0.5)
+      #expect(clock() - before < 50_000 || ThisProcess.isSanitized)
+      _ = try await controller.visit()
+      #expect(try await stream.reduce(0) { $0 + $1.count } == 2 << 20)
     }
   }
 }
