@@ -126,7 +126,7 @@ final class ConnectionPool: Scheduled {
   func close() {
     isRetired = true
     spareHandles = []
-    if let multi = multi.take() { curl_multi_cleanup(multi) }
+    if let multi = multi.take() { BrokenPipeGuard.keepingHandler { curl_multi_cleanup(multi) } }
     poller.unwatchAll(by: self)
     // An idle host may hold on to this pool, and must not keep old snapshots open through it.
     credentials = Credentials()
@@ -165,7 +165,7 @@ final class ConnectionPool: Scheduled {
 
   private func act(on socket: Int32, mask: Int32) {
     var count: Int32 = 0
-    curl_multi_socket_action(multi, socket, mask, &count)
+    BrokenPipeGuard.keepingHandler { curl_multi_socket_action(multi, socket, mask, &count) }
     while let message = curl_multi_info_read(multi, &count) {
       guard message.pointee.msg == CURLMSG_DONE else { continue }
       EasyHandle.owner(of: message.pointee.easy_handle)?.transfer?.curlDidFinish(

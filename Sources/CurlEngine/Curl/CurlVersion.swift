@@ -18,7 +18,9 @@ package struct CurlVersion: Comparable, Sendable {
 
   init(number: UInt32) { self.number = number }
 
-  package init(_ major: UInt32, _ minor: UInt32) { number = major << 16 | minor << 8 }
+  package init(_ major: UInt32, _ minor: UInt32, _ patch: UInt32 = 0) {
+    number = major << 16 | minor << 8 | patch
+  }
 
   package static func < (left: CurlVersion, right: CurlVersion) -> Bool { left.number < right.number }
 
@@ -36,6 +38,9 @@ package struct CurlVersion: Comparable, Sendable {
 
   /// Before this, a second request on a cleartext HTTP/2 connection fails in the framing layer (cbe9d82c22).
   package var reusesCleartextHTTP2: Bool { self >= CurlVersion(8, 0) }
+
+  /// Each call sets the process's action for SIGPIPE back to the default, which kills (3eec5afbd0).
+  var resetsSIGPIPEHandler: Bool { self == CurlVersion(8, 9, 1) }
 
   /// `CURLMOPT_QUICK_EXIT`, without which closing a pool waits for a lookup that hangs (39036c9021).
   var hasMultiQuickExit: Bool { self >= CurlVersion(8, 20) }

@@ -1,10 +1,12 @@
+import EndpointCore
 import Glibc
 
-/// Keeps a write to a closed socket from raising SIGPIPE, which would kill the daemon.
-///
-/// The signal is blocked on this thread alone, so the program's own handling of it is left as it is.
+/// Keeps libcurl from killing the daemon with SIGPIPE.
 enum BrokenPipeGuard {
-  static func protect(_ work: () -> Void) {
+  private static let programsAction: Locked<sigaction?> = Locked(nil)
+
+  /// Blocks the signal on this thread alone, so the program's own handling of it is left as it is.
+  static func blockingSignal(_ work: () -> Void) {
     var brokenPipe = sigset_t()
     sigemptyset(&brokenPipe)
     sigaddset(&brokenPipe, SIGPIPE)
@@ -14,5 +16,19 @@ enum BrokenPipeGuard {
     var noWait = timespec()
     sigtimedwait(&brokenPipe, nil, &noWait)
     pthread_sigmask(SIG_SETMASK, &previous, nil)
+  }
+
+  /// Makes a call into libcurl, and puts the program's handler back if this libcurl removes it.
+  static func keepingHandler(_ call: () -> Void) {
+    guard CurlLibrary.version.resetsSIGPIPEHandler else { return call() }
+    // The default may be the doing of another transport's call, so the last real handler is remembered.
+    let action = programsAction.withLock { known in
+      var current = sigaction()
+      sigaction(SIGPIPE, nil, &current)
+      if current.__sigaction_handler.sa_handler != nil { known = current }
+      return known
+    }
+    call()
+    if var action { sigaction(SIGPIPE, &action, nil) }
   }
 }

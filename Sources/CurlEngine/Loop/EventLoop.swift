@@ -92,7 +92,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   func transferDidEnd() { transferCount -= 1 }
 
   private func turn() {
-    if CurlLibrary.version.raisesSIGPIPE { BrokenPipeGuard.protect(runRounds) } else { runRounds() }
+    if CurlLibrary.version.raisesSIGPIPE { BrokenPipeGuard.blockingSignal(runRounds) } else { runRounds() }
   }
 
   private func runRounds() {

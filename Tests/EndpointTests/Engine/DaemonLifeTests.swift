@@ -252,6 +252,16 @@ import Testing
     }
   }
 
+  @Test func theProgramsOwnHandlingOfSIGPIPEStays() async {
+    await #expect(processExitsWith: .success) {
+      signal(SIGPIPE, SIG_IGN)
+      let transport = CurlTransport(options: Fixtures.trusting)
+      _ = try await Controller(transport: transport).visit(at: RealServer.secure.url)
+      await transport.shutdown()
+      raise(SIGPIPE)
+    }
+  }
+
   @Test func aResetDuringAHandshakeRaisesNoSIGPIPE() async {
     await #expect(processExitsWith: .success) {
       signal(SIGPIPE, SIG_DFL)
