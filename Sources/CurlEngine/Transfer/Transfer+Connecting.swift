@@ -106,6 +106,8 @@ extension Transfer {
 
   /// Curl quietly sends a request again when a reused connection dies without an answer. A POST must not be.
   func mayStartAgain() -> Bool {
+    // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
+    if hop.head.isComplete { return false }
     guard hop.hasLeft, !request.method.isIdempotent else { return true }
     if hop.failure == nil { hop.failure = classify(.connectionLost) }
     return false

@@ -13,7 +13,7 @@ extension Transfer {
       detach()
       return conclude()
     }
-    if let lookup = lookupNeeded(after: code) {
+    if !hop.head.isComplete, let lookup = lookupNeeded(after: code) {
       guard mayStartAgain() else { return fail(classify(.connectionLost)) }
       detach()
       enter(.resolving)

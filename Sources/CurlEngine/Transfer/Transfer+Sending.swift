@@ -24,6 +24,7 @@ extension Transfer {
 
   /// Curl wants the body from its start, to repeat the request on a new connection.
   func curlWantsRewind() -> Bool {
+    if hop.head.isComplete { return false }
     guard hop.feed == nil || request.body?.isOneShot == false else {
       hop.failure = classify(.connectionLost)
       return false

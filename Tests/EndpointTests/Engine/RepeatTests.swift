@@ -94,4 +94,19 @@ import Testing
       .notResponding, raw("slow", .init(timeouts: Timeouts(firstByte: .milliseconds(100)))), by: controller)
     #expect(try await sibling.value.text == "1")
   }
+
+  @Test(arguments: [EndpointHttpMethod.put, .post], [10, 200_000])
+  func aFailedExpectationIsTheResponse(method: EndpointHttpMethod, size: Int) async throws {
+    let server = try ScriptedServer(readsBodies: false) { request, peer in
+      peer.respond(request.method == "GET" ? 200 : 417)
+    }
+    let controller = client(server.url)
+    try await controller.load(raw())
+    let rejection = try await failure(as: Rejected.self) {
+      try await controller.load(
+        raw(method: method, headers: ["Expect": "100-continue"], body: Data(count: size)))
+    }
+    #expect(rejection.statusCode == 417)
+    #expect(server.requests.map(\.method) == ["GET", method.rawValue])
+  }
 }
