@@ -18,6 +18,7 @@ final class ConnectionPool: Scheduled {
   let route: Route
   private(set) var credentials: Credentials
   let cookies: CookieJar?
+  let connections: ConnectionTable = ConnectionTable()
   private(set) var isRetired: Bool = false
   private(set) var lastUse: Nanoseconds = .now
   private var activeHandles: [EasyHandle] = []
@@ -72,9 +73,16 @@ final class ConnectionPool: Scheduled {
   var activeCount: Int { activeHandles.count }
   var hasRoom: Bool { activeCount < Self.capacity }
 
-  func transfers(onLocalPort port: Int32) -> [Transfer] {
-    route.multiplexes
-      ? activeHandles.compactMap(\.transfer).filter { $0.hop.hasLeft && $0.hop.localPort == port } : []
+  func transfers(on connection: Connection?) -> [Transfer] {
+    guard let connection else { return [] }
+    return activeHandles.compactMap(\.transfer).filter { $0.hop.connection === connection }
+  }
+
+  /// Whether curl has no transfer on it. Curl may have finished one that it has not yet told us of.
+  func isFree(_ connection: Connection) -> Bool {
+    connection.isIdle
+      || (!poller.isWatched(connection.socket)
+        && !transfers(on: connection).contains(where: \.isPausedInCurl))
   }
 
   func isUsable(at now: Nanoseconds) -> Bool {
@@ -210,6 +218,7 @@ final class ConnectionPool: Scheduled {
     if let pool = pool(context) {
       pool.loop.connecting.removeValue(forKey: socket)?.hop.handshakeBytes = Int(
         clamping: ep_bytes_received(socket))
+      _ = pool.connections.remove(socket: socket)
       pool.poller.willClose(socket)
     }
     return Glibc.close(socket)

@@ -7,11 +7,13 @@
 /// |---|---|---|---|
 /// | Before 8.17 | A handle's retries add up over its requests | 5e46318414 | `HandleHistory` |
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
+/// | Before 8.0 | A connection with unread bytes counts as alive | 7c5637b8b4 | `Connection.hasUnreadInput` |
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL | b0b4b481b5 | It is set only to a name. |
 /// | 8.11 to 8.14 | A paused HTTP/2 stream asks for a 0 ms timer without end | 0d70dfb79b | `ConnectionPool.setCurlTimer` |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |
 /// | 8.21 on | A CA path set to NULL becomes the built-in one | 5df33efab4 | `TrustStore`, and an empty folder |
 /// | 8.21 on | Escapes in a path are sent in upper case | 675a9b0189 | `EasyHandle.setExactTarget` |
+/// | 8.22 on | A connection is reused unchecked for a second | 2f1e94eaed | `Connection.hasUnreadInput` |
 package struct CurlVersion: Comparable, Sendable {
   /// The version as 0xMMmmpp.
   private let number: UInt32
@@ -44,7 +46,4 @@ package struct CurlVersion: Comparable, Sendable {
 
   /// `CURLMOPT_QUICK_EXIT`, without which closing a pool waits for a lookup that hangs (39036c9021).
   var hasMultiQuickExit: Bool { self >= CurlVersion(8, 20) }
-
-  /// A connection is reused unchecked within a second of its last use (2f1e94eaed).
-  var skipsAliveCheck: Bool { self >= CurlVersion(8, 22) }
 }

@@ -89,6 +89,8 @@ final class Poller {
     register(socket, for: events)
   }
 
+  func isWatched(_ socket: Int32) -> Bool { self[socket].pool != nil }
+
   /// A kept-alive socket stays registered until it next stirs, which saves two system calls a request.
   func unwatch(_ socket: Int32, by pool: ConnectionPool) {
     let watch = self[socket]

@@ -34,6 +34,7 @@ final class OpenSSL: Sendable {
   let contextSlot: @convention(c) (Object, Int32) -> Object?
   let setEventCallback: @convention(c) (Object, EventCallback) -> Void
   let contextOfSession: @convention(c) (Object) -> Object
+  let hasPendingInput: @convention(c) (Object) -> Int32
   let streamOfSession: @convention(c) (Object) -> Object?
   let setStreamCallback: @convention(c) (Object, StreamCallback) -> Void
   let setStreamArgument: @convention(c) (Object, Object) -> Void
@@ -66,6 +67,7 @@ final class OpenSSL: Sendable {
     contextSlot = try LoadedLibraries.function("SSL_CTX_get_ex_data")
     setEventCallback = try LoadedLibraries.function("SSL_CTX_set_info_callback")
     contextOfSession = try LoadedLibraries.function("SSL_get_SSL_CTX")
+    hasPendingInput = try LoadedLibraries.function("SSL_has_pending")
     streamOfSession = try LoadedLibraries.function("SSL_get_rbio")
     setStreamCallback = try LoadedLibraries.function("BIO_set_callback_ex")
     setStreamArgument = try LoadedLibraries.function("BIO_set_callback_arg")

@@ -8,6 +8,8 @@ final class TLSWatcher {
   private let openSSL: OpenSSL
   private let rounds: RoundCounter
   @exclusivity(unchecked) private var reading: RoundAllowance
+  /// Curl frees it as the connection closes, so only an open connection may be asked about it.
+  private var session: OpenSSL.Object?
 
   /// Only a layer that reads from the socket is held back. Bytes that wait in another would wake nobody.
   init?(watching context: OpenSSL.Object, readsSocket: Bool, rounds: RoundCounter) {
@@ -21,8 +23,12 @@ final class TLSWatcher {
     openSSL.setEventCallback(context, onEvent)
   }
 
+  /// Whether OpenSSL holds bytes that curl has not asked for.
+  var hasBufferedInput: Bool { session.map(openSSL.hasPendingInput) == 1 }
+
   fileprivate func notice(_ event: Int32, on session: OpenSSL.Object) {
     guard event & Event.handshakeStart != 0, let stream = openSSL.streamOfSession(session) else { return }
+    self.session = session
     openSSL.setStreamArgument(stream, Unmanaged.passUnretained(self).toOpaque())
     openSSL.setStreamCallback(stream, onStreamOperation)
   }

@@ -30,13 +30,16 @@ struct Hop {
 
   // The connection
   var sockets: [Int32] = []
+  var lastOpenTime: Nanoseconds = 0
   var triedAddresses: [IPAddress] = []
   var blockedAddress: IPAddress?
   var isShortOfDescriptors: Bool = false
   /// Of the connection that this request is opening: an HTTPS proxy's first, then the server's.
   var tlsLayers: [TLSWatcher] = []
   var handshakeBytes: Int = 0
-  var localPort: Int32 = 0
+  var connection: Connection?
+  /// Curl was stopped before sending, as the connection that it chose had stray bytes.
+  var metStaleConnection: Bool = false
 
   // The request
   /// Whether the server may have acted on it.

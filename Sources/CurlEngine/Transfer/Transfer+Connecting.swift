@@ -24,11 +24,12 @@ extension Transfer {
       return CURL_SOCKET_BAD
     }
     easy.pool.poller.didOpen(socket)
+    let now = Nanoseconds.now
     hop.sockets.append(socket)
+    hop.lastOpenTime = now
     hop.tlsLayers = []
     loop.connecting[socket] = self
     if hop.choice?.destination.needsLookup == true {
-      let now = Nanoseconds.now
       hop.fallbackTime = now + timeForNextAddress(at: now)
     }
     if clock.stage == .connecting { reschedule() } else { enter(.connecting) }
@@ -40,15 +41,10 @@ extension Transfer {
     guard clock.stage == .connecting,
       request.url.origin.isSecure || hop.choice?.route.proxy?.origin.isSecure == true
     else { return }
-    var storage = sockaddr_storage()
-    var size = socklen_t(MemoryLayout<sockaddr_storage>.size)
-    withUnsafeMutablePointer(to: &storage) { storage in
-      let address = UnsafeMutableRawPointer(storage).assumingMemoryBound(to: sockaddr.self)
-      guard getpeername(socket, address, &size) == 0 else { return }
-      metrics.peerAddress = IPAddress(address)?.description
-      hop.fallbackTime = .max
-      enter(.handshaking)
-    }
+    guard SocketAddress.isConnected(socket) else { return }
+    metrics.peerAddress = SocketAddress.peer(of: socket)?.description
+    hop.fallbackTime = .max
+    enter(.handshaking)
   }
 
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
@@ -65,20 +61,27 @@ extension Transfer {
   /// The connection is ready, and the request is about to go. Returns whether it may.
   func curlWillSend(to peer: UnsafePointer<CChar>?, localPort: Int32) -> Bool {
     guard mayStartAgain() else { return false }
-    hop.easy?.history.startCount += 1
-    metrics.isConnectionReused = hop.sockets.isEmpty
-    if metrics.isConnectionReused {
-      loop.statistics.connectionsReused += 1
-    } else {
-      loop.statistics.connectionsMade += 1
-      hop.easy?.pool.credentials.noteHandshake()
-      forgetSockets()
+    guard let easy = hop.easy else { return false }
+    easy.history.startCount += 1
+    let peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
+    let isReused = hop.sockets.isEmpty
+    let connection =
+      isReused
+      ? findConnection(in: easy.pool, localPort: localPort, peerAddress: peerAddress)
+      : recordConnection(in: easy.pool, localPort: localPort, peerAddress: peerAddress)
+    assert(connection != nil, "curl chose a connection that the pool does not know")
+    if isReused, let connection, isStale(connection, in: easy.pool) {
+      hop.metStaleConnection = true
+      easy.closeConnectionOnRemoval()
+      return false
     }
-    metrics.peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
-    (hop.localPort, hop.fallbackTime, hop.hasLeft) = (localPort, .max, true)
-    if metrics.isConnectionReused && !request.method.isIdempotent && sealIfClosedByPeer() {
-      hop.hasLeft = false
-    }
+    hop.connection = connection
+    connection?.transferCount += 1
+    metrics.isConnectionReused = isReused
+    metrics.peerAddress = peerAddress
+    if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }
+    hop.fallbackTime = .max
+    hop.hasLeft = true
     if case .produced = body {
       enter(.sending)
     } else {
@@ -88,15 +91,40 @@ extension Transfer {
     return true
   }
 
-  /// Curl 8.23 reuses a connection unchecked within a second of its last use. If the server has closed it,
-  /// this makes sure that nothing goes out on it, so that curl may safely try a new one.
-  private func sealIfClosedByPeer() -> Bool {
-    guard CurlLibrary.version.skipsAliveCheck, let easy = hop.easy else { return false }
-    let peerHungUp: Int16 = 0x2000  // POLLRDHUP
-    var entry = pollfd(fd: ep_get_socket(easy.raw), events: peerHungUp, revents: 0)
-    return poll(&entry, 1, 0) == 1 && entry.revents & peerHungUp != 0
-      && shutdown(entry.fd, Int32(SHUT_WR)) == 0
+  private func findConnection(in pool: ConnectionPool, localPort: Int32, peerAddress: String?) -> Connection?
+  {
+    pool.connections.reused(
+      localPort: settings.unixSocket == nil ? localPort : 0, peerAddress: peerAddress, for: request.url.origin
+    ) { pool.isFree($0) || (pool.route.multiplexes && $0.version ?? .http2 == .http2) }
   }
+
+  /// Of the sockets that raced, the one with this port has won.
+  private func recordConnection(in pool: ConnectionPool, localPort: Int32, peerAddress: String?)
+    -> Connection?
+  {
+    defer { forgetSockets() }
+    pool.credentials.noteHandshake()
+    let isTCP = settings.unixSocket == nil
+    let winner = hop.sockets.last {
+      loop.connecting[$0] === self && (!isTCP || SocketAddress.localPort(of: $0) == localPort)
+    }
+    guard let winner else { return nil }
+    let connection = Connection(
+      socket: winner, openTime: hop.lastOpenTime, localPort: isTCP ? localPort : 0, peerAddress: peerAddress,
+      origin: request.url.origin,
+      tlsLayers: hop.tlsLayers)
+    pool.connections.insert(connection)
+    return connection
+  }
+
+  /// Curl may reuse an idle connection that has input waiting. On HTTP/1 it would take that for the response.
+  /// On HTTP/2 it is likely the connection's end, which only a request that cannot be repeated must avoid.
+  private func isStale(_ connection: Connection, in pool: ConnectionPool) -> Bool {
+    (connection.version != .http2 || !request.method.isIdempotent) && pool.isFree(connection)
+      && connection.hasUnreadInput
+  }
+
+  func leaveConnection() { hop.connection.take()?.transferCount -= 1 }
 
   func forgetSockets() {
     guard !hop.sockets.isEmpty else { return }
@@ -108,7 +136,10 @@ extension Transfer {
   func mayStartAgain() -> Bool {
     // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
     if hop.head.isComplete { return false }
-    guard hop.hasLeft, !request.method.isIdempotent else { return true }
+    guard hop.hasLeft, !request.method.isIdempotent else {
+      leaveConnection()
+      return true
+    }
     if hop.failure == nil { hop.failure = classify(.connectionLost) }
     return false
   }

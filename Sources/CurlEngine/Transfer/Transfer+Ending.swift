@@ -13,6 +13,11 @@ extension Transfer {
       detach()
       return conclude()
     }
+    if hop.metStaleConnection {
+      hop.metStaleConnection = false
+      detach()
+      return dispatch()
+    }
     if !hop.head.isComplete, let lookup = lookupNeeded(after: code) {
       guard mayStartAgain() else { return fail(classify(.connectionLost)) }
       detach()
@@ -91,7 +96,7 @@ extension Transfer {
   /// A hung HTTP/2 connection would stay in the pool and time out every later request.
   func retirePoolIfSilent() {
     guard let easy = hop.easy, hop.hasLeft else { return }
-    let sharing = easy.pool.transfers(onLocalPort: hop.localPort)
+    let sharing = easy.pool.transfers(on: hop.connection)
     // Curl keeps a connection while any transfer uses it, so new requests must be led elsewhere.
     let isAlive = sharing.contains {
       $0.clock.stage == .receiving && $0.clock.lastActivity > clock.lastActivity

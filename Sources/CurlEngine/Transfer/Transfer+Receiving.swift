@@ -27,6 +27,7 @@ extension Transfer {
   private func headDidComplete() throws(TransportError) {
     let status = hop.head.status
     metrics.httpVersion = hop.head.version
+    hop.connection?.version = hop.head.version
     loop.admission.noteVersion(
       of: self, isMultiplexed: hop.head.version == .http2 && hop.choice?.route.multiplexes == true)
     if status == 407, !request.url.origin.isSecure, hop.choice?.route.proxy?.speaksHTTP == true {

@@ -34,9 +34,11 @@ extension Transfer {
     return true
   }
 
+  var isPausedInCurl: Bool { clock.isPaused || hop.isStarved || hop.isYielding }
+
   /// Curl unpauses both directions. One that is still blocked pauses itself in its next callback.
   func resume() {
-    guard isRunning, let easy = hop.easy, clock.isPaused || hop.isStarved || hop.isYielding else { return }
+    guard isRunning, let easy = hop.easy, isPausedInCurl else { return }
     if clock.isPaused { clock.setPaused(false, at: .now) }
     hop.isStarved = false
     hop.isYielding = false

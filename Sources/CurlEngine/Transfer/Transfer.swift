@@ -139,9 +139,10 @@ final class Transfer: Scheduled, @unchecked Sendable {
     stopLookup()
     guard let easy = hop.easy.take() else { return }
     // Curl would keep an HTTP/2 connection that may be hung, and whose server may not hear of the end.
-    if !hop.didFinishCleanly && hop.hasLeft && easy.pool.transfers(onLocalPort: hop.localPort).count <= 1 {
+    if !hop.didFinishCleanly && hop.hasLeft && hop.connection?.transferCount == 1 {
       easy.closeConnectionOnRemoval()
     }
+    leaveConnection()
     easy.pool.remove(easy, at: now)
   }
 

@@ -1,0 +1,37 @@
+import EndpointCore
+import Glibc
+
+/// What the engine knows of one of curl's connections, from its first request until its socket closes.
+final class Connection {
+  let socket: Int32
+  let openTime: Nanoseconds
+  let localPort: Int32
+  let peerAddress: String?
+  /// The origin that it was opened for. A connection to a forwarding proxy may serve others too.
+  let origin: Origin
+  /// An HTTPS proxy's first, then the server's.
+  let tlsLayers: [TLSWatcher]
+  /// Nil until a response has come.
+  @exclusivity(unchecked) var version: WireVersion?
+  @exclusivity(unchecked) var transferCount: Int = 0
+
+  init(
+    socket: Int32, openTime: Nanoseconds, localPort: Int32, peerAddress: String?, origin: Origin,
+    tlsLayers: [TLSWatcher]
+  ) {
+    self.socket = socket
+    self.openTime = openTime
+    self.localPort = localPort
+    self.peerAddress = peerAddress
+    self.origin = origin
+    self.tlsLayers = tlsLayers
+  }
+
+  var isIdle: Bool { transferCount == 0 }
+
+  /// Whether the peer has sent something, or closed, and curl has not taken that in.
+  var hasUnreadInput: Bool {
+    var entry = pollfd(fd: socket, events: Int16(POLLIN), revents: 0)
+    return poll(&entry, 1, 0) > 0 || tlsLayers.contains(where: \.hasBufferedInput)
+  }
+}
