@@ -8,7 +8,7 @@
 /// | Before 8.17 | A handle's retries add up over its requests | 5e46318414 | `HandleHistory` |
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
 /// | Before 8.0 | A connection with unread bytes counts as alive | 7c5637b8b4 | `Connection.hasUnreadInput` |
-/// | 8.9 | `CURLOPT_INTERFACE` refuses NULL | b0b4b481b5 | It is set only to a name. |
+/// | 8.9 | `CURLOPT_INTERFACE` refuses NULL, and ignores `host!` | b0b4b481b5 | Neither is used. |
 /// | 8.11 to 8.14 | A paused HTTP/2 stream asks for a 0 ms timer without end | 0d70dfb79b | `ConnectionPool.setCurlTimer` |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |
 /// | 8.21 on | A CA path set to NULL becomes the built-in one | 5df33efab4 | `TrustStore`, and an empty folder |

@@ -43,8 +43,8 @@ extension EasyHandle {
       ? CURL_IPRESOLVE_V4 : options.family == .ipv6 ? CURL_IPRESOLVE_V6 : CURL_IPRESOLVE_WHATEVER
     try set(CURLOPT_IPRESOLVE, Int(family))
     if let interface = options.localInterface {
-      // Without a prefix, curl would look a mistyped interface up in DNS, on the loop.
-      try set(CURLOPT_INTERFACE, (IPAddress(interface) == nil ? "if!" : "host!") + interface)
+      // Without its prefix, curl would look a mistyped name up in DNS, on the loop. An address needs none.
+      try set(CURLOPT_INTERFACE, IPAddress(interface) == nil ? "if!" + interface : interface)
     }
     let keepAlive = options.keepAlive ?? .seconds(30)
     if keepAlive < Timeouts.never {

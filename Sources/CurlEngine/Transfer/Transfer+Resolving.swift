@@ -17,6 +17,8 @@ extension Transfer {
 
   /// Curl has neither a connection nor a cached address. Returns whether it may go on by itself.
   func curlWillResolve() -> Bool {
+    // Between opening a socket and connecting it, curl asks only about the local address.
+    if !hop.sockets.isEmpty && !hop.sockets.contains(where: SocketAddress.isConnected) { return true }
     hop.wantedLookup = missingLookup(hop.sockets.isEmpty ? .destination : .socksTarget)
     return hop.wantedLookup == nil
   }
