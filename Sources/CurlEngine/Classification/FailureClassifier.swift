@@ -6,7 +6,9 @@ package enum FailureClassifier {
   package static func classify(_ facts: FailureFacts) -> TransportError {
     switch facts.cause {
     case .timeout(let phase, let limit): return timeout(phase, limit: limit, facts)
-    case .connectionLost: return silence("the connection closed before any response", facts)
+    case .connectionLost:
+      let detail = "the connection closed before any response"
+      return tlsFailure(CURLE_RECV_ERROR, detail: detail, facts) ?? silence(detail, facts)
     case .curl(let code, let detail):
       var error = curlFailure(CURLcode(UInt32(truncatingIfNeeded: code)), detail: detail, facts)
       error.curlCode = code == 0 ? nil : code
@@ -31,9 +33,7 @@ package enum FailureClassifier {
         kind: .resources,
         message: "the process is out of file descriptors. Raise its limit, or lower maxConnections.")
     }
-    if let failure = TLSDiagnosis.failure(code: code, detail: detail, facts) {
-      return .tls(failure, "TLS failed: \(detail). \(TLSDiagnosis.advice(for: failure))")
-    }
+    if let failure = tlsFailure(code, detail: detail, facts) { return failure }
     if let refusal = proxyFailure(code, detail: detail, facts) { return refusal }
     switch code {
     case CURLE_OK:
@@ -57,6 +57,15 @@ package enum FailureClassifier {
       guard facts.stage == .receiving else { return silence(detail, facts) }
       return TransportError(kind: .interrupted, message: "the response was cut short: \(detail)")
     }
+  }
+
+  private static func tlsFailure(_ code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError? {
+    guard let failure = TLSDiagnosis.failure(code: code, detail: detail, facts) else { return nil }
+    // Curl's text may tell only of the closing that followed the alert.
+    let cause = facts.receivedAlert.flatMap {
+      detail.contains(" alert ") ? nil : "the server sent alert \($0)"
+    }
+    return .tls(failure, "TLS failed: \(cause ?? detail). \(TLSDiagnosis.advice(for: failure))")
   }
 
   private static func proxyFailure(_ code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError?

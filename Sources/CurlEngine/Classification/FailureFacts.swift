@@ -32,6 +32,10 @@ package struct FailureFacts {
   package var tunnelStatus: Int = 0
   package var socksError: Int = 0
   package var verifyResult: Int = 0
+  /// Whether OpenSSL itself was seen to refuse the peer's certificate, whatever curl reports.
+  package var didRefuseCertificate: Bool = false
+  /// The number of a fatal TLS alert from the peer.
+  package var receivedAlert: Int?
   /// What the server sent during a handshake that failed.
   package var handshakeBytes: Int = 0
   package var network: NetworkState = .up
@@ -61,6 +65,12 @@ extension Transfer {
       facts.socksError = easy.info(CURLINFO_PROXY_ERROR)
       facts.verifyResult = max(
         easy.info(CURLINFO_SSL_VERIFYRESULT), easy.info(CURLINFO_PROXY_SSL_VERIFYRESULT))
+    }
+    let layers = hop.connection?.tlsLayers ?? hop.tlsLayers
+    facts.receivedAlert = layers.lazy.compactMap(\.receivedAlert).first
+    if let error = layers.lazy.compactMap(\.verifyError).first {
+      facts.verifyResult = error
+      facts.didRefuseCertificate = true
     }
     guard clock.stage > .preparing else { return FailureClassifier.classify(facts) }
     let peer = hop.hasLeft ? metrics.peerAddress.flatMap { IPAddress($0) } : nil

@@ -15,6 +15,8 @@ enum TLSDiagnosis {
   /// Nil if TLS rejected nothing, as when the connection merely broke in the handshake.
   static func failure(code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError.TLSFailure? {
     let text = detail.lowercased()
+    if facts.didRefuseCertificate { return verificationFailure(result: facts.verifyResult, text: "") }
+    if let alert = facts.receivedAlert, isAboutOurCertificate(alert) { return .clientCertificateRefused }
     switch code {
     case CURLE_PEER_FAILED_VERIFICATION: return verificationFailure(result: facts.verifyResult, text: text)
     case CURLE_SSL_PINNEDPUBKEYNOTMATCH: return .pin
@@ -43,6 +45,12 @@ enum TLSDiagnosis {
       "timed out", "connection closed", "non-properly terminated",
     ].contains(where: text.contains)
     return code == CURLE_SSL_CONNECT_ERROR && !isBrokenConnection ? .handshake : nil
+  }
+
+  /// From `bad_certificate` to `certificate_unknown`, `unknown_ca`, `access_denied`, `decrypt_error` and
+  /// `certificate_required` (RFC 8446 §6).
+  static func isAboutOurCertificate(_ alert: Int) -> Bool {
+    [42, 43, 44, 45, 46, 48, 49, 51, 116].contains(alert)
   }
 
   /// The numbers are OpenSSL's `X509_V_ERR` values. Curl checks the name itself, and leaves 0 or 1 then.

@@ -35,6 +35,9 @@ final class OpenSSL: Sendable {
   let setEventCallback: @convention(c) (Object, EventCallback) -> Void
   let contextOfSession: @convention(c) (Object) -> Object
   let hasPendingInput: @convention(c) (Object) -> Int32
+  let verifyMode: @convention(c) (Object) -> Int32
+  let verifyResult: @convention(c) (Object) -> Int
+  let testStreamFlags: @convention(c) (Object, Int32) -> Int32
   let streamOfSession: @convention(c) (Object) -> Object?
   let setStreamCallback: @convention(c) (Object, StreamCallback) -> Void
   let setStreamArgument: @convention(c) (Object, Object) -> Void
@@ -68,6 +71,9 @@ final class OpenSSL: Sendable {
     setEventCallback = try LoadedLibraries.function("SSL_CTX_set_info_callback")
     contextOfSession = try LoadedLibraries.function("SSL_get_SSL_CTX")
     hasPendingInput = try LoadedLibraries.function("SSL_has_pending")
+    verifyMode = try LoadedLibraries.function("SSL_get_verify_mode")
+    verifyResult = try LoadedLibraries.function("SSL_get_verify_result")
+    testStreamFlags = try LoadedLibraries.function("BIO_test_flags")
     streamOfSession = try LoadedLibraries.function("SSL_get_rbio")
     setStreamCallback = try LoadedLibraries.function("BIO_set_callback_ex")
     setStreamArgument = try LoadedLibraries.function("BIO_set_callback_arg")

@@ -1,7 +1,11 @@
 /// Sits beneath one layer of TLS, through OpenSSL's own callbacks, for as long as its connection lasts.
 ///
-/// Curl reads HTTP/2 frames for as long as they come, and calls nothing of ours for those that carry no body.
-/// Past a round's allowance the socket seems empty to it. The socket stays readable, so the loop comes back.
+/// 1. It notes why TLS failed, which curl's text often leaves out.
+/// 2. It lets a refusal be read. In TLS 1.3 a server refuses our certificate after our side of the handshake,
+///    and closes. If a write then fails first, curl never reads the alert. So until the server has spoken, a
+///    failed write counts as done, just as if the reset had come a moment later.
+/// 3. It bounds reading. Curl reads HTTP/2 frames for as long as they come, and calls nothing of ours for those
+///    that carry no body. Past a round's allowance the socket seems empty to it, and the loop comes back later.
 final class TLSWatcher {
   private static let bytesPerRound: Int = 128 << 10
 
@@ -10,6 +14,12 @@ final class TLSWatcher {
   @exclusivity(unchecked) private var reading: RoundAllowance
   /// Curl frees it as the connection closes, so only an open connection may be asked about it.
   private var session: OpenSSL.Object?
+  private var isHandshakeDone: Bool = false
+  private var hasReadSinceHandshake: Bool = false
+  /// The number of the fatal alert that the peer sent (RFC 8446 §6).
+  private(set) var receivedAlert: Int?
+  /// OpenSSL's `X509_V_ERR` value, if we refused the peer's certificate.
+  private(set) var verifyError: Int?
 
   /// Only a layer that reads from the socket is held back. Bytes that wait in another would wake nobody.
   init?(watching context: OpenSSL.Object, readsSocket: Bool, rounds: RoundCounter) {
@@ -26,7 +36,15 @@ final class TLSWatcher {
   /// Whether OpenSSL holds bytes that curl has not asked for.
   var hasBufferedInput: Bool { session.map(openSSL.hasPendingInput) == 1 }
 
-  fileprivate func notice(_ event: Int32, on session: OpenSSL.Object) {
+  fileprivate func notice(_ event: Int32, value: Int32, on session: OpenSSL.Object) {
+    if event & Event.handshakeDone != 0 { isHandshakeDone = true }
+    if event & Event.alert != 0, value >> 8 == Event.fatalLevel {
+      if event & Event.read != 0 {
+        receivedAlert = Int(value & 0xFF)
+      } else if !isHandshakeDone, openSSL.verifyMode(session) != 0, openSSL.verifyResult(session) != 0 {
+        verifyError = openSSL.verifyResult(session)
+      }
+    }
     guard event & Event.handshakeStart != 0, let stream = openSSL.streamOfSession(session) else { return }
     self.session = session
     openSSL.setStreamArgument(stream, Unmanaged.passUnretained(self).toOpaque())
@@ -35,20 +53,32 @@ final class TLSWatcher {
 
   /// Returns what OpenSSL should take as the operation's result.
   fileprivate func filter(
-    _ operation: Int32, on stream: OpenSSL.Object, result: Int, count: UnsafeMutablePointer<Int>?
+    _ operation: Int32, on stream: OpenSSL.Object, size: Int, result: Int, count: UnsafeMutablePointer<Int>?
   ) -> Int {
-    if operation == StreamOperation.willRead, reading.isSpent(in: rounds) {
-      openSSL.setStreamFlags(stream, StreamOperation.retryReadFlags)
+    switch operation {
+    case StreamOperation.willRead where reading.isSpent(in: rounds):
+      openSSL.setStreamFlags(stream, StreamOperation.readFlag | StreamOperation.retryFlag)
       return -1
+    case StreamOperation.didRead where result > 0:
+      reading.spend(count?.pointee ?? 0, in: rounds)
+      hasReadSinceHandshake = isHandshakeDone
+    case StreamOperation.didWrite where result <= 0 && !hasReadSinceHandshake:
+      guard openSSL.testStreamFlags(stream, StreamOperation.retryFlag) == 0 else { break }
+      count?.pointee = size
+      return 1
+    default: break
     }
-    if operation == StreamOperation.didRead, result > 0 { reading.spend(count?.pointee ?? 0, in: rounds) }
     return result
   }
 }
 
 /// OpenSSL's `SSL_CB` values.
 private enum Event {
+  static let read: Int32 = 0x04
   static let handshakeStart: Int32 = 0x10
+  static let handshakeDone: Int32 = 0x20
+  static let alert: Int32 = 0x4000
+  static let fatalLevel: Int32 = 2
 }
 
 /// OpenSSL's `BIO_CB` and `BIO_FLAGS` values.
@@ -56,7 +86,9 @@ private enum StreamOperation {
   static let free: Int32 = 0x01
   static let willRead: Int32 = 0x02
   static let didRead: Int32 = 0x82
-  static let retryReadFlags: Int32 = 0x09
+  static let didWrite: Int32 = 0x83
+  static let readFlag: Int32 = 0x01
+  static let retryFlag: Int32 = 0x08
 }
 
 /// Where an `SSL_CTX` keeps its watcher, which it releases when it is freed.
@@ -72,13 +104,14 @@ private func watcher(at address: OpenSSL.Object?) -> TLSWatcher? {
   address.map { Unmanaged<TLSWatcher>.fromOpaque($0).takeUnretainedValue() }
 }
 
-private let onEvent: OpenSSL.EventCallback = { session, event, _ in
+private let onEvent: OpenSSL.EventCallback = { session, event, value in
   guard let openSSL = OpenSSL.loaded else { return }
-  watcher(at: openSSL.contextSlot(openSSL.contextOfSession(session), watcherSlot))?.notice(event, on: session)
+  watcher(at: openSSL.contextSlot(openSSL.contextOfSession(session), watcherSlot))?.notice(
+    event, value: value, on: session)
 }
 
-private let onStreamOperation: OpenSSL.StreamCallback = { stream, operation, _, _, _, _, result, count in
+private let onStreamOperation: OpenSSL.StreamCallback = { stream, operation, _, size, _, _, result, count in
   guard operation != StreamOperation.free else { return Int(result) }
   return watcher(at: OpenSSL.loaded?.streamArgument(stream))?
-    .filter(operation, on: stream, result: Int(result), count: count) ?? Int(result)
+    .filter(operation, on: stream, size: size, result: Int(result), count: count) ?? Int(result)
 }

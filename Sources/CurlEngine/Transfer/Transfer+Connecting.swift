@@ -136,7 +136,10 @@ extension Transfer {
   func mayStartAgain() -> Bool {
     // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
     if hop.head.isComplete { return false }
-    guard hop.hasLeft, !request.method.isIdempotent else {
+    let wasRefusedByTLS = hop.connection?.tlsLayers.contains {
+      $0.receivedAlert.map(TLSDiagnosis.isAboutOurCertificate) == true
+    }
+    guard hop.hasLeft, !request.method.isIdempotent || wasRefusedByTLS == true else {
       leaveConnection()
       return true
     }

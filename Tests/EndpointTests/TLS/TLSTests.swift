@@ -157,6 +157,22 @@ import Testing
       ).statusCode == 200)
   }
 
+  /// In TLS 1.3 the refusal comes after our side of the handshake, and races with our first writes.
+  @Test(arguments: [RealServer.strictHTTP2, .strictTLS13], [0, 300_000])
+  func aRefusalIsNamedWhicheverComesFirst(server: RealServer, bodySize: Int) async throws {
+    let controller = client(
+      server.url, Fixtures.trusting.with { $0.tls.identity = Fixtures.identity("stranger") })
+    var causes: [TransportError.TLSFailure?] = []
+    for _ in 0..<20 {
+      causes += try await concurrently(3) { _ in
+        try await failure {
+          try await controller.load(bodySize == 0 ? raw() : raw(method: .post, body: Data(count: bodySize)))
+        }.tlsFailure
+      }
+    }
+    #expect(Set(causes) == [.clientCertificateRefused])
+  }
+
   @Test func aClientCertificateDoesNotFollowARedirectToAnotherOrigin() async throws {
     let controller = client(nil, Fixtures.trusting.with { $0.tls.identity = Fixtures.identity("alice") })
     for (host, expected) in [("127.0.0.1", "CN=alice"), ("localhost", "")] {

@@ -57,7 +57,7 @@ import Testing
     for (proxyTrust, trust) in [(ours, theirs), (anyone, theirs), (ours, anyone)] {
       try await client().load(load(.otherAuthority, proxyTrust: proxyTrust, trust: trust))
     }
-    for (proxyTrust, trust) in [(theirs, ours), (theirs, anyone)] {
+    for (proxyTrust, trust) in [(ours, theirs), (theirs, ours), (anyone, theirs), (theirs, anyone)] {
       #expect(
         try await expectFailure(.tls, load(.secure, proxyTrust: proxyTrust, trust: trust)).tlsFailure
           == .untrusted)
