@@ -11,8 +11,10 @@ final class Connection {
   let origin: Origin
   /// An HTTPS proxy's first, then the server's.
   let tlsLayers: [TLSWatcher]
-  /// Nil until a response has come.
-  @exclusivity(unchecked) var version: WireVersion?
+  /// Nil until the first response, if the handshake could not tell.
+  @exclusivity(unchecked) var isHTTP2: Bool?
+  /// The lane that counts it as busy.
+  @exclusivity(unchecked) var lane: Lane?
   @exclusivity(unchecked) var transferCount: Int = 0
 
   init(
@@ -33,5 +35,10 @@ final class Connection {
   var hasUnreadInput: Bool {
     var entry = pollfd(fd: socket, events: Int16(POLLIN), revents: 0)
     return poll(&entry, 1, 0) > 0 || tlsLayers.contains(where: \.hasBufferedInput)
+  }
+
+  func stopCounting(in admission: AdmissionQueue) {
+    guard let lane = lane.take() else { return }
+    admission.update(lane) { lane.busyConnectionCount -= 1 }
   }
 }

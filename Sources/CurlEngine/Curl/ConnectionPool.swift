@@ -8,7 +8,7 @@ import Glibc
 /// Retiring a pool is how anything stale is dropped. New requests get a new pool, and the old one closes
 /// when its last transfer ends.
 final class ConnectionPool: Scheduled {
-  /// Curl looks through a host's busy connections for every request, so thousands are spread over pools.
+  /// A pool with this many transfers takes on no further lane.
   private static let capacity: Int = 128
   private static let maxHostsPerMinute: Int = 2000
   private static let maxFruitlessRuns: Int = 16
@@ -51,11 +51,7 @@ final class ConnectionPool: Scheduled {
       ep_multi_set_callbacks(multi, onSocket, onTimer, Unmanaged.passUnretained(self).toOpaque()) != 0,
       ep_multi_set_long(multi, CURLMOPT_PIPELINING, route.multiplexes ? Int(CURLPIPE_MULTIPLEX) : 0)
         == CURLM_OK,
-      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, min(limits.total, Self.descriptorShare)) == CURLM_OK,
-      // Only a server that allows fewer streams than we count on runs into this.
-      ep_multi_set_long(
-        multi, CURLMOPT_MAX_HOST_CONNECTIONS,
-        route.multiplexes && route.connection.connectTo == nil ? limits.perHost : 0) == CURLM_OK
+      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, min(limits.total, Self.descriptorShare)) == CURLM_OK
     else {
       close()
       throw TransportError(kind: .resources, message: "libcurl could not make a connection pool")
@@ -86,7 +82,7 @@ final class ConnectionPool: Scheduled {
   }
 
   func isUsable(at now: Nanoseconds) -> Bool {
-    !isRetired && hasRoom && now < expiry && credentials.isCurrent(at: now)
+    !isRetired && now < expiry && credentials.isCurrent(at: now)
   }
 
   func add(_ transfer: Transfer) throws(TransportError) -> EasyHandle {
@@ -218,7 +214,7 @@ final class ConnectionPool: Scheduled {
     if let pool = pool(context) {
       pool.loop.connecting.removeValue(forKey: socket)?.hop.handshakeBytes = Int(
         clamping: ep_bytes_received(socket))
-      _ = pool.connections.remove(socket: socket)
+      pool.connections.remove(socket: socket)?.stopCounting(in: pool.loop.admission)
       pool.poller.willClose(socket)
     }
     return Glibc.close(socket)

@@ -35,7 +35,6 @@ extension EasyHandle {
       ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
       : route.maySpeakHTTP2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1
     try set(CURLOPT_HTTP_VERSION, Int(version))
-    try set(CURLOPT_PIPEWAIT, route.multiplexes ? 1 : 0)
     try set(CURLOPT_FORBID_REUSE, route.reusesConnections ? 0 : 1)
     try set(CURLOPT_MAXAGE_CONN, Self.seconds(options.maxIdleTime ?? .seconds(60), atMost: Int(Int32.max)))
     let family =

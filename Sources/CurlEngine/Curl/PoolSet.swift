@@ -13,18 +13,23 @@ final class PoolSet {
     credentials = CredentialStore(environment: environment)
   }
 
+  /// The lane's pool, even if that is retired by now, or else one for the lane.
+  ///
   /// Nil if TLS files must be read first. The transfer is then dispatched again.
-  func pool(for transfer: Transfer, by choice: RouteChoice, at now: Nanoseconds) throws(TransportError)
+  func pool(for transfer: Transfer, in lane: Lane, by choice: RouteChoice, at now: Nanoseconds)
+    throws(TransportError)
     -> ConnectionPool?
   {
-    if let pool = choice.pool, pool.isUsable(at: now) { return pool }
+    if let pool = lane.pool, pool.isUsable(at: now) { return pool }
     let route = choice.route
     guard let current = try credentials.current(for: route, asking: transfer, at: now) else { return nil }
     for pool in pools[route] ?? [] where now >= pool.expiry || !pool.credentials.hasSameMaterial(as: current)
     {
       pool.retire()
     }
-    if let pool = pools[route]?.min(by: { $0.activeCount < $1.activeCount }), pool.hasRoom { return pool }
+    if let pool = lane.pool { return pool }
+    let free = pools[route]?.first { pool in pool.hasRoom && !lane.group.lanes.contains { $0.pool === pool } }
+    if let free { return free }
     try CurlLibrary.start()
     if route.keepsCookies && cookies == nil { cookies = CookieJar() }
     guard !route.keepsCookies || cookies != nil else {

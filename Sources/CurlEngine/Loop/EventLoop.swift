@@ -34,6 +34,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   private var transferCount: Int = 0
   private var duePools: [ConnectionPool] = []
   private var workingPools: [ConnectionPool] = []
+  private var readyTransfers: FIFO<Transfer> = FIFO()
   private var answered: [Transfer] = []
 
   let timers: TimerHeap = TimerHeap()
@@ -86,6 +87,9 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   /// Has curl act on a pool's timers and finished transfers before the round ends.
   func attend(to pool: ConnectionPool) { duePools.append(pool) }
 
+  /// Dispatches a transfer before the round ends, from outside curl's callbacks.
+  func dispatchLater(_ transfer: Transfer) { readyTransfers.append(transfer) }
+
   /// Wakes the transfer's caller, or its body's reader, at the end of the round.
   func wakeLater(_ transfer: Transfer) { answered.append(transfer) }
 
@@ -111,7 +115,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
       if !answered.isEmpty { wakeCallers() }
       if isEnding && transferCount == 0 { close() }
       poller?.wake(noLaterThan: timers.earliest)
-      if (!wasBusy || transferCount == 0) && duePools.isEmpty && !admission.mayAdmit && goIdle() { return }
+      if (!wasBusy || transferCount == 0) && isSettled && goIdle() { return }
     }
     queue.async { self.turn() }
   }
@@ -130,6 +134,8 @@ final class EventLoop: Scheduled, @unchecked Sendable {
     }
   }
 
+  private var isSettled: Bool { duePools.isEmpty && readyTransfers.isEmpty && !admission.mayAdmit }
+
   private func goIdle() -> Bool {
     inbox.withLock { inbox in
       inbox.isAttended = !inbox.commands.isEmpty
@@ -146,7 +152,7 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   ///
   /// What that gives rise to waits for the next call, as curl may ask again without end.
   private func settle() {
-    while let transfer = admission.nextAdmitted() { transfer.dispatch() }
+    while let transfer = readyTransfers.popFirst() ?? admission.nextAdmitted() { transfer.dispatch() }
     swap(&duePools, &workingPools)
     for pool in workingPools { pool.catchUp() }
     workingPools.removeAll(keepingCapacity: true)

@@ -50,7 +50,6 @@ final class RouteChoice {
   let socksTarget: Destination?
   /// The origin as curl wants it at the start of a URL.
   let urlPrefix: String
-  var pool: ConnectionPool?
 
   init(origin: Origin, settings: TransferSettings, isExclusive: Bool, proxies: ProxyEnvironment)
     throws(TransportError)

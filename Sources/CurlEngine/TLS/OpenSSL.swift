@@ -38,6 +38,8 @@ final class OpenSSL: Sendable {
   let verifyMode: @convention(c) (Object) -> Int32
   let verifyResult: @convention(c) (Object) -> Int
   let testStreamFlags: @convention(c) (Object, Int32) -> Int32
+  let agreedProtocol:
+    @convention(c) (Object, UnsafeMutablePointer<UnsafePointer<UInt8>?>, UnsafeMutablePointer<UInt32>) -> Void
   let streamOfSession: @convention(c) (Object) -> Object?
   let setStreamCallback: @convention(c) (Object, StreamCallback) -> Void
   let setStreamArgument: @convention(c) (Object, Object) -> Void
@@ -74,6 +76,7 @@ final class OpenSSL: Sendable {
     verifyMode = try LoadedLibraries.function("SSL_get_verify_mode")
     verifyResult = try LoadedLibraries.function("SSL_get_verify_result")
     testStreamFlags = try LoadedLibraries.function("BIO_test_flags")
+    agreedProtocol = try LoadedLibraries.function("SSL_get0_alpn_selected")
     streamOfSession = try LoadedLibraries.function("SSL_get_rbio")
     setStreamCallback = try LoadedLibraries.function("BIO_set_callback_ex")
     setStreamArgument = try LoadedLibraries.function("BIO_set_callback_arg")

@@ -36,6 +36,13 @@ final class TLSWatcher {
   /// Whether OpenSSL holds bytes that curl has not asked for.
   var hasBufferedInput: Bool { session.map(openSSL.hasPendingInput) == 1 }
 
+  var didAgreeOnHTTP2: Bool {
+    var name: UnsafePointer<UInt8>?
+    var length: UInt32 = 0
+    if let session { openSSL.agreedProtocol(session, &name, &length) }
+    return UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8)
+  }
+
   fileprivate func notice(_ event: Int32, value: Int32, on session: OpenSSL.Object) {
     if event & Event.handshakeDone != 0 { isHandshakeDone = true }
     if event & Event.alert != 0, value >> 8 == Event.fatalLevel {

@@ -13,7 +13,16 @@ struct Hop {
     indirect case redirect(TransportRequest)
   }
 
+  /// Why one of our callbacks stopped curl before it sent anything. The transfer then goes on another way.
+  enum Detour {
+    /// The connection that curl chose has stray bytes.
+    case staleConnection
+    /// Curl wants a new connection, and the transfer must wait for one.
+    case noConnection
+  }
+
   var choice: RouteChoice?
+  var detour: Detour?
   var easy: EasyHandle?
   /// Why one of our callbacks stopped curl.
   var failure: TransportError?
@@ -38,8 +47,8 @@ struct Hop {
   var tlsLayers: [TLSWatcher] = []
   var handshakeBytes: Int = 0
   var connection: Connection?
-  /// Curl was stopped before sending, as the connection that it chose had stray bytes.
-  var metStaleConnection: Bool = false
+  var isFollowing: Bool = false
+  var mayFollow: Bool = true
 
   // The request
   /// Whether the server may have acted on it.

@@ -6,7 +6,7 @@ import Glibc
 extension Transfer {
   /// Makes the socket for curl, which would let children inherit it, after judging the address.
   func openSocket(to address: UnsafeMutablePointer<curl_sockaddr>) -> Int32 {
-    guard mayStartAgain(), let easy = hop.easy else { return CURL_SOCKET_BAD }
+    guard mayStartAgain(), claimNewConnection(), let easy = hop.easy else { return CURL_SOCKET_BAD }
     let offset = MemoryLayout<curl_sockaddr>.offset(of: \.addr) ?? 0
     let peer = IPAddress((UnsafeRawPointer(address) + offset).assumingMemoryBound(to: sockaddr.self))
     if let peer {
@@ -44,7 +44,7 @@ extension Transfer {
     guard SocketAddress.isConnected(socket) else { return }
     metrics.peerAddress = SocketAddress.peer(of: socket)?.description
     hop.fallbackTime = .max
-    enter(.handshaking)
+    enterHandshake(at: .now)
   }
 
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
@@ -69,14 +69,16 @@ extension Transfer {
       isReused
       ? findConnection(in: easy.pool, localPort: localPort, peerAddress: peerAddress)
       : recordConnection(in: easy.pool, localPort: localPort, peerAddress: peerAddress)
-    assert(connection != nil, "curl chose a connection that the pool does not know")
-    if isReused, let connection, isStale(connection, in: easy.pool) {
-      hop.metStaleConnection = true
+    if connection == nil && !isReused {
+      hop.failure = TransportError(
+        kind: .resources, message: "libcurl gave a connection that the engine did not open")
+    }
+    guard let connection, !isReused || !isStale(connection, in: easy.pool) else {
+      hop.detour = .staleConnection
       easy.closeConnectionOnRemoval()
       return false
     }
-    hop.connection = connection
-    connection?.transferCount += 1
+    take(connection)
     metrics.isConnectionReused = isReused
     metrics.peerAddress = peerAddress
     if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }
@@ -95,7 +97,7 @@ extension Transfer {
   {
     pool.connections.reused(
       localPort: settings.unixSocket == nil ? localPort : 0, peerAddress: peerAddress, for: request.url.origin
-    ) { pool.isFree($0) || (pool.route.multiplexes && $0.version ?? .http2 == .http2) }
+    ) { pool.isFree($0) || (pool.route.multiplexes && $0.isHTTP2 != false) }
   }
 
   /// Of the sockets that raced, the one with this port has won.
@@ -114,17 +116,18 @@ extension Transfer {
       origin: request.url.origin,
       tlsLayers: hop.tlsLayers)
     pool.connections.insert(connection)
+    let route = pool.route
+    connection.isHTTP2 = route.tls == nil ? route.isCleartextHTTP2 : hop.tlsLayers.last?.didAgreeOnHTTP2
+    seat?.group.noteConnection(isHTTP2: connection.isHTTP2 == true)
     return connection
   }
 
   /// Curl may reuse an idle connection that has input waiting. On HTTP/1 it would take that for the response.
   /// On HTTP/2 it is likely the connection's end, which only a request that cannot be repeated must avoid.
   private func isStale(_ connection: Connection, in pool: ConnectionPool) -> Bool {
-    (connection.version != .http2 || !request.method.isIdempotent) && pool.isFree(connection)
+    (connection.isHTTP2 != true || !request.method.isIdempotent) && pool.isFree(connection)
       && connection.hasUnreadInput
   }
-
-  func leaveConnection() { hop.connection.take()?.transferCount -= 1 }
 
   func forgetSockets() {
     guard !hop.sockets.isEmpty else { return }
@@ -134,6 +137,7 @@ extension Transfer {
 
   /// Curl quietly sends a request again when a reused connection dies without an answer. A POST must not be.
   func mayStartAgain() -> Bool {
+    guard hop.detour == nil else { return false }
     // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
     if hop.head.isComplete { return false }
     let wasRefusedByTLS = hop.connection?.tlsLayers.contains {

@@ -13,10 +13,9 @@ extension Transfer {
       detach()
       return conclude()
     }
-    if hop.metStaleConnection {
-      hop.metStaleConnection = false
+    if let detour = hop.detour.take() {
       detach()
-      return dispatch()
+      return detour == .staleConnection ? dispatch() : awaitConnection()
     }
     if !hop.head.isComplete, let lookup = lookupNeeded(after: code) {
       guard mayStartAgain() else { return fail(classify(.connectionLost)) }
@@ -62,6 +61,7 @@ extension Transfer {
 
   private func conclude() {
     guard case .redirect(let next) = hop.sink else { return succeed() }
+    unseat(hasFailed: false)
     loop.admission.leave(self)
     wasSent = true
     do {

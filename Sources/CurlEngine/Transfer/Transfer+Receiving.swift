@@ -27,9 +27,10 @@ extension Transfer {
   private func headDidComplete() throws(TransportError) {
     let status = hop.head.status
     metrics.httpVersion = hop.head.version
-    hop.connection?.version = hop.head.version
-    loop.admission.noteVersion(
-      of: self, isMultiplexed: hop.head.version == .http2 && hop.choice?.route.multiplexes == true)
+    if let connection = hop.connection, connection.isHTTP2 == nil, let lane = seat?.lane {
+      connection.isHTTP2 = hop.head.version == .http2
+      loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: hop.head.version == .http2) }
+    }
     if status == 407, !request.url.origin.isSecure, hop.choice?.route.proxy?.speaksHTTP == true {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
     }

@@ -17,8 +17,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
   @exclusivity(unchecked) var clock: PhaseClock
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
   @exclusivity(unchecked) var hop: Hop = Hop()
-  @exclusivity(unchecked) var host: HostState?
-  @exclusivity(unchecked) var standing: AdmissionQueue.Standing = .outside
+  @exclusivity(unchecked) var seat: Seat?
   /// Whether an earlier hop reached a server.
   var wasSent: Bool = false
 
@@ -57,7 +56,6 @@ final class Transfer: Scheduled, @unchecked Sendable {
     return !request.isDeliveredInMemory
   }
 
-  var mayShareConnection: Bool { settings.allowsMultiplexing && !mayPause }
   var isRunning: Bool { life == .running }
 
   func start() {
@@ -78,23 +76,27 @@ final class Transfer: Scheduled, @unchecked Sendable {
   func enqueue() {
     do {
       _ = try loop.openPoller()
-      if try loop.admission.enter(self) { dispatch() } else { reschedule() }
+      if try loop.admission.enter(self, at: makeSeat()) { dispatch() } else { reschedule() }
     } catch {
       fail(error)
     }
   }
 
-  /// Hands the transfer, which holds a connection slot, to curl.
+  /// Hands the transfer, which has been admitted to a lane, to curl.
   func dispatch() {
-    guard isRunning else { return }
+    guard isRunning, let lane = seat?.lane, let choice = hop.choice else { return }
     let now = Nanoseconds.now
     do {
-      let choice = try chooseRoute()
-      guard let pool = try loop.pools.pool(for: self, by: choice, at: now) else {
+      guard let pool = try loop.pools.pool(for: self, in: lane, by: choice, at: now) else {
         return enter(.preparing, at: now)
       }
-      if choice.pool !== pool { pool.note(choice.destination, at: now) }
-      choice.pool = pool
+      if lane.pool == nil {
+        lane.pool = pool
+        pool.note(choice.destination, at: now)
+      } else if !lane.takesNewTransfers {
+        return requeue()
+      }
+      if lane.busyConnectionCount == 0 && shouldFollow { return follow() }
       if hop.addresses == nil { hop.addresses = choice.destination.fixedAddresses }
       if let fixed = choice.socksTarget?.fixedAddresses { hop.socksTargetAddresses = fixed }
       hop.easy = try pool.add(self)
@@ -104,17 +106,19 @@ final class Transfer: Scheduled, @unchecked Sendable {
     }
   }
 
-  private func chooseRoute() throws(TransportError) -> RouteChoice {
+  private func makeSeat() throws(TransportError) -> Seat {
+    let host = loop.admission.host(of: request.url.origin, unixSocket: settings.unixSocket)
     let isExclusive = mayPause
-    if let last = host?.lastRoute, last.settings === settings, last.route.isExclusive == isExclusive {
-      hop.choice = last
-      return last
+    if let last = host.lastRoute, last.choice.settings === settings,
+      last.choice.route.isExclusive == isExclusive
+    {
+      hop.choice = last.choice
+      return Seat(host: host, group: last.group)
     }
     let choice = try RouteChoice(
       origin: request.url.origin, settings: settings, isExclusive: isExclusive, proxies: loop.proxies)
-    host?.lastRoute = choice
     hop.choice = choice
-    return choice
+    return Seat(host: host, group: host.group(for: choice))
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
@@ -149,13 +153,13 @@ final class Transfer: Scheduled, @unchecked Sendable {
   func fail(_ error: TransportError) {
     guard life != .ended else { return }
     var error = error.sent(wasSent || hop.hasLeft)
-    error.metrics = end()
+    error.metrics = end(hasFailed: error.kind != .cancelled)
     deliver(.failure(error))
   }
 
   func succeed() {
     guard life != .ended else { return }
-    _ = end()
+    _ = end(hasFailed: false)
     deliver(.success(makeResponse()))
   }
 
@@ -174,10 +178,11 @@ final class Transfer: Scheduled, @unchecked Sendable {
     metrics.bytesReceived = Int64(hop.bytesReceived)
   }
 
-  private func end() -> TransferMetrics {
+  private func end(hasFailed: Bool) -> TransferMetrics {
     let now = Nanoseconds.now
     life = .ended
     detach(at: now)
+    unseat(hasFailed: hasFailed)
     loop.admission.leave(self)
     loop.timers.remove(self)
     loop.transferDidEnd()

@@ -19,7 +19,6 @@ final class TransferSettings: Sendable {
   let decompresses: Bool
   let tls: TLSOptions
   let connection: ConnectionOptions
-  let allowsMultiplexing: Bool
   let connectTo: StandIn?
   let addresses: [String: [IPAddress]]
   let proxy: ProxyServer?
@@ -42,7 +41,6 @@ final class TransferSettings: Sendable {
     decompresses = options.decompresses ?? true
     tls = try Self.checked(options.tls)
     connection = options.connection
-    allowsMultiplexing = connection.httpVersion != .http1Only && connection.allowsReuse
     connectTo = connection.connectTo == "" ? nil : try connection.connectTo.map(Self.standIn)
     addresses = try Self.addresses(connection.addresses ?? [:])
     unixSocket = options.unixSocket

@@ -1,0 +1,45 @@
+import EndpointCore
+
+/// One origin's share of the connections, and its waiting requests. Only `AdmissionQueue` changes it.
+final class HostState {
+  private static let spareGroups: Int = 64
+
+  /// Transfers that were admitted and found no room after all. They came before those in `waiting`.
+  var returned: FIFO<Transfer> = FIFO()
+  var waiting: FIFO<Transfer> = FIFO()
+  @exclusivity(unchecked) var waitingCount: Int = 0
+  @exclusivity(unchecked) var transferCount: Int = 0
+  @exclusivity(unchecked) var connectionCount: Int = 0
+  var isInRotation: Bool = false
+  var isStarving: Bool = false
+  var isListedForSharing: Bool = false
+
+  private var groups: [Route: LaneGroup] = [:]
+  private var sweepThreshold: Int = spareGroups
+  /// Saves working out the route again while the settings stay the same.
+  @exclusivity(unchecked) var lastRoute: (choice: RouteChoice, group: LaneGroup)?
+
+  var isIdle: Bool { transferCount == 0 }
+
+  func group(for choice: RouteChoice) -> LaneGroup {
+    if groups.count >= sweepThreshold {
+      groups = groups.filter { $0.value.transferCount > 0 }
+      sweepThreshold = 2 * groups.count + Self.spareGroups
+    }
+    let group = groups[choice.route] ?? LaneGroup(host: self, multiplexes: choice.route.multiplexes)
+    groups[choice.route] = group
+    lastRoute = (choice, group)
+    return group
+  }
+
+  /// The transfer whose turn is next. Those that have left are dropped on the way.
+  func nextWaiting() -> Transfer? {
+    while let first = returned.first ?? waiting.first {
+      if first.seat?.state == .waiting { return first }
+      removeNextWaiting()
+    }
+    return nil
+  }
+
+  func removeNextWaiting() { _ = returned.popFirst() ?? waiting.popFirst() }
+}

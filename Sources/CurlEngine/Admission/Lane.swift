@@ -1,0 +1,32 @@
+import EndpointCore
+
+/// One origin's transfers in one pool, and the connections that they count for.
+///
+/// Curl alone picks a connection within a pool. So transfers that must be kept apart take different lanes.
+final class Lane {
+  /// Curl looks through a host's busy connections for every request, so thousands are spread over lanes.
+  static let maxConnections: Int = 128
+
+  unowned let group: LaneGroup
+  /// Nil until the first transfer is dispatched.
+  @exclusivity(unchecked) var pool: ConnectionPool?
+
+  /// Admitted transfers that have no connection yet, and are opening none.
+  @exclusivity(unchecked) var unplacedCount: Int = 0
+  /// Connections that are promised to those. Whichever needs one first takes it.
+  @exclusivity(unchecked) var reservedCount: Int = 0
+  /// Transfers that are opening a connection.
+  @exclusivity(unchecked) var openers: [Transfer] = []
+  /// Transfers that are on a connection, and those connections.
+  @exclusivity(unchecked) var connectedCount: Int = 0
+  @exclusivity(unchecked) var busyConnectionCount: Int = 0
+  /// Unplaced transfers that wait to see whether they can share an opener's connection.
+  @exclusivity(unchecked) var followers: [Transfer] = []
+
+  init(group: LaneGroup) { self.group = group }
+
+  var transferCount: Int { unplacedCount + openers.count + connectedCount }
+  var connectionCount: Int { reservedCount + openers.count + busyConnectionCount }
+  var takesNewTransfers: Bool { pool?.isRetired != true }
+  var hasSpareStream: Bool { group.sharing == .http2 && transferCount < connectionCount * group.streamLimit }
+}

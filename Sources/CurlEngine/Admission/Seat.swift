@@ -1,0 +1,17 @@
+/// A transfer's place with its host, from the queue until its hop ends.
+final class Seat {
+  enum State {
+    case waiting, unplaced, opening, connected
+  }
+
+  let host: HostState
+  let group: LaneGroup
+  @exclusivity(unchecked) var state: State = .waiting
+  /// Nil while it waits.
+  @exclusivity(unchecked) var lane: Lane?
+
+  init(host: HostState, group: LaneGroup) {
+    self.host = host
+    self.group = group
+  }
+}
