@@ -26,6 +26,7 @@ final class AdmissionQueue {
   /// Hosts with waiting requests that may fit on a connection they already have.
   private var sharing: [HostState] = []
   @exclusivity(unchecked) private var connectionCount: Int = 0
+  @exclusivity(unchecked) private var soloCount: Int = 0
   private(set) var waitingCount: Int = 0
   private(set) var mayAdmit: Bool = false
 
@@ -164,8 +165,9 @@ final class AdmissionQueue {
   }
 
   private func placement(for transfer: Transfer, at seat: Seat, isItsTurn: Bool) -> LaneGroup.Placement? {
-    seat.group.placement(
-      mayShare: seat.group.sharing == .http2 && !isAHostShutOut, mayOpen: isItsTurn && mayOpen(seat))
+    let mayShare = seat.group.sharing == .http2 && !isAHostShutOut
+    let wantsSolo = transfer.wantsOwnConnection && soloCount < limits.solo
+    return seat.group.placement(wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(seat))
   }
 
   private func mayOpen(_ seat: Seat) -> Bool {
@@ -182,6 +184,8 @@ final class AdmissionQueue {
     let lane = placement.lane ?? seat.group.makeLane()
     seat.lane = lane
     seat.state = .unplaced
+    if placement.reservesConnection { lane.wasSolo = placement.isSolo }
+    setSolo(placement.isSolo, for: seat)
     update(lane) {
       lane.unplacedCount += 1
       if placement.reservesConnection { lane.reservedCount += 1 }
@@ -190,8 +194,16 @@ final class AdmissionQueue {
 
   private func vacate(_ seat: Seat) {
     assert(seat.state == .unplaced)
+    setSolo(false, for: seat)
     guard let lane = seat.lane.take() else { return }
     update(lane) { lane.unplacedCount -= 1 }
+  }
+
+  private func setSolo(_ isSolo: Bool, for seat: Seat) {
+    guard seat.isSolo != isSolo else { return }
+    seat.isSolo = isSolo
+    seat.lane?.soloCount += isSolo ? 1 : -1
+    soloCount += isSolo ? 1 : -1
   }
 
   private func startWaiting(_ seat: Seat) {

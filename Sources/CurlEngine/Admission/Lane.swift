@@ -22,6 +22,10 @@ final class Lane {
   @exclusivity(unchecked) var busyConnectionCount: Int = 0
   /// Unplaced transfers that wait to see whether they can share an opener's connection.
   @exclusivity(unchecked) var followers: [Transfer] = []
+  /// Transfers that were admitted to have a connection to themselves.
+  @exclusivity(unchecked) var soloCount: Int = 0
+  /// Whether it last served such transfers, and so has their idle connections.
+  @exclusivity(unchecked) var wasSolo: Bool = false
 
   init(group: LaneGroup) { self.group = group }
 

@@ -12,6 +12,8 @@ final class LaneGroup {
     let lane: Lane?
     /// False if it is to share a connection that is already counted.
     let reservesConnection: Bool
+    /// Whether it takes only a connection that nothing else is using.
+    var isSolo: Bool = false
   }
 
   /// Servers should allow at least this many streams on a connection (RFC 9113 §6.5.2).
@@ -46,14 +48,23 @@ final class LaneGroup {
     streamLimit = Self.usualStreamLimit
   }
 
-  /// Nil if the transfer must wait.
-  func placement(mayShare: Bool, mayOpen: Bool) -> Placement? {
-    if mayShare, let lane = lanes.first(where: { $0.takesNewTransfers && $0.hasSpareStream }) {
+  /// Nil if the transfer must wait. Solo transfers and the others mix only when no connection is left to open.
+  func placement(wantsSolo: Bool, mayShare: Bool, mayOpen: Bool) -> Placement? {
+    let isSolo = wantsSolo && sharing != .never
+    func shared(where suits: (Lane) -> Bool) -> Placement? {
+      guard mayShare,
+        let lane = lanes.first(where: { $0.takesNewTransfers && $0.hasSpareStream && suits($0) })
+      else { return nil }
       return Placement(lane: lane, reservesConnection: false)
     }
-    guard mayOpen else { return nil }
-    let lane = lanes.first { $0.takesNewTransfers && $0.connectionCount < Lane.maxConnections }
-    return Placement(lane: lane, reservesConnection: true)
+    if !isSolo, let placement = shared(where: { $0.soloCount == 0 }) { return placement }
+    guard mayOpen else { return shared { $0.wasSolo == isSolo } ?? shared { _ in true } }
+    func suits(_ lane: Lane) -> Bool {
+      lane.takesNewTransfers && lane.connectionCount < Lane.maxConnections
+        && (isSolo ? lane.soloCount > 0 || lane.transferCount == 0 : lane.soloCount == 0)
+    }
+    let lane = lanes.first { $0.wasSolo == isSolo && suits($0) } ?? lanes.first(where: suits)
+    return Placement(lane: lane, reservesConnection: true, isSolo: isSolo)
   }
 
   func makeLane() -> Lane {

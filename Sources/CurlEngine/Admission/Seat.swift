@@ -7,6 +7,8 @@ final class Seat {
   let host: HostState
   let group: LaneGroup
   @exclusivity(unchecked) var state: State = .waiting
+  /// Whether it takes only a connection that nothing else is using.
+  @exclusivity(unchecked) var isSolo: Bool = false
   /// Nil while it waits.
   @exclusivity(unchecked) var lane: Lane?
 

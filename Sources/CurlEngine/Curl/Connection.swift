@@ -37,6 +37,12 @@ final class Connection {
     return poll(&entry, 1, 0) > 0 || tlsLayers.contains(where: \.hasBufferedInput)
   }
 
+  var isClosedByPeer: Bool {
+    let peerHungUp: Int16 = 0x2000  // POLLRDHUP
+    var entry = pollfd(fd: socket, events: peerHungUp, revents: 0)
+    return poll(&entry, 1, 0) > 0
+  }
+
   func stopCounting(in admission: AdmissionQueue) {
     guard let lane = lane.take() else { return }
     admission.update(lane) { lane.busyConnectionCount -= 1 }

@@ -25,6 +25,9 @@ final class ConnectionPool: Scheduled {
   private let maxIdleTime: Nanoseconds
   let expiry: Nanoseconds
   private var multi: UnsafeMutableRawPointer?
+  /// Handles that curl gets at the next `catchUp`.
+  private var starting: [EasyHandle] = []
+  private var startingSolo: [EasyHandle] = []
   private var spareHandles: [EasyHandle] = []
   private var curlDeadline: Nanoseconds = .max
   private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
@@ -51,19 +54,13 @@ final class ConnectionPool: Scheduled {
       ep_multi_set_callbacks(multi, onSocket, onTimer, Unmanaged.passUnretained(self).toOpaque()) != 0,
       ep_multi_set_long(multi, CURLMOPT_PIPELINING, route.multiplexes ? Int(CURLPIPE_MULTIPLEX) : 0)
         == CURLM_OK,
-      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, min(limits.total, Self.descriptorShare)) == CURLM_OK
+      ep_multi_set_long(multi, CURLMOPT_MAXCONNECTS, min(limits.total, ConnectionLimits.descriptorShare))
+        == CURLM_OK
     else {
       close()
       throw TransportError(kind: .resources, message: "libcurl could not make a connection pool")
     }
     loop.timers.schedule(self, noLaterThan: nextWake)
-  }
-
-  /// Idle connections must leave the daemon most of its descriptors.
-  private static var descriptorShare: Int {
-    var limit = rlimit()
-    return getrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit) == 0
-      ? max(1, Int(clamping: limit.rlim_cur / 4)) : .max
   }
 
   var activeCount: Int { activeHandles.count }
@@ -90,11 +87,8 @@ final class ConnectionPool: Scheduled {
     try easy.prepare(for: transfer)
     easy.transfer = transfer
     noteProgress()
-    let code = curl_multi_add_handle(multi, easy.raw)
-    guard code == CURLM_OK else {
-      easy.transfer = nil
-      throw TransportError(kind: .resources, message: String(cString: curl_multi_strerror(code)))
-    }
+    if transfer.seat?.isSolo == true { startingSolo.append(easy) } else { starting.append(easy) }
+    runSoon()
     easy.poolIndex = activeHandles.count
     activeHandles.append(easy)
     return easy
@@ -130,6 +124,8 @@ final class ConnectionPool: Scheduled {
   func close() {
     isRetired = true
     spareHandles = []
+    starting = []
+    startingSolo = []
     if let multi = multi.take() { BrokenPipeGuard.keepingHandler { curl_multi_cleanup(multi) } }
     poller.unwatchAll(by: self)
     // An idle host may hold on to this pool, and must not keep old snapshots open through it.
@@ -148,9 +144,27 @@ final class ConnectionPool: Scheduled {
 
   /// Runs curl's due timers, which is also what starts a new transfer.
   func catchUp() {
-    isAwaitingLoop = false
+    guard multi != nil else { return }
     fruitlessRunCount += 1
-    if multi != nil { act(on: CURL_SOCKET_TIMEOUT, mask: 0) }
+    if !startingSolo.isEmpty {
+      // Curl has no such option for one handle. It picks a connection in the handle's first run.
+      _ = ep_multi_set_long(multi, CURLMOPT_PIPELINING, 0)
+      start(exchange(&startingSolo, with: []))
+      runCurl(on: CURL_SOCKET_TIMEOUT, mask: 0)
+      _ = ep_multi_set_long(multi, CURLMOPT_PIPELINING, Int(CURLPIPE_MULTIPLEX))
+    }
+    if !starting.isEmpty { start(exchange(&starting, with: [])) }
+    isAwaitingLoop = false
+    act(on: CURL_SOCKET_TIMEOUT, mask: 0)
+  }
+
+  private func start(_ handles: [EasyHandle]) {
+    for easy in handles where easy.transfer != nil {
+      let code = curl_multi_add_handle(multi, easy.raw)
+      guard code != CURLM_OK else { continue }
+      easy.transfer?.fail(
+        TransportError(kind: .resources, message: String(cString: curl_multi_strerror(code))))
+    }
   }
 
   override func timerFired(at now: Nanoseconds) {
@@ -167,9 +181,14 @@ final class ConnectionPool: Scheduled {
     return isRetired ? 0 : min(curlDeadline, lastUse.advanced(saturating: maxIdleTime))
   }
 
-  private func act(on socket: Int32, mask: Int32) {
+  private func runCurl(on socket: Int32, mask: Int32) {
     var count: Int32 = 0
     BrokenPipeGuard.keepingHandler { curl_multi_socket_action(multi, socket, mask, &count) }
+  }
+
+  private func act(on socket: Int32, mask: Int32) {
+    runCurl(on: socket, mask: mask)
+    var count: Int32 = 0
     while let message = curl_multi_info_read(multi, &count) {
       guard message.pointee.msg == CURLMSG_DONE else { continue }
       EasyHandle.owner(of: message.pointee.easy_handle)?.transfer?.curlDidFinish(

@@ -97,7 +97,7 @@ extension Transfer {
   {
     pool.connections.reused(
       localPort: settings.unixSocket == nil ? localPort : 0, peerAddress: peerAddress, for: request.url.origin
-    ) { pool.isFree($0) || (pool.route.multiplexes && $0.isHTTP2 != false) }
+    ) { pool.isFree($0) || (pool.route.multiplexes && seat?.isSolo != true && $0.isHTTP2 != false) }
   }
 
   /// Of the sockets that raced, the one with this port has won.
@@ -122,11 +122,11 @@ extension Transfer {
     return connection
   }
 
-  /// Curl may reuse an idle connection that has input waiting. On HTTP/1 it would take that for the response.
-  /// On HTTP/2 it is likely the connection's end, which only a request that cannot be repeated must avoid.
+  /// Curl may reuse an idle connection that has input waiting, which on HTTP/1 it would take for the response.
+  /// On HTTP/2 input is normal, and only a request that cannot be repeated must avoid a closed connection.
   private func isStale(_ connection: Connection, in pool: ConnectionPool) -> Bool {
-    (connection.isHTTP2 != true || !request.method.isIdempotent) && pool.isFree(connection)
-      && connection.hasUnreadInput
+    guard connection.isHTTP2 == true else { return pool.isFree(connection) && connection.hasUnreadInput }
+    return !request.method.isIdempotent && pool.isFree(connection) && connection.isClosedByPeer
   }
 
   func forgetSockets() {

@@ -2,11 +2,19 @@ import EndpointCore
 
 /// Keeping the lane's counts true as curl gives the transfer a connection, or makes it open one.
 extension Transfer {
+  /// A server that closes a shared connection turns some of its requests away, and curl often cannot tell that
+  /// from losing them. The first request on an idle connection is never among those.
+  var wantsOwnConnection: Bool {
+    !request.method.isIdempotent && settings.connection.multiplexesAllMethods != true
+  }
+
   /// Whether to wait for another transfer's handshake, as that connection may turn out to be shared.
   ///
   /// Curl can wait so too, but does not say that it does, and some versions forget to wake the waiters.
   var shouldFollow: Bool {
-    guard let seat, seat.state == .unplaced, seat.group.sharing != .never, hop.mayFollow else { return false }
+    guard let seat, seat.state == .unplaced, !seat.isSolo, seat.group.sharing != .never, hop.mayFollow else {
+      return false
+    }
     return seat.lane?.openers.isEmpty == false
   }
 

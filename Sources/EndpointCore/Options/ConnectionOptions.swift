@@ -46,6 +46,12 @@ public struct ConnectionOptions: Hashable, Sendable {
   public var maxIdleTime: Duration?
   /// The age after which a connection takes no new request. The default is no limit.
   public var maxAge: Duration?
+  /// Whether a POST or PATCH shares an HTTP/2 connection even while its host could have another.
+  ///
+  /// The default is false. A server that closes a shared connection turns away the requests that it has not
+  /// begun, and libcurl cannot always prove which those were, so they fail with an unknown outcome. Sharing
+  /// saves connections and handshakes.
+  public var multiplexesAllMethods: Bool?
 
   /// Sets some options and inherits the rest.
   public init(
@@ -64,10 +70,12 @@ public struct ConnectionOptions: Hashable, Sendable {
   }
 
   func merged(over base: ConnectionOptions) -> ConnectionOptions {
-    ConnectionOptions(
+    var merged = ConnectionOptions(
       httpVersion: httpVersion ?? base.httpVersion, connectTo: connectTo ?? base.connectTo,
       addresses: addresses ?? base.addresses, family: family ?? base.family,
       localInterface: localInterface ?? base.localInterface, keepAlive: keepAlive ?? base.keepAlive,
       maxIdleTime: maxIdleTime ?? base.maxIdleTime, maxAge: maxAge ?? base.maxAge)
+    merged.multiplexesAllMethods = multiplexesAllMethods ?? base.multiplexesAllMethods
+    return merged
   }
 }

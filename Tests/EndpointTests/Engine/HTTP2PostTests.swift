@@ -1,0 +1,124 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// A healthy HTTP/2 server loses no POST, and sees none twice.
+@Suite struct HTTP2PostTests {
+  /// Sends requests from `workers` tasks, and returns the failures with how often nginx handled each POST.
+  func send(
+    _ count: Int, workers: Int, to server: RealServer, folder: String = "echo", getsEvery: Int = .max,
+    by transport: CurlTransport
+  ) async throws -> (failures: [String], timesHandled: [String: Int]) {
+    let prefix = "/\(folder)/\(UUID().uuidString)"
+    let failures = Shared<[String]>()
+    try await concurrently(workers) { worker in
+      let isGet = worker % getsEvery == getsEvery - 1
+      for index in stride(from: worker, to: count, by: workers) {
+        let target = "\(prefix)/\(isGet ? "get" : "post")/\(index)"
+        let request = TransportRequest(
+          method: isGet ? .get : .post, url: try RequestURL("\(server.url)\(target)"),
+          body: isGet ? nil : .data(Data(count: 100)))
+        do {
+          let response = try await transport.send(request)
+          if response.body.text != (folder == "empty" ? "" : target) {
+            failures.append("wrong body for \(target)")
+          }
+        } catch {
+          failures.append("\(error)")
+        }
+      }
+    }
+    // nginx writes its log after the response.
+    try await pause(0.1)
+    return (failures.value, Fixtures.timesHandled(prefix: prefix + "/post"))
+  }
+
+  @Test(arguments: ["echo", "early"]) func noPostIsLostToAGOAWAY(folder: String) async throws {
+    let transport = CurlTransport(options: Fixtures.trusting)
+    let result = try await send(5000, workers: 50, to: .goAwayAfter100, folder: folder, by: transport)
+    #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
+    #expect(result.timesHandled.count == 5000)
+    #expect(Set(result.timesHandled.values) == [1])
+    #expect(transport.statistics.connectionsMade <= 5000 / 100 + 2 * 50)
+  }
+
+  @Test func norBesideGets() async throws {
+    let result = try await send(
+      4000, workers: 80, to: .goAwayAfter100, getsEvery: 2, by: CurlTransport(options: Fixtures.trusting))
+    #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
+    #expect(result.timesHandled.count == 2000)
+    #expect(Set(result.timesHandled.values) == [1])
+  }
+
+  @Test func aServerThatAllowsOneStreamGetsEveryPost() async throws {
+    let transport = CurlTransport(options: Fixtures.trusting)
+    let result = try await send(100, workers: 100, to: .singleStream, by: transport)
+    #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
+    #expect(result.timesHandled.count == 100)
+    #expect(Set(result.timesHandled.values) == [1])
+  }
+
+  @Test func atTheCapAPostMayBeLostButNeverRunsTwice() async throws {
+    let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: 2)
+    let result = try await send(2000, workers: 50, to: .goAwayAfter100, by: transport)
+    #expect(result.failures.filter { !$0.contains("outcome is unknown") } == [])
+    #expect(result.timesHandled.count >= 2000 - result.failures.count)
+    #expect(Set(result.timesHandled.values) == [1])
+  }
+
+  /// The server answers only once all requests are in flight, so one that waited for another would fail.
+  @Test(arguments: [(cap: 128, multiplexes: false, made: 30), (4, false, 4), (1, false, 1), (128, true, 1)])
+  func postsShareConnectionsAtTheCapOrByChoice(setting: (cap: Int, multiplexes: Bool, made: Int)) async throws
+  {
+    let arrived = Shared(0)
+    let end = ContinuousClock.now + .seconds(10)
+    let server = try ScriptedServer { _, peer in
+      arrived.increment()
+      while arrived.value < 30, .now < end { peer.pause(0.01) }
+      peer.respond(arrived.value == 30 ? 200 : 500)
+    }
+    let options = Fixtures.trusting.with { $0.connection.multiplexesAllMethods = setting.multiplexes }
+    let transport = CurlTransport(options: options, maxConnectionsPerHost: setting.cap)
+    let controller = Controller(defaultServerUrl: server.secureURL, transport: transport)
+    _ = try await controller.visit(at: RealServer.secure.url)
+    try await concurrently(30) { _ in try await controller.load(raw(method: .post)) }
+    #expect(transport.statistics.connectionsMade == setting.made)
+  }
+
+  @Test func aGetSharesWithPostsOnlyAtTheCap() async throws {
+    for (cap, made) in [(2, 2), (3, 3)] {
+      let held = try ScriptedServer.silent()
+      let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: cap)
+      let controller = Controller(transport: transport)
+      let posts = (0..<2).map { _ in
+        Task { try await controller.load(raw(at: held.secureURL, method: .post)) }
+      }
+      try await eventually { held.requests.count == 2 }
+      _ = try await controller.visit(at: RealServer.secure.url, .init(timeouts: Timeouts(queue: .seconds(2))))
+      #expect(transport.statistics.connectionsMade == made)
+      for post in posts { post.cancel() }
+    }
+  }
+
+  @Test func postsAndGetsInTurnUseOneConnection() async throws {
+    let transport = CurlTransport(options: Fixtures.trusting)
+    let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
+    for method in [EndpointHttpMethod.get, .post, .get, .patch, .post] {
+      try await controller.load(raw("echo/a", method: method))
+    }
+    #expect(transport.statistics.connectionsMade == 1)
+  }
+
+  @Test func postsLeaveTheDaemonItsDescriptors() async throws {
+    let server = try ScriptedServer { _, peer in
+      peer.pause(0.2)
+      peer.respond()
+    }
+    await #expect(processExitsWith: .success) { [url = server.secureURL as URL] in
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 64)
+      let controller = client(url, Fixtures.trusting)
+      try await concurrently(100) { _ in try await controller.load(raw(method: .post)) }
+    }
+    #expect(server.requests.count == 100)
+  }
+}
