@@ -6,6 +6,7 @@
 #endif
 
 #include <curl/curl.h>
+#include <stdint.h>
 
 #if LIBCURL_VERSION_NUM < 0x075100
 #error "Endpoint needs libcurl 7.81 or later"
@@ -39,6 +40,11 @@ static inline CURLcode ep_set_blob(CURL *easy, CURLoption option, const void *by
 
 static inline long ep_get_long(CURL *easy, CURLINFO info) {
   long value = 0;
+  return curl_easy_getinfo(easy, info, &value) == CURLE_OK ? value : 0;
+}
+
+static inline int64_t ep_get_offset(CURL *easy, CURLINFO info) {
+  curl_off_t value = 0;
   return curl_easy_getinfo(easy, info, &value) == CURLE_OK ? value : 0;
 }
 

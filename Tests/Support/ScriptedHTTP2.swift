@@ -46,6 +46,10 @@ extension ScriptedServer {
       while peer.isOpen, let head = peer.read(9), peer.read(number(head[..<3])) != nil {
         let (type, hasFirstFlag) = (head[3], head[4] & 1 == 1)
         if type == 4 && !hasFirstFlag { peer.write(Frame.make(type: 4, flags: 1, stream: 0, [])) }
+        // The connection's window comes back, so that one upload cannot block the next.
+        if type == 0 && number(head[..<3]) > 0 {
+          peer.write(Frame.make(type: 8, stream: 0, [0] + head[..<3]))
+        }
         if readsBodies ? type <= 1 && hasFirstFlag : type == 1 {
           script(number(head[5...]), connection, peer)
         }

@@ -53,6 +53,14 @@ package enum FailureClassifier {
         message: "a header line is over 100 KB, or a little of the body inflates to over 64 MiB")
     case CURLE_OUT_OF_MEMORY, CURLE_FAILED_INIT:
       return TransportError(kind: .resources, message: detail)
+    // With no text of its own, this code means that the server closed the stream without complaint.
+    case CURLE_HTTP2_STREAM
+    where facts.mayHaveDroppedEarlyAnswer && detail == String(cString: curl_easy_strerror(code)):
+      let what =
+        "the server answered before it had read the body, and this libcurl may have lost some of that answer"
+      let advice = "Set httpVersion to .http1Only, or use libcurl 8.1 or later."
+      guard facts.stage == .receiving else { return silence(what, advice: advice, facts) }
+      return TransportError(kind: .interrupted, message: "\(what). \(advice)")
     default:
       guard facts.stage == .receiving else { return silence(detail, facts) }
       return TransportError(kind: .interrupted, message: "the response was cut short: \(detail)")

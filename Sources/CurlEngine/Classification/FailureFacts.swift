@@ -38,6 +38,8 @@ package struct FailureFacts {
   package var receivedAlert: Int?
   /// What the server sent during a handshake that failed.
   package var handshakeBytes: Int = 0
+  /// Whether this libcurl may have dropped an answer to a request whose body was still going out.
+  package var mayHaveDroppedEarlyAnswer: Bool = false
   package var network: NetworkState = .up
 
   package init(_ cause: Cause, stage: PhaseClock.Stage) {
@@ -60,6 +62,7 @@ extension Transfer {
     facts.isProxied = hop.choice?.route.proxy != nil
     facts.handshakeBytes = hop.handshakeBytes
     if hop.triedAddresses.isEmpty && !hop.hasLeft { facts.blockedAddress = hop.blockedAddress?.description }
+    facts.mayHaveDroppedEarlyAnswer = body != nil && CurlLibrary.version.mishandlesEarlyAnswers
     if let easy = hop.easy {
       facts.tunnelStatus = easy.info(CURLINFO_HTTP_CONNECTCODE)
       facts.socksError = easy.info(CURLINFO_PROXY_ERROR)

@@ -13,6 +13,8 @@ final class Connection {
   let tlsLayers: [TLSWatcher]
   /// Nil until the first response, if the handshake could not tell.
   @exclusivity(unchecked) var isHTTP2: Bool?
+  /// Whether, over HTTP/2, it has carried a response to a request with a large body.
+  var hasAnsweredUpload: Bool = false
   /// The lane that counts it as busy.
   @exclusivity(unchecked) var lane: Lane?
   @exclusivity(unchecked) var transferCount: Int = 0

@@ -11,6 +11,7 @@ final class ConnectionPool: Scheduled {
   /// A pool with this many transfers takes on no further lane.
   private static let capacity: Int = 128
   private static let maxHostsPerMinute: Int = 2000
+  private static let stuckUploadTime: Nanoseconds = .second / 10
   private static let maxFruitlessRuns: Int = 16
 
   unowned let loop: EventLoop
@@ -139,7 +140,24 @@ final class ConnectionPool: Scheduled {
     var mask: Int32 = 0
     if events & (EPOLLIN.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0 { mask |= CURL_CSELECT_IN }
     if events & EPOLLOUT.rawValue != 0 { mask |= CURL_CSELECT_OUT }
-    act(on: socket, mask: mask)
+    guard route.maySpeakHTTP2 && CurlLibrary.version.mishandlesEarlyAnswers else {
+      return act(on: socket, mask: mask)
+    }
+    // Told only that it can read, curl would hold a request's body back until the answer may have come.
+    act(on: socket, mask: mask | CURL_CSELECT_OUT)
+    endStuckUploads(on: socket)
+  }
+
+  /// With a whole response in hand, curl stops reading. An upload that has used its window then never learns
+  /// of more, or of the stream's reset, while the unread frames keep the loop spinning.
+  private func endStuckUploads(on socket: Int32) {
+    guard let connection = connections[socket: socket], connection.hasAnsweredUpload, !connection.isIdle
+    else { return }
+    let stuckSince = Nanoseconds.now - Self.stuckUploadTime
+    for transfer in transfers(on: connection)
+    where !transfer.hop.isStarved && transfer.clock.lastActivity < stuckSince {
+      transfer.endIfAnsweredWhole()
+    }
   }
 
   /// Runs curl's due timers, which is also what starts a new transfer.

@@ -41,6 +41,10 @@ package struct CurlVersion: Comparable, Sendable {
   /// Before this, a second request on a cleartext HTTP/2 connection fails in the framing layer (cbe9d82c22).
   package var reusesCleartextHTTP2: Bool { self >= CurlVersion(8, 0) }
 
+  /// An HTTP/2 response that comes before the request's body has gone out may be dropped with the reset that
+  /// follows it, and the upload then waits for good (744dcf22fa).
+  package var mishandlesEarlyAnswers: Bool { self < CurlVersion(8, 1) }
+
   /// Each call sets the process's action for SIGPIPE back to the default, which kills (3eec5afbd0).
   var resetsSIGPIPEHandler: Bool { self == CurlVersion(8, 9, 1) }
 

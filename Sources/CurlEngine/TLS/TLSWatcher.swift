@@ -43,6 +43,8 @@ final class TLSWatcher {
     return UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8)
   }
 
+  func postponeReading() { reading.spend(Self.bytesPerRound, in: rounds) }
+
   fileprivate func notice(_ event: Int32, value: Int32, on session: OpenSSL.Object) {
     if event & Event.handshakeDone != 0 { isHandshakeDone = true }
     if event & Event.alert != 0, value >> 8 == Event.fatalLevel {

@@ -84,6 +84,10 @@ extension Transfer {
     if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }
     hop.fallbackTime = .max
     hop.hasLeft = true
+    if body != nil && connection.isHTTP2 == true && CurlLibrary.version.mishandlesEarlyAnswers {
+      // Curl reads between the headers and the body. A small body that is out before any answer is safe.
+      connection.tlsLayers.first?.postponeReading()
+    }
     if case .produced = body {
       enter(.sending)
     } else {

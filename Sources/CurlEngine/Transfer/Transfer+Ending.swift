@@ -5,7 +5,7 @@ import EndpointCore
 extension Transfer {
   func curlDidFinish(with code: CURLcode) {
     if let failure = hop.failure { return fail(failure) }
-    if hop.head.isComplete && (code == CURLE_OK || isAnsweredDespite(code)) {
+    if hop.head.isComplete && (code == CURLE_OK || (isConnectionFault(code) && hasWholeResponse)) {
       hop.didFinishCleanly = code == CURLE_OK
       if code == CURLE_OK && hop.feed == nil {
         hop.easy?.history.noteSuccess(status: hop.head.status, hadBody: body != nil)
@@ -32,6 +32,7 @@ extension Transfer {
   }
 
   func timeOut(_ phase: Timeouts.Phase) {
+    if endIfAnsweredWhole() { return }
     // After a retry or a token, this attempt had only the rest of the total that the user set.
     let total = settings.total ?? Nanoseconds(clamping: request.defaultTotal)
     let error = classify(
@@ -40,12 +41,32 @@ extension Transfer {
     concludeOrFail(error)
   }
 
-  /// A server may answer in full without reading the body (RFC 9113 §8.1). Failing to send the rest is no failure.
-  private func isAnsweredDespite(_ code: CURLcode) -> Bool {
-    guard body != nil, code == CURLE_HTTP2_STREAM || code == CURLE_SEND_ERROR else { return false }
-    let hasWholeLength =
-      hop.head.contentLength == Int64(hop.bytesReceived) && hop.head.headers["Content-Encoding"] == nil
-    return hop.head.status == 204 || hasWholeLength
+  /// Returns whether it did.
+  @discardableResult
+  func endIfAnsweredWhole() -> Bool {
+    guard body != nil, hasWholeResponse else { return false }
+    detach()
+    conclude()
+    return true
+  }
+
+  private func isConnectionFault(_ code: CURLcode) -> Bool {
+    [
+      CURLE_HTTP2, CURLE_HTTP2_STREAM, CURLE_PARTIAL_FILE, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
+      CURLE_GOT_NOTHING,
+    ].contains(code)
+  }
+
+  /// Such a response stands, whatever then becomes of the connection or of the rest of the request's body.
+  private var hasWholeResponse: Bool {
+    guard hop.head.isComplete, !clock.isPaused, !hop.isYielding, !hop.isTruncated, let easy = hop.easy else {
+      return false
+    }
+    if request.method == .head || hop.head.status == 204 || hop.head.status == 304 { return true }
+    let headers = hop.head.headers
+    guard let length = hop.head.contentLength, headers["Transfer-Encoding"] == nil else { return false }
+    let isDecoded = settings.decompresses && headers["Content-Encoding"] != nil
+    return length == (isDecoded ? easy.wireBodyBytes : Int64(hop.bytesReceived))
   }
 
   /// An error status or a redirect stands, even if its body was cut off.

@@ -31,6 +31,7 @@ extension Transfer {
       connection.isHTTP2 = hop.head.version == .http2
       loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: hop.head.version == .http2) }
     }
+    if case .produced = body, hop.head.version == .http2 { hop.connection?.hasAnsweredUpload = true }
     if status == 407, !request.url.origin.isSecure, hop.choice?.route.proxy?.speaksHTTP == true {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
     }

@@ -33,7 +33,7 @@ import Testing
     return (failures.value, Fixtures.timesHandled(prefix: prefix + "/post"))
   }
 
-  @Test(arguments: ["echo", "early"]) func noPostIsLostToAGOAWAY(folder: String) async throws {
+  @Test(arguments: ["echo", "early", "empty"]) func noPostIsLostToAGOAWAY(folder: String) async throws {
     let transport = CurlTransport(options: Fixtures.trusting)
     let result = try await send(5000, workers: 50, to: .goAwayAfter100, folder: folder, by: transport)
     #expect(result.failures.count == 0, "\(result.failures.prefix(2))")

@@ -1,0 +1,79 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// A server may answer in full without reading the request's body (RFC 9113 §8.1).
+@Suite struct EarlyAnswerTests {
+  @Test(arguments: [1, 128]) func smallPostsGetNginxsEarlyAnswers(cap: Int) async throws {
+    let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: cap)
+    let wrong = Shared<[String]>()
+    try await concurrently(20) { worker in
+      let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
+      for round in 0..<150 {
+        let path = "echo/\(worker)-\(round)"
+        do {
+          let text = try await controller.load(raw(path, method: .post, body: Data(count: 100))).text
+          if text != "/" + path { wrong.append(text) }
+        } catch {
+          wrong.append("\(error)")
+        }
+      }
+    }
+    #expect(wrong.value.count == 0, "\(wrong.value.prefix(2))")
+  }
+
+  @Test(arguments: ["early", "empty"], [false, true]) func aLargeUploadGetsItsEarlyAnswer(
+    path: String, isStreamed: Bool
+  ) async throws {
+    let controller = client(
+      RealServer.goAwayAfter100.url, Fixtures.trusting.with { $0.timeouts.total = .seconds(10) })
+    let body = Data(count: 20 << 20)
+    for _ in 0..<5 {
+      let response = try await controller.response(
+        raw(
+          path + "/a", method: .post, body: isStreamed ? nil : body,
+          upload: isStreamed ? .stream(chunks([body])) : nil))
+      #expect(response.payload.text == (path == "early" ? "/early/a" : ""))
+      #expect(response.metrics.download < .seconds(5))
+    }
+  }
+
+  @Test(arguments: [false, true], [false, true]) func anAnswerStandsDespiteTheResetThatFollows(
+    hasLength: Bool, isTogether: Bool
+  ) async throws {
+    let server = try ScriptedServer.http2(readsBodies: false) { stream, _, peer in
+      let answer = Frame.ok(stream, length: hasLength ? 5 : nil) + Frame.data(stream, "taken", isLast: true)
+      if !isTogether {
+        peer.write(answer)
+        peer.pause(0.05)
+      }
+      peer.write((isTogether ? answer : Data()) + Frame.reset(stream, .none))
+    }
+    let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.total = .seconds(10) })
+    // These are the limits that docs/libcurl.md states.
+    let version = CurlLibrary.version
+    let isLost =
+      version.mishandlesEarlyAnswers && (!hasLength || (isTogether && version >= CurlVersion(7, 88)))
+    for _ in 0..<3 {
+      let post = raw(method: .post, body: Data(count: 1 << 20))
+      if isLost {
+        #expect(try await failure { try await controller.load(post) }.description.contains(".http1Only"))
+      } else {
+        #expect(try await controller.load(post).text == "taken")
+      }
+    }
+  }
+
+  @Test(arguments: [false, true]) func aWholeAnswerStandsWhenTheUploadThenStallsOrBreaks(breaks: Bool)
+    async throws
+  {
+    let packed = try shell("gzip -c", input: "taken".bytes)
+    let server = try ScriptedServer(readsBodies: false) { _, peer in
+      peer.respond(202, ["Content-Encoding": "gzip"], body: packed)
+      peer.pause(0.1)
+      if breaks { peer.reset() } else { peer.freeze() }
+    }
+    let controller = client(server.url, .init(timeouts: Timeouts(idle: .milliseconds(400))))
+    #expect(try await controller.load(raw(method: .post, body: Data(count: 40 << 20))).text == "taken")
+  }
+}
