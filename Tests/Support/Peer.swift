@@ -45,6 +45,7 @@ public final class Peer {
   }
 
   public func read(_ count: Int) -> Data? {
+    guard count > 0 else { return Data() }
     var data = Data()
     while data.count < count {
       guard let chunk = readSome() else { return nil }
