@@ -5,7 +5,7 @@ import TestSupport
 
 /// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
 public enum FuzzTarget: String, CaseIterable, Sendable {
-  case headers, links, dates, ranges, events, lines, record, urls, pem, json
+  case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace
 
   /// A valid input to start from.
   public var seed: String {
@@ -18,6 +18,8 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
     case .record: #"{"bytes":1,"length":2,"query":"q","resource":"r","validator":"v","version":1}"#
     case .urls: "https://u:p@[::1]:8/a/../b?c=%41#d"
     case .pem: "-----BEGIN CERTIFICATE-----\nMIEDAQID\n-----END CERTIFICATE-----\n"
+    case .trace:
+      "[HTTP/2] [5] <- FRAME[DATA, len=2, eos=1, padlen=0]\n[HTTP/2] [5] RESET: REFUSED_STREAM (err 7)"
     case .json: #"{"a":[1,2.5,-3e9,"é\u00e9",null]}"#
     }
   }
@@ -34,6 +36,11 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
         head.headers.allSatisfy { !$0.value.utf8.contains(10) }
           && (!head.isComplete || (200...999).contains(head.status)))
       _ = (head.headers["a"], head.headers.dictionary, head.headers.description)
+    case .trace:
+      for line in input.split(separator: 10) {
+        let meaning = Array(line).withUnsafeBufferPointer(TraceLine.init)
+        try require(meaning != .refused || line.range(of: "REFUSED_STREAM".bytes) != nil)
+      }
     case .links:
       try require(WebLink.parse(input.text).allSatisfy { !$0.target.utf8.contains(0x3E) })
     case .dates:

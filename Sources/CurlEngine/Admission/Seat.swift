@@ -12,6 +12,9 @@ final class Seat {
   /// Nil while it waits.
   @exclusivity(unchecked) var lane: Lane?
 
+  /// Whether it was admitted to a connection of its own.
+  var hasOwnConnection: Bool { isSolo || group.sharing == .never }
+
   init(host: HostState, group: LaneGroup) {
     self.host = host
     self.group = group

@@ -4,6 +4,10 @@ import EndpointCore
 /// Turns the facts of a failure into its error. It is pure, and never decides on errno, which curl leaves stale.
 package enum FailureClassifier {
   package static func classify(_ facts: FailureFacts) -> TransportError {
+    if facts.requiresHTTP1 && facts.stage != .receiving {
+      return silence(
+        "the server requires HTTP/1.1 for this request", advice: "Set httpVersion to .http1Only.", facts)
+    }
     switch facts.cause {
     case .timeout(let phase, let limit): return timeout(phase, limit: limit, facts)
     case .connectionLost:
@@ -61,6 +65,9 @@ package enum FailureClassifier {
       let advice = "Set httpVersion to .http1Only, or use libcurl 8.1 or later."
       guard facts.stage == .receiving else { return silence(what, advice: advice, facts) }
       return TransportError(kind: .interrupted, message: "\(what). \(advice)")
+    // Not every libcurl says so when the server has asked for HTTP/1.1.
+    case CURLE_HTTP2 where facts.stage != .receiving:
+      return silence(detail, advice: "If the server needs HTTP/1.1, set httpVersion to .http1Only.", facts)
     default:
       guard facts.stage == .receiving else { return silence(detail, facts) }
       return TransportError(kind: .interrupted, message: "the response was cut short: \(detail)")
@@ -161,6 +168,9 @@ package enum FailureClassifier {
     }
     if facts.requestHasLeft && !facts.isIdempotent && facts.stage != .receiving {
       sentences.append("The outcome is unknown: the server may have acted on the request")
+      if facts.hadToShare && timeout == nil {
+        sentences.append("It shared an HTTP/2 connection, for want of another: raise maxConnectionsPerHost")
+      }
     }
     if let advice, !isUnreachable { sentences.append(String(advice.dropLast())) }
     return TransportError(

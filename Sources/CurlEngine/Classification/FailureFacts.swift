@@ -40,6 +40,9 @@ package struct FailureFacts {
   package var handshakeBytes: Int = 0
   /// Whether this libcurl may have dropped an answer to a request whose body was still going out.
   package var mayHaveDroppedEarlyAnswer: Bool = false
+  package var requiresHTTP1: Bool = false
+  /// Whether a request that wanted a connection to itself had to share one.
+  package var hadToShare: Bool = false
   package var network: NetworkState = .up
 
   package init(_ cause: Cause, stage: PhaseClock.Stage) {
@@ -63,6 +66,9 @@ extension Transfer {
     facts.handshakeBytes = hop.handshakeBytes
     if hop.triedAddresses.isEmpty && !hop.hasLeft { facts.blockedAddress = hop.blockedAddress?.description }
     facts.mayHaveDroppedEarlyAnswer = body != nil && CurlLibrary.version.mishandlesEarlyAnswers
+    facts.requiresHTTP1 = hop.connection?.requiresHTTP1 == true
+    facts.hadToShare =
+      hop.connection?.isHTTP2 == true && wantsOwnConnection && seat?.hasOwnConnection == false
     if let easy = hop.easy {
       facts.tunnelStatus = easy.info(CURLINFO_HTTP_CONNECTCODE)
       facts.socksError = easy.info(CURLINFO_PROXY_ERROR)

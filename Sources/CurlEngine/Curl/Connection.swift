@@ -18,6 +18,12 @@ final class Connection {
   /// The lane that counts it as busy.
   @exclusivity(unchecked) var lane: Lane?
   @exclusivity(unchecked) var transferCount: Int = 0
+  /// All that it has carried.
+  @exclusivity(unchecked) var requestCount: Int = 0
+  /// Its transfers by their HTTP/2 stream, where curl's trace shows that.
+  @exclusivity(unchecked) var streams: [Int: Transfer] = [:]
+  var requiresHTTP1: Bool = false
+  var isClosed: Bool = false
 
   init(
     socket: Int32, openTime: Nanoseconds, localPort: Int32, peerAddress: String?, origin: Origin,
@@ -32,6 +38,10 @@ final class Connection {
   }
 
   var isIdle: Bool { transferCount == 0 }
+
+  var wasCertificateRefused: Bool {
+    tlsLayers.contains { $0.receivedAlert.map(TLSDiagnosis.isAboutOurCertificate) == true }
+  }
 
   /// Whether the peer has sent something, or closed, and curl has not taken that in.
   var hasUnreadInput: Bool {

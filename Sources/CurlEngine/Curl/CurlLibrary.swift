@@ -13,6 +13,12 @@ package enum CurlLibrary {
     guard curl_global_init(Int(CURL_GLOBAL_DEFAULT)) == CURLE_OK else {
       return "libcurl failed to initialize"
     }
+    if version.tracesFrames {
+      // This adds lines only for handles that are verbose.
+      let trace: (@convention(c) (UnsafePointer<CChar>) -> CURLcode)? = try? LoadedLibraries.function(
+        "curl_global_trace")
+      _ = trace?("http/2")
+    }
     return version.isSupported
       ? nil : "libcurl 7.81 or later is needed, and this is \(String(cString: curl_version()))"
   }()

@@ -45,6 +45,9 @@ package struct CurlVersion: Comparable, Sendable {
   /// follows it, and the upload then waits for good (744dcf22fa).
   package var mishandlesEarlyAnswers: Bool { self < CurlVersion(8, 1) }
 
+  /// `curl_global_trace`, which shows how each HTTP/2 stream ends (e12b39e133, fbacb14c4c).
+  package var tracesFrames: Bool { self >= CurlVersion(8, 3) }
+
   /// Each call sets the process's action for SIGPIPE back to the default, which kills (3eec5afbd0).
   var resetsSIGPIPEHandler: Bool { self == CurlVersion(8, 9, 1) }
 

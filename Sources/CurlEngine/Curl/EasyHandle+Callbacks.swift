@@ -79,11 +79,9 @@ private let onResolve: curl_resolver_start_callback = { _, _, context in
   transfer(context)?.curlWillResolve() == true ? 0 : 1
 }
 
-/// Only curl's trace tells a refused HTTP/2 stream, which the server never acted on (RFC 9113 §8.7), from a
-/// lost connection. Should the words change, a POST fails as "outcome unknown", which is safe.
 private let onTrace: curl_debug_callback = { _, kind, start, count, context in
-  if kind == CURLINFO_TEXT, bytes(start, count).starts(with: "REFUSED_STREAM, retrying".utf8) {
-    transfer(context)?.hop.hasLeft = false
+  if kind == CURLINFO_TEXT, let line = TraceLine(bytes(start, count)) {
+    transfer(context)?.curlDidTrace(line)
   }
   return 0
 }

@@ -5,6 +5,8 @@ import Foundation
 /// The per-request options that a handle has now. Curl does not copy lists, so they live here.
 struct RequestConfiguration {
   fileprivate var isPlainGet: Bool = true
+  fileprivate var isTracing: Bool = false
+  fileprivate var opensNewConnection: Bool = false
   fileprivate var hasExactTarget: Bool = false
   fileprivate var decompresses: Bool = false
   fileprivate var connectsSlowly: Bool = false
@@ -19,6 +21,15 @@ extension EasyHandle {
     history = HandleHistory()
     try setURL(of: transfer)
     try setExactTarget(of: transfer.request.url)
+    if configured.isTracing { try set(CURLOPT_VERBOSE, 0) }
+    configured.isTracing = false
+    // A transfer that had to share after all has no connection to its name.
+    if configured.opensNewConnection
+      != (transfer.hop.needsNewConnection && transfer.seat?.hasOwnConnection == true)
+    {
+      configured.opensNewConnection.toggle()
+      try set(CURLOPT_FRESH_CONNECT, configured.opensNewConnection ? 1 : 0)
+    }
     let isPlainGet = transfer.request.method == .get && transfer.body == nil
     if !isPlainGet || !configured.isPlainGet {
       try setMethod(transfer.request.method, body: transfer.body)
@@ -53,6 +64,9 @@ extension EasyHandle {
       try set(CURLOPT_CONNECT_TO, pointer: configured.standInList?.head)
     }
   }
+
+  /// Not from the start, or curl would trace each TLS record for as long as a new connection lasts.
+  func startTracing() { configured.isTracing = (try? set(CURLOPT_VERBOSE, 1)) != nil }
 
   /// Joins the URL on the stack. Its parts hold no NUL, as `RequestURL` refuses one.
   private func setURL(of transfer: Transfer) throws(TransportError) {
@@ -106,7 +120,6 @@ extension EasyHandle {
       if method == .head { try set(CURLOPT_NOBODY, 1) }
     }
     try set(CURLOPT_CUSTOMREQUEST, method == .head ? nil : method.rawValue)
-    try set(CURLOPT_VERBOSE, !method.isIdempotent && pool.route.maySpeakHTTP2 ? 1 : 0)
   }
 
   private static func headerLines(_ headers: HeaderFields, body: OutgoingBody?) throws(TransportError)

@@ -13,12 +13,19 @@ struct Hop {
     indirect case redirect(TransportRequest)
   }
 
-  /// Why one of our callbacks stopped curl before it sent anything. The transfer then goes on another way.
+  /// Why curl was stopped with no outcome. The transfer then goes on with another handle.
   enum Detour {
     /// The connection that curl chose has stray bytes.
     case staleConnection
     /// Curl wants a new connection, and the transfer must wait for one.
     case noConnection
+    /// The request went out to no effect, and is to be sent again.
+    case lostConnection(needsNew: Bool)
+  }
+
+  /// How the server ended its side of an HTTP/2 stream, where curl's trace shows that.
+  enum StreamEnding {
+    case ended, reset
   }
 
   var choice: RouteChoice?
@@ -53,6 +60,12 @@ struct Hop {
   // The request
   /// Whether the server may have acted on it.
   var hasLeft: Bool = false
+  /// How often it has gone out and got no byte of a response.
+  var lossCount: Int = 0
+  var needsNewConnection: Bool = false
+  var stream: Int?
+  var wasRefused: Bool = false
+  var streamEnding: StreamEnding?
   var feed: UploadFeed?
   var bytesSent: Int64 = 0
   var isStarved: Bool = false

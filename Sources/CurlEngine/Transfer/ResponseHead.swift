@@ -24,6 +24,7 @@ package struct ResponseHead {
   package init() {}
 
   package var headers: HeaderFields { HeaderFields(wire: wire) }
+  var isEmpty: Bool { byteCount == 0 }
   package var hasFinalStatus: Bool { status >= 200 }
 
   /// Takes one line with its line break. Interim responses and trailers count toward the limit and are dropped.

@@ -79,6 +79,9 @@ extension Transfer {
       return false
     }
     take(connection)
+    if connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent) {
+      easy.startTracing()
+    }
     metrics.isConnectionReused = isReused
     metrics.peerAddress = peerAddress
     if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }
@@ -137,21 +140,5 @@ extension Transfer {
     guard !hop.sockets.isEmpty else { return }
     for socket in hop.sockets where loop.connecting[socket] === self { loop.connecting[socket] = nil }
     hop.sockets = []
-  }
-
-  /// Curl quietly sends a request again when a reused connection dies without an answer. A POST must not be.
-  func mayStartAgain() -> Bool {
-    guard hop.detour == nil else { return false }
-    // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
-    if hop.head.isComplete { return false }
-    let wasRefusedByTLS = hop.connection?.tlsLayers.contains {
-      $0.receivedAlert.map(TLSDiagnosis.isAboutOurCertificate) == true
-    }
-    guard hop.hasLeft, !request.method.isIdempotent || wasRefusedByTLS == true else {
-      leaveConnection()
-      return true
-    }
-    if hop.failure == nil { hop.failure = classify(.connectionLost) }
-    return false
   }
 }

@@ -5,6 +5,10 @@ import EndpointCore
 extension Transfer {
   func curlDidFinish(with code: CURLcode) {
     if let failure = hop.failure { return fail(failure) }
+    if code == CURLE_OK && hop.head.isComplete && hop.streamEnding == .reset && !hasWholeResponse {
+      let detail = "the server reset the stream before the body's end"
+      return concludeOrFail(classify(.curl(Int(CURLE_PARTIAL_FILE.rawValue), detail: detail)))
+    }
     if hop.head.isComplete && (code == CURLE_OK || (isConnectionFault(code) && hasWholeResponse)) {
       hop.didFinishCleanly = code == CURLE_OK
       if code == CURLE_OK && hop.feed == nil {
@@ -13,16 +17,15 @@ extension Transfer {
       detach()
       return conclude()
     }
-    if let detour = hop.detour.take() {
-      detach()
-      return detour == .staleConnection ? dispatch() : awaitConnection()
-    }
+    if let detour = hop.detour.take() { return take(detour) }
     if !hop.head.isComplete, let lookup = lookupNeeded(after: code) {
-      guard mayStartAgain() else { return fail(classify(.connectionLost)) }
+      // A lookup is the first sign that curl has started again.
+      guard mayStartAgain() else { return curlDidFinish(with: code) }
       detach()
       enter(.resolving)
       return start(lookup)
     }
+    if let detour = detourAfterFailure(code) { return take(detour) }
     let detail = hop.easy?.errorText(for: code) ?? ""
     // Curl 8.23 reports an unusable key as a bad argument.
     let code =
@@ -50,7 +53,7 @@ extension Transfer {
     return true
   }
 
-  private func isConnectionFault(_ code: CURLcode) -> Bool {
+  func isConnectionFault(_ code: CURLcode) -> Bool {
     [
       CURLE_HTTP2, CURLE_HTTP2_STREAM, CURLE_PARTIAL_FILE, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
       CURLE_GOT_NOTHING,

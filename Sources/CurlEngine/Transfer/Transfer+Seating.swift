@@ -5,7 +5,8 @@ extension Transfer {
   /// A server that closes a shared connection turns some of its requests away, and curl often cannot tell that
   /// from losing them. The first request on an idle connection is never among those.
   var wantsOwnConnection: Bool {
-    !request.method.isIdempotent && settings.connection.multiplexesAllMethods != true
+    hop.needsNewConnection
+      || (!request.method.isIdempotent && settings.connection.multiplexesAllMethods != true)
   }
 
   /// Whether to wait for another transfer's handshake, as that connection may turn out to be shared.
@@ -75,6 +76,9 @@ extension Transfer {
     if connection.lane !== lane { connection.stopCounting(in: loop.admission) }
     hop.connection = connection
     connection.transferCount += 1
+    connection.requestCount += 1
+    hop.wasRefused = false
+    hop.streamEnding = nil
     seat.state = .connected
     loop.admission.update(lane) {
       lane.unplacedCount -= 1
@@ -90,6 +94,7 @@ extension Transfer {
   func leaveConnection() {
     guard let connection = hop.connection.take(), let seat, let lane = seat.lane else { return }
     connection.transferCount -= 1
+    if let stream = hop.stream.take() { connection.streams[stream] = nil }
     let wasLast = connection.isIdle && connection.lane === lane
     if connection.isIdle { connection.stopCounting(in: loop.admission) }
     seat.state = .unplaced

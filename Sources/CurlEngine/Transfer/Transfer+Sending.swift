@@ -26,7 +26,7 @@ extension Transfer {
   func curlWantsRewind() -> Bool {
     if hop.head.isComplete { return false }
     guard hop.feed == nil || request.body?.isOneShot == false else {
-      hop.failure = classify(.connectionLost)
+      hop.failure = hop.failure ?? classify(.connectionLost)
       return false
     }
     hop.feed.take()?.cancel()

@@ -61,7 +61,10 @@ import Testing
   @Test func atTheCapAPostMayBeLostButNeverRunsTwice() async throws {
     let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: 2)
     let result = try await send(2000, workers: 50, to: .goAwayAfter100, by: transport)
-    #expect(result.failures.filter { !$0.contains("outcome is unknown") } == [])
+    #expect(
+      result.failures.filter { !$0.contains("outcome is unknown") || !$0.contains("maxConnectionsPerHost") }
+        == [])
+    #expect(result.failures.isEmpty || !CurlLibrary.version.tracesFrames)
     #expect(result.timesHandled.count >= 2000 - result.failures.count)
     #expect(Set(result.timesHandled.values) == [1])
   }
@@ -120,5 +123,36 @@ import Testing
       try await concurrently(100) { _ in try await controller.load(raw(method: .post)) }
     }
     #expect(server.requests.count == 100)
+  }
+
+  /// Before libcurl 8.3 nothing proves a refusal on a reused connection, as docs/libcurl.md states.
+  @Test(arguments: [false, true]) func aRefusalOnAWarmConnectionIsRepeatedIfItCanBeProven(byGoAway: Bool)
+    async throws
+  {
+    let server = try ScriptedServer.http2 { stream, connection, peer in
+      guard connection == 1 && stream > 1 else {
+        _ = peer.write(Frame.ok(stream, isLast: true))
+        return
+      }
+      peer.write(byGoAway ? Frame.goAway(after: 1, .none) : Frame.reset(stream, .refusedStream))
+    }
+    let controller = client(server.http2URL, Fixtures.trusting)
+    try await controller.load(raw())
+    let post = raw(method: .post, body: Data(count: 10))
+    if CurlLibrary.version.tracesFrames {
+      try await controller.load(post)
+    } else {
+      #expect(
+        try await failure { try await controller.load(post) }.description.contains("outcome is unknown"))
+    }
+  }
+
+  @Test func aPostThatIsRefusedForGoodWasNotSent() async throws {
+    let server = try ScriptedServer.http2 { stream, _, peer in peer.write(Frame.reset(stream, .refusedStream))
+    }
+    let error = try await expectFailure(
+      .notResponding, raw(at: server.http2URL, method: .post, Fixtures.trusting))
+    #expect(!error.requestWasSent)
+    #expect(server.connectionCount <= 12)
   }
 }

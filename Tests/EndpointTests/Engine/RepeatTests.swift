@@ -109,4 +109,66 @@ import Testing
     #expect(rejection.statusCode == 417)
     #expect(server.requests.map(\.method) == ["GET", method.rawValue])
   }
+
+  @Test(arguments: [2, 128]) func concurrentGetsSurviveAGOAWAYEveryTenRequests(cap: Int) async throws {
+    let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: cap)
+    try await concurrently(cap == 2 ? 30 : 100) { worker in
+      let controller = Controller(defaultServerUrl: RealServer.goAway.url, transport: transport)
+      for round in 0..<5 {
+        let text = try await controller.load(raw("\(worker)-\(round)")).text
+        #expect(text == "/echo/\(worker)-\(round)")
+      }
+    }
+  }
+
+  @Test func aGetGetsPastAnyNumberOfStaleConnections() async throws {
+    let arrived = Shared(0)
+    let server = try ScriptedServer.raw { peer, _ in
+      guard peer.readHead() != nil else { return }
+      arrived.increment()
+      for _ in 0..<1000 where arrived.value < 20 { peer.pause(0.01) }
+      peer.respond()
+      _ = peer.readHead()
+    }
+    let controller = client(server.url)
+    try await concurrently(20) { _ in try await controller.load(raw()) }
+    try await controller.load(raw())
+    #expect(server.connectionCount == 21)
+  }
+
+  @Test func aRequestThatKillsEveryConnectionIsGivenUp() async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.pause(0.05)
+      if request.target == "/poison" { peer.close() } else { peer.respond() }
+    }
+    let controller = client(server.url)
+    try await concurrently(20) { _ in try await controller.load(raw()) }
+    try await expectFailure(.notResponding, raw("poison"), by: controller)
+    #expect(server.requests.count { $0.target == "/poison" } <= 4)
+  }
+
+  @Test(arguments: [false, true]) func aServerThatRequiresHTTP1IsNamed(byGoAway: Bool) async throws {
+    let server = try ScriptedServer.http2 { stream, _, peer in
+      peer.write(byGoAway ? Frame.goAway(after: 0, .http1Required) : Frame.reset(stream, .http1Required))
+    }
+    let error = try await failure {
+      try await client(server.http2URL, Fixtures.trusting).load(raw(method: .post))
+    }
+    #expect(error.description.contains(".http1Only"), "\(error)")
+    #expect(server.connectionCount == 1)
+  }
+
+  @Test func onlyProofLetsAPostGoOutAgain() {
+    func verdicts(isIdempotent: Bool, wasRefused: Bool, canResendBody: Bool = true) -> [RepeatRule.Verdict] {
+      [1, 3, 11].map {
+        RepeatRule.verdict(
+          isIdempotent: isIdempotent, wasRefused: wasRefused, canResendBody: canResendBody, lossCount: $0)
+      }
+    }
+    #expect(verdicts(isIdempotent: false, wasRefused: false) == [.giveUp, .giveUp, .giveUp])
+    #expect(verdicts(isIdempotent: false, wasRefused: true) == [.sendAgain, .sendOnNewConnection, .giveUp])
+    #expect(verdicts(isIdempotent: true, wasRefused: false) == [.sendAgain, .sendOnNewConnection, .giveUp])
+    #expect(
+      verdicts(isIdempotent: true, wasRefused: true, canResendBody: false) == [.giveUp, .giveUp, .giveUp])
+  }
 }

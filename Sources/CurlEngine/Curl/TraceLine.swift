@@ -1,0 +1,68 @@
+import EndpointCore
+import Glibc
+
+/// What a line of curl's trace says of an HTTP/2 stream. Curl has no other way to tell these things.
+///
+/// A line counts only from its start, as a server's text may stand further on. Should the words change, nothing
+/// is recognized, and no request is repeated because of it.
+package enum TraceLine: Equatable, Sendable {
+  // These go to the stream's own handle.
+  case opened(stream: Int)
+  /// The server never acted on the request (RFC 9113 §8.7).
+  case refused
+  case http1Required
+
+  // These go to whichever handle is reading the connection.
+  case ended(stream: Int)
+  case resetWithoutError(stream: Int)
+
+  package init?(_ line: UnsafeBufferPointer<UInt8>) {
+    let layer: StaticString = "[HTTP/2] ["
+    guard Self.text(line[...], startsWith: layer) else {
+      // The first is true only of a handle with a plain history. The last is how libcurl 7.88 spells it.
+      if Self.text(line[...], startsWith: "REFUSED_STREAM, retrying") {
+        self = .refused
+      } else if Self.text(line[...], startsWith: "Downgrades to HTTP/1.1")
+        || Self.text(line[...], startsWith: "received GOAWAY, error=13,")
+        || Self.text(line[...], startsWith: "recveived GOAWAY, error=13,")
+      {
+        self = .http1Required
+      } else {
+        return nil
+      }
+      return
+    }
+    let digits = line[layer.utf8CodeUnitCount...].prefix(while: \.isDigit)
+    guard let stream = digits.decimalValue.flatMap({ Int(exactly: $0) }) else { return nil }
+    let rest = line[digits.endIndex...]
+    if Self.text(rest, startsWith: "] <- FRAME[") {
+      if Self.text(rest, startsWith: "] <- FRAME[RST_STREAM, len=4, flags=0, error=0]") {
+        self = .resetWithoutError(stream: stream)
+      } else if Self.text(rest, startsWith: "] <- FRAME[DATA,")
+        || Self.text(rest, startsWith: "] <- FRAME[HEADERS,"),
+        rest.indices.contains(where: { rest[$0] == " " && Self.text(line[$0...], startsWith: " eos=1") })
+      {
+        self = .ended(stream: stream)
+      } else {
+        return nil
+      }
+    } else if Self.text(rest, startsWith: "] OPENED stream") {
+      self = .opened(stream: stream)
+    } else if Self.text(rest, startsWith: "] RESET: REFUSED_STREAM") {
+      self = .refused
+    } else {
+      return nil
+    }
+  }
+
+  private static func text(_ bytes: Slice<UnsafeBufferPointer<UInt8>>, startsWith prefix: StaticString)
+    -> Bool
+  {
+    guard bytes.count >= prefix.utf8CodeUnitCount,
+      let start = UnsafeBufferPointer(rebasing: bytes).baseAddress
+    else {
+      return false
+    }
+    return memcmp(start, prefix.utf8Start, prefix.utf8CodeUnitCount) == 0
+  }
+}
