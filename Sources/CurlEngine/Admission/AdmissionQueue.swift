@@ -119,6 +119,8 @@ final class AdmissionQueue {
   /// Whether an unplaced transfer may open a connection.
   func hasConnection(for seat: Seat) -> Bool { seat.lane?.reservedCount ?? 0 > 0 || mayOpen(seat) }
 
+  func isPastCap(_ host: HostState) -> Bool { host.connectionCount > limits.perHost }
+
   /// Changes a lane's counts, and keeps the totals in step. Waiting transfers get any room that comes of it.
   func update(_ lane: Lane, _ change: () -> Void) {
     let before = lane.connectionCount

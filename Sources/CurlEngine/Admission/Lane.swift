@@ -26,11 +26,13 @@ final class Lane {
   @exclusivity(unchecked) var soloCount: Int = 0
   /// Whether it last served such transfers, and so has their idle connections.
   @exclusivity(unchecked) var wasSolo: Bool = false
+  /// Connections that may be dead. Curl would give them new transfers as long as they have any.
+  @exclusivity(unchecked) var suspectCount: Int = 0
 
   init(group: LaneGroup) { self.group = group }
 
   var transferCount: Int { unplacedCount + openers.count + connectedCount }
   var connectionCount: Int { reservedCount + openers.count + busyConnectionCount }
-  var takesNewTransfers: Bool { pool?.isRetired != true }
+  var takesNewTransfers: Bool { suspectCount == 0 && pool?.isRetired != true }
   var hasSpareStream: Bool { group.sharing == .http2 && transferCount < connectionCount * group.streamLimit }
 }

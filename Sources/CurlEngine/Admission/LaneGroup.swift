@@ -70,7 +70,8 @@ final class LaneGroup {
   func makeLane() -> Lane {
     lanes.removeAll { $0.transferCount == 0 && $0.pool?.isRetired != false }
     let lane = Lane(group: self)
-    lanes.append(lane)
+    // Ahead of a lane that it stands in for, so that its connections are still preferred when that one is back.
+    lanes.insert(lane, at: lanes.firstIndex { !$0.takesNewTransfers } ?? lanes.endIndex)
     return lane
   }
 }

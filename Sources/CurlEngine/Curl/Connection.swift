@@ -22,6 +22,9 @@ final class Connection {
   @exclusivity(unchecked) var requestCount: Int = 0
   /// Its transfers by their HTTP/2 stream, where curl's trace shows that.
   @exclusivity(unchecked) var streams: [Int: Transfer] = [:]
+  @exclusivity(unchecked) private(set) var liveness: Liveness
+  /// It may be dead, so its lane takes no new transfer until it stirs or is left.
+  private var isSuspect: Bool = false
   var requiresHTTP1: Bool = false
   var isClosed: Bool = false
 
@@ -35,6 +38,7 @@ final class Connection {
     self.peerAddress = peerAddress
     self.origin = origin
     self.tlsLayers = tlsLayers
+    liveness = Liveness(at: openTime)
   }
 
   var isIdle: Bool { transferCount == 0 }
@@ -55,7 +59,21 @@ final class Connection {
     return poll(&entry, 1, 0) > 0
   }
 
+  func noteRequest(at now: Nanoseconds) { liveness.noteRequest(at: now) }
+
+  func noteInput(at now: Nanoseconds, in admission: AdmissionQueue) {
+    liveness.noteInput(at: now)
+    setSuspect(false, in: admission)
+  }
+
+  func setSuspect(_ isSuspect: Bool, in admission: AdmissionQueue) {
+    guard isSuspect != self.isSuspect, let lane else { return }
+    self.isSuspect = isSuspect
+    admission.update(lane) { lane.suspectCount += isSuspect ? 1 : -1 }
+  }
+
   func stopCounting(in admission: AdmissionQueue) {
+    setSuspect(false, in: admission)
     guard let lane = lane.take() else { return }
     admission.update(lane) { lane.busyConnectionCount -= 1 }
   }

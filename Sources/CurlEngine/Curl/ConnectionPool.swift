@@ -136,6 +136,9 @@ final class ConnectionPool: Scheduled {
 
   func socketIsReady(_ socket: Int32, events: UInt32) {
     if !loop.connecting.isEmpty { loop.connecting[socket]?.checkConnected(socket) }
+    if route.multiplexes && events & EPOLLIN.rawValue != 0 {
+      connections[socket: socket]?.noteInput(at: .now, in: loop.admission)
+    }
     fruitlessRunCount = 0
     var mask: Int32 = 0
     if events & (EPOLLIN.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0 { mask |= CURL_CSELECT_IN }

@@ -79,6 +79,7 @@ extension Transfer {
       return false
     }
     take(connection)
+    if connection.isHTTP2 != false { connection.noteRequest(at: .now) }
     if connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent) {
       easy.startTracing()
     }

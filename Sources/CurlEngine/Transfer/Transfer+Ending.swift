@@ -40,7 +40,7 @@ extension Transfer {
     let total = settings.total ?? Nanoseconds(clamping: request.defaultTotal)
     let error = classify(
       .timeout(phase, limit: phase == .total && total < .max ? total : clock.limit(of: phase)))
-    retirePoolIfSilent()
+    if hop.connection?.liveness.wasSilent(since: clock.lastActivity) == true { suspectConnection() }
     concludeOrFail(error)
   }
 
@@ -117,14 +117,13 @@ extension Transfer {
     return true
   }
 
-  /// A hung HTTP/2 connection would stay in the pool and time out every later request.
-  func retirePoolIfSilent() {
-    guard let easy = hop.easy, hop.hasLeft else { return }
-    let sharing = easy.pool.transfers(on: hop.connection)
-    // Curl keeps a connection while any transfer uses it, so new requests must be led elsewhere.
-    let isAlive = sharing.contains {
-      $0.clock.stage == .receiving && $0.clock.lastActivity > clock.lastActivity
-    }
-    if sharing.count > 1 && !isAlive { easy.pool.retire() }
+  /// Leads new requests away from a shared connection. The last to leave it with no answer closes it.
+  ///
+  /// A host that is past its cap could open no other, and a quiet connection is better than none.
+  func suspectConnection() {
+    guard let connection = hop.connection, connection.transferCount > 1, let seat,
+      !loop.admission.isPastCap(seat.host)
+    else { return }
+    connection.setSuspect(true, in: loop.admission)
   }
 }

@@ -15,7 +15,11 @@ extension Transfer {
     do {
       try hop.head.take(line, limit: settings.maxHeaderBytes)
       guard hop.head.hasFinalStatus, !wasComplete else { return true }
-      if clock.stage != .receiving { enter(.receiving) }
+      if clock.stage != .receiving {
+        enter(.receiving)
+        // Curl also reads when the loop has not seen the socket stir.
+        hop.connection?.noteInput(at: clock.lastActivity, in: loop.admission)
+      }
       if hop.head.isComplete { try headDidComplete() }
       return true
     } catch {

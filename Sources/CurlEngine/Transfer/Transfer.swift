@@ -68,8 +68,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     // The task's handler can run before the task has submitted the transfer.
     if life == .new { life = .cancelledEarly }
     guard life == .running else { return }
-    // A caller with a deadline of its own never lets our timers find a hung connection.
-    if .now - clock.lastActivity > 2 * .second { retirePoolIfSilent() }
+    if hop.connection?.liveness.isLongSilent(at: .now) == true { suspectConnection() }
     fail(.cancelled)
   }
 
