@@ -25,6 +25,8 @@ final class Connection {
   @exclusivity(unchecked) private(set) var liveness: Liveness
   /// It may be dead, so its lane takes no new transfer until it stirs or is left.
   private var isSuspect: Bool = false
+  /// It takes no new transfer, however lively it is. The first that curl gives it when it is idle closes it.
+  var isDraining: Bool = false
   var requiresHTTP1: Bool = false
   var isClosed: Bool = false
 
@@ -63,7 +65,7 @@ final class Connection {
 
   func noteInput(at now: Nanoseconds, in admission: AdmissionQueue) {
     liveness.noteInput(at: now)
-    setSuspect(false, in: admission)
+    if !isDraining { setSuspect(false, in: admission) }
   }
 
   func setSuspect(_ isSuspect: Bool, in admission: AdmissionQueue) {

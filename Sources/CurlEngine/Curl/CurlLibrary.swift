@@ -8,6 +8,9 @@ package enum CurlLibrary {
   package static let version: CurlVersion = CurlVersion(
     number: curl_version_info(CURLVERSION_FIRST).pointee.version_num)
 
+  package static let nghttp2Version: NGHTTP2Version = NGHTTP2Version(
+    number: curl_version_info(CURLVERSION_FIRST).pointee.nghttp2_ver_num)
+
   private static let startupProblem: String? = {
     OpenSSL.skipCleanupAtExit()
     guard curl_global_init(Int(CURL_GLOBAL_DEFAULT)) == CURLE_OK else {

@@ -54,3 +54,13 @@ package struct CurlVersion: Comparable, Sendable {
   /// `CURLMOPT_QUICK_EXIT`, without which closing a pool waits for a lookup that hangs (39036c9021).
   var hasMultiQuickExit: Bool { self >= CurlVersion(8, 20) }
 }
+
+/// The same for nghttp2, which speaks HTTP/2 for libcurl. The commits are nghttp2's.
+package struct NGHTTP2Version: Sendable {
+  /// The version as 0xMMmmpp.
+  let number: UInt32
+
+  /// Frames that were in flight for a stream we have reset count as abuse, and a thousand of them end the
+  /// connection (from 06fb688b to c4e990bc).
+  package var punishesLateFrames: Bool { (0x01_4300..<0x01_4500).contains(number) }
+}

@@ -15,7 +15,7 @@ struct Hop {
 
   /// Why curl was stopped with no outcome. The transfer then goes on with another handle.
   enum Detour {
-    /// The connection that curl chose has stray bytes.
+    /// The connection that curl chose is unfit, and has been closed.
     case staleConnection
     /// Curl wants a new connection, and the transfer must wait for one.
     case noConnection

@@ -134,6 +134,7 @@ extension Transfer {
   /// On HTTP/2 input is normal, and only a request that cannot be repeated must avoid a closed connection.
   private func isStale(_ connection: Connection, in pool: ConnectionPool) -> Bool {
     guard connection.isHTTP2 == true else { return pool.isFree(connection) && connection.hasUnreadInput }
+    if connection.isDraining { return pool.isFree(connection) }
     return !request.method.isIdempotent && pool.isFree(connection) && connection.isClosedByPeer
   }
 

@@ -126,4 +126,14 @@ extension Transfer {
     else { return }
     connection.setSuspect(true, in: loop.admission)
   }
+
+  /// Stopping a stream that may have frames in flight must not add up to the end of a shared connection.
+  func drainConnectionIfAtRisk(at now: Nanoseconds) {
+    guard CurlLibrary.nghttp2Version.punishesLateFrames, let connection = hop.connection,
+      connection.isHTTP2 == true,
+      now - clock.lastActivity < .second
+    else { return }
+    connection.isDraining = true
+    connection.setSuspect(true, in: loop.admission)
+  }
 }

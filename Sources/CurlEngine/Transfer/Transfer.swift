@@ -145,6 +145,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     if !hop.didFinishCleanly && hop.hasLeft && hop.connection?.transferCount == 1 {
       easy.closeConnectionOnRemoval()
     }
+    if !hop.didFinishCleanly { drainConnectionIfAtRisk(at: now) }
     leaveConnection()
     easy.pool.remove(easy, at: now)
   }

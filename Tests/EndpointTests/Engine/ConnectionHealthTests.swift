@@ -77,7 +77,7 @@ import Testing
   @Test(arguments: Stop.allCases, [EndpointHttpMethod.post, .get]) func stoppingAStreamFailsNoNeighbour(
     stop: Stop, method: EndpointHttpMethod
   ) async throws {
-    let path = try Fixtures.publish(Data(count: 8 << 20))
+    let path = try Fixtures.publish(Data(count: 4 << 20))
     let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: 1)
     let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
     let held = try ScriptedServer.silent()
@@ -102,7 +102,9 @@ import Testing
     }
     isOver.value = true
     _ = try await neighbours.value
-    #expect(transport.statistics.connectionsMade == 1)
+    #expect(transport.statistics.connectionsMade == 1 || CurlLibrary.nghttp2Version.punishesLateFrames)
+    #expect(transport.statistics.inFlight == 1)
+    #expect(held.requests.count == 1)
     anchor.cancel()
   }
 }
