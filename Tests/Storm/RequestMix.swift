@@ -7,16 +7,27 @@ struct RequestMix: Sendable {
 
   /// The kinds that are POSTs which nginx answers without reading them.
   private static let earlyAnswers = 400..<450
+  /// POSTs to an nginx that sends GOAWAY after every hundred requests, and GETs beside them.
+  private static let postsUnderGoAway = 450..<550
+  private static let getsUnderGoAway = 550..<600
+  private static let longHistories = 600..<700
 
   let extraCompletions = Shared(0)
   let faulty: ScriptedServer
+  let ledger: PostLedger
+  let longHistory: LongHistory
   private let folder: URL
   private let callbacks = DispatchQueue(label: "storm")
 
-  init() throws {
+  init(count: Int) throws {
+    let ledger = PostLedger(count: count)
+    self.ledger = ledger
+    longHistory = try LongHistory(ledger: ledger)
     folder = try Fixtures.newFolder()
     faulty = try .raw { peer, _ in
-      while peer.isOpen, let request = peer.readHead(), let body = peer.readBody(of: request) {
+      while peer.isOpen, var request = peer.readHead(), let body = peer.readBody(of: request) {
+        request.body = body
+        ledger.note(request)
         switch request.target {
         case "/reset": peer.reset()
         case "/stall": peer.hang()
@@ -47,15 +58,19 @@ struct RequestMix: Sendable {
       where [fault, .shutDown, cancelDelay == nil ? nil : .cancelled].contains(error.kind)
     {
       return error.kind.description
-    } catch let error as TransportError
-      where error.curlCode == 92 && Self.earlyAnswers.contains(kind)
-      && CurlLibrary.version < CurlVersion(8, 0)
-    {
-      // A fault of libcurl 7's, which docs/connections.md states. It is counted on its own line.
-      return "early answer lost by libcurl 7"
+    } catch let error as TransportError where Self.metClosingConnection(kind, error) {
+      return "a POST met a connection as it closed"
     } catch {
       return "WRONG: " + "\(error)".filter { !$0.isNumber }
     }
+  }
+
+  /// The one loss that nothing can prevent. Under GOAWAYs it takes a host at its cap, where POSTs share.
+  private static func metClosingConnection(_ kind: Int, _ error: TransportError) -> Bool {
+    guard error.kind == .notResponding, error.timeout == nil, error.description.contains("outcome is unknown")
+    else { return false }
+    if postsUnderGoAway.contains(kind) { return error.description.contains("maxConnectionsPerHost") }
+    return longHistories.contains(kind) && LongHistory.isPost(kind % 10)
   }
 
   private func load(_ kind: Int, own: String, by controller: Controller, file: URL) async throws -> Data? {
@@ -67,7 +82,7 @@ struct RequestMix: Sendable {
         options: options)
     }
     switch kind {
-    case 0..<7: return try await controller.load(endpoint("reset", at: faulty.url, body: Data()))
+    case 0..<7: return try await controller.load(endpoint("reset", at: faulty.url, body: own.bytes))
     case 7..<10:
       return try await controller.load(
         endpoint("stall", at: faulty.url, .init(timeouts: Timeouts(firstByte: .milliseconds(10)))))
@@ -86,6 +101,15 @@ struct RequestMix: Sendable {
     case 310..<400:
       return try await controller.load(endpoint(own, .init(connection: .init(httpVersion: .http1Only))))
     case Self.earlyAnswers: return try await controller.load(endpoint(own, body: own.bytes))
+    case Self.postsUnderGoAway:
+      let target = ledger.nginxPrefix + own.dropFirst()
+      let answer = try await controller.load(
+        endpoint(target, at: RealServer.goAwayAfter100.url, body: own.bytes))
+      ledger.noteAnswerByNginx()
+      return answer == target.bytes ? own.bytes : answer
+    case Self.getsUnderGoAway:
+      return try await controller.load(endpoint(own, at: RealServer.goAwayAfter100.url))
+    case Self.longHistories: return try await longHistory.send(own, kind: kind % 10)
     default: return try await controller.load(endpoint(own))
     }
   }

@@ -19,7 +19,7 @@ struct Storm: Sendable {
     guard CommandLine.arguments.count == 3, let count = Int(CommandLine.arguments[1]),
       let seed = UInt64(CommandLine.arguments[2])
     else { throw TestFailure("usage: endpoint-storm COUNT SEED") }
-    let storm = Storm(mix: try RequestMix())
+    let storm = Storm(mix: try RequestMix(count: count))
     try storm.rotate(to: "alice")
     let rotation = Task {
       for round in 0... {
@@ -37,7 +37,11 @@ struct Storm: Sendable {
     rotation.cancel()
     let outcomes = storm.outcomes.value
     print(outcomes.sorted { $0.key < $1.key }.map { "\($0): \($1)" }.joined(separator: "\n"))
+    let posts = storm.mix.ledger.audit()
+    print("POSTs that the servers acted on: \(posts.seen), of them twice: \(posts.repeated)")
     let complaints = [
+      "a POST ran twice": posts.repeated > 0,
+      "the servers did not count the POSTs": posts.seen == 0 || posts.uncounted > 0,
       "not every request completed exactly once": outcomes.values.reduce(0, +) != count
         || storm.mix.extraCompletions.value > 0,
       "there were wrong outcomes": outcomes.keys.contains { $0.hasPrefix("WRONG") },
@@ -83,7 +87,10 @@ struct Storm: Sendable {
       }
     }
     await current.update { $0.take() }?.shutdown()
-    try await eventually("the scripted server's connections to close") { mix.faulty.openCount == 0 }
+    await mix.longHistory.restart()
+    try await eventually("the scripted servers' connections to close") {
+      mix.faulty.openCount + mix.longHistory.openCount == 0
+    }
     try await pause(0.2)
   }
 
