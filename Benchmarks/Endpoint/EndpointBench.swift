@@ -43,7 +43,7 @@ struct EndpointBench: Sendable {
     case "held": try await measureBesideHeldConnections()
     case "held-idle": try await measureIdleCPU()
     case "burst": try await measureBurst()
-    case "slow-disk", "big-parse": try await measureBesideBlockingWork()
+    case "slow-disk", "big-parse", "flood": try await measureBesideBlockingWork()
     case "timers": try await measureTimers()
     default: Job.decline()
     }

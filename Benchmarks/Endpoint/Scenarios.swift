@@ -74,6 +74,8 @@ extension EndpointBench {
     await Task.yield()
     if job.work == "big-parse" {
       try await controller.load(CodableEndpoint<[Row]>(pathPrefix: "rows.json"))
+    } else if job.work == "flood" {
+      try await endureFlood()
     } else {
       try await controller.load(
         FileDownloadEndpoint(destination: job.destination, pathPrefix: "rows.json", verify: SlowDisk()))
@@ -85,10 +87,26 @@ extension EndpointBench {
       latencies: [sorted[sorted.count / 2], sorted[sorted.count / 2], sorted[sorted.count - 1]])
   }
 
+  /// Loads for a second from a peer that sends one-byte chunks as fast as it can.
+  private func endureFlood() async throws {
+    let (listener, address) = try Self.listen(backlog: 1)
+    Thread.detachNewThread {
+      let peer = accept(listener, nil, nil)
+      let chunks = Array(String(repeating: "1\r\nx\r\n", count: 100_000).utf8)
+      var next = Array("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n".utf8)
+      while send(peer, next, next.count, Int32(MSG_NOSIGNAL)) == next.count { next = chunks }
+    }
+    let options = TransferOptions(timeouts: Timeouts(total: .seconds(1)), maxBodyBytes: .max)
+    do {
+      try await controller.load(Endpoint<Data>(serverUrl: URL(string: "http://\(address)"), options: options))
+      Job.fail("the flood ended by itself")
+    } catch let error as TransportError where error.timeout == .total {}
+  }
+
   /// The latency columns hold how late the timers fired.
   func measureTimers() async throws {
     let limit = Duration.milliseconds(50)
-    let (deaf, full) = (try Self.listen(backlog: 4096), try Self.listen(backlog: 0))
+    let (deaf, full) = (try Self.listen(backlog: 4096).address, try Self.listen(backlog: 0).address)
     let single = Controller(transport: CurlTransport(maxConnectionsPerHost: 1))
     // This takes the one place in `single`, and in the backlog of `full`, so that later SYNs are dropped.
     Task { try await single.load(Endpoint<Data>(serverUrl: URL(string: "http://\(full)"))) }
@@ -118,8 +136,8 @@ extension EndpointBench {
     meter.report(units: 0, latencies: lateness)
   }
 
-  /// A loopback socket that never accepts.
-  private static func listen(backlog: Int32) throws -> String {
+  /// A loopback socket that accepts nothing by itself.
+  private static func listen(backlog: Int32) throws -> (socket: Int32, address: String) {
     let descriptor = socket(AF_INET, Int32(SOCK_STREAM.rawValue), 0)
     var address = sockaddr_in()
     (address.sin_family, address.sin_addr.s_addr) = (sa_family_t(AF_INET), UInt32(0x7F00_0001).bigEndian)
@@ -130,7 +148,7 @@ extension EndpointBench {
         getsockname(descriptor, generic, &size) == 0
       else { Job.fail("cannot listen") }
     }
-    return "127.0.0.1:\(UInt16(bigEndian: address.sin_port))"
+    return (descriptor, "127.0.0.1:\(UInt16(bigEndian: address.sin_port))")
   }
 }
 
