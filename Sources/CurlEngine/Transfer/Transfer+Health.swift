@@ -1,0 +1,24 @@
+import EndpointCore
+
+/// What a transfer that ends badly means for the others on its connection.
+extension Transfer {
+  /// Leads new requests away from a shared connection. The last to leave it with no answer closes it.
+  ///
+  /// A host that is past its cap could open no other, and a quiet connection is better than none.
+  func suspectConnection() {
+    guard let connection = hop.connection, connection.transferCount > 1, let seat,
+      !loop.admission.isPastCap(seat.host)
+    else { return }
+    connection.setSuspect(true, in: loop.admission)
+  }
+
+  /// Stopping a stream that may have frames in flight must not add up to the end of a shared connection.
+  func drainConnectionIfAtRisk(at now: Nanoseconds) {
+    guard CurlLibrary.nghttp2Version.punishesLateFrames, let connection = hop.connection,
+      connection.isHTTP2 == true,
+      now - clock.lastActivity < .second
+    else { return }
+    connection.isDraining = true
+    connection.setSuspect(true, in: loop.admission)
+  }
+}
