@@ -110,6 +110,8 @@ final class EventLoop: Scheduled, @unchecked Sendable {
       batch.removeAll(keepingCapacity: batch.capacity <= 4096)
       settle()
       let wasBusy = poller?.dispatchReadyEvents() ?? false
+      // A transfer that has just returned to the queue must get its chance before its limit is looked at.
+      admitWaiting()
       fireTimers()
       settle()
       if !answered.isEmpty { wakeCallers() }
@@ -152,10 +154,14 @@ final class EventLoop: Scheduled, @unchecked Sendable {
   ///
   /// What that gives rise to waits for the next call, as curl may ask again without end.
   private func settle() {
-    while let transfer = readyTransfers.popFirst() ?? admission.nextAdmitted() { transfer.dispatch() }
+    admitWaiting()
     swap(&duePools, &workingPools)
     for pool in workingPools { pool.catchUp() }
     workingPools.removeAll(keepingCapacity: true)
+  }
+
+  private func admitWaiting() {
+    while let transfer = readyTransfers.popFirst() ?? admission.nextAdmitted() { transfer.dispatch() }
   }
 
   private func perform(_ command: Command) {

@@ -35,12 +35,12 @@ extension Transfer {
 
   func take(_ detour: Hop.Detour) {
     detach()
+    hop.bytesSent = 0
+    hop.isStarved = false
     switch detour {
     case .staleConnection: dispatch()
     case .noConnection: awaitConnection()
     case .lostConnection(let needsNew):
-      hop.bytesSent = 0
-      hop.isStarved = false
       hop.needsNewConnection = needsNew
       requeue()
     }

@@ -136,6 +136,18 @@ import Testing
     #expect(server.connectionCount == 21)
   }
 
+  @Test func aRepeatIsNoWaitInTheQueue() async throws {
+    let server = try ScriptedServer { request, peer in
+      if (5...7).contains(request.number) { return peer.close() }
+      peer.pause(0.1)
+      peer.respond()
+    }
+    let controller = client(server.url, .init(timeouts: Timeouts(queue: .zero)))
+    try await concurrently(4) { _ in try await controller.load(raw()) }
+    try await controller.load(raw())
+    #expect(server.requests.count == 8)
+  }
+
   @Test func aRequestThatKillsEveryConnectionIsGivenUp() async throws {
     let server = try ScriptedServer { request, peer in
       peer.pause(0.05)
