@@ -24,6 +24,8 @@ final class LaneGroup {
   @exclusivity(unchecked) private(set) var lanes: [Lane] = []
   /// What the last connection turned out to be.
   @exclusivity(unchecked) private(set) var sharing: Sharing
+  /// Beside an HTTP/1 connection there may still be a shared one, which a solo transfer must keep off.
+  private var hasEverShared: Bool = false
   /// Curl does not tell the server's limit. It is lowered when a transfer finds every connection full.
   @exclusivity(unchecked) var streamLimit: Int = usualStreamLimit
   /// Waiting and admitted transfers.
@@ -45,12 +47,13 @@ final class LaneGroup {
   /// Called once for each connection, when its protocol is known.
   func noteConnection(isHTTP2: Bool) {
     if multiplexes { sharing = isHTTP2 ? .http2 : .never }
+    if multiplexes && isHTTP2 { hasEverShared = true }
     streamLimit = Self.usualStreamLimit
   }
 
   /// Nil if the transfer must wait. Solo transfers and the others mix only when no connection is left to open.
   func placement(wantsSolo: Bool, mayShare: Bool, mayOpen: Bool) -> Placement? {
-    let isSolo = wantsSolo && sharing != .never
+    let isSolo = wantsSolo && (sharing != .never || hasEverShared)
     func shared(where suits: (Lane) -> Bool) -> Placement? {
       guard mayShare,
         let lane = lanes.first(where: { $0.takesNewTransfers && $0.hasSpareStream && suits($0) })

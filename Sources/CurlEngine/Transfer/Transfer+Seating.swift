@@ -80,6 +80,7 @@ extension Transfer {
     hop.wasRefused = false
     hop.streamEnding = nil
     seat.state = .connected
+    if connection.isHTTP2 == true && seat.group.sharing == .never { seat.group.noteConnection(isHTTP2: true) }
     loop.admission.update(lane) {
       lane.unplacedCount -= 1
       lane.connectedCount += 1

@@ -103,6 +103,21 @@ import Testing
     }
   }
 
+  @Test func oneHTTP1ConnectionDoesNotMakeAHostsPostsShare() async throws {
+    let held = try ScriptedServer.silent()
+    let relay = try ScriptedServer.relay { $0 == 2 ? .secureHTTP1 : .secure }
+    let transport = CurlTransport(options: Fixtures.trusting)
+    let controller = Controller(
+      defaultServerUrl: URL(string: "\(relay.relayURL)/via/\(held.port)/"), transport: transport)
+    var posts: [Task<Data, any Error>] = []
+    for count in 1...4 {
+      posts.append(Task { try await controller.load(raw(method: .post)) })
+      try await eventually { held.requests.count == count }
+    }
+    #expect(relay.connectionCount == 4)
+    for post in posts { post.cancel() }
+  }
+
   @Test func postsAndGetsInTurnUseOneConnection() async throws {
     let transport = CurlTransport(options: Fixtures.trusting)
     let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
