@@ -109,9 +109,10 @@ import Testing
     let transport = CurlTransport(options: Fixtures.trusting)
     let controller = Controller(
       defaultServerUrl: URL(string: "\(relay.relayURL)/via/\(held.port)/"), transport: transport)
+    // A GET holds the first connection, which the POSTs after the second must not join.
     var posts: [Task<Data, any Error>] = []
     for count in 1...4 {
-      posts.append(Task { try await controller.load(raw(method: .post)) })
+      posts.append(Task { try await controller.load(raw(method: count == 1 ? .get : .post)) })
       try await eventually { held.requests.count == count }
     }
     #expect(relay.connectionCount == 4)
