@@ -62,7 +62,8 @@ package enum FailureClassifier {
     where facts.mayHaveDroppedEarlyAnswer && detail == String(cString: curl_easy_strerror(code)):
       let what =
         "the server answered before it had read the body, and this libcurl may have lost some of that answer"
-      let advice = "Set httpVersion to .http1Only, or use libcurl 8.1 or later."
+      let advice =
+        "Set httpVersion to .http1Only, or use libcurl \(CurlVersion.firstToKeepEarlyAnswers) or later."
       guard facts.stage == .receiving else { return silence(what, advice: advice, facts) }
       return TransportError(kind: .interrupted, message: "\(what). \(advice)")
     // Not every libcurl says so when the server has asked for HTTP/1.1.

@@ -22,8 +22,9 @@ package enum CurlLibrary {
         "curl_global_trace")
       _ = trace?("http/2")
     }
-    return version.isSupported
-      ? nil : "libcurl 7.81 or later is needed, and this is \(String(cString: curl_version()))"
+    return version >= .oldestSupported
+      ? nil
+      : "libcurl \(CurlVersion.oldestSupported) or later is needed, and this is \(String(cString: curl_version()))"
   }()
 
   static func start() throws(TransportError) {

@@ -8,13 +8,16 @@
 /// | Before 8.17 | A handle's retries add up over its requests | 5e46318414 | `HandleHistory` |
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
 /// | Before 8.0 | A connection with unread bytes counts as alive | 7c5637b8b4 | `Connection.hasUnreadInput` |
+/// | 7.88 to 8.1 | A socket that never connected is closed unannounced | a70d97c46c | `Poller.didOpen` |
+/// | Before 8.16 | An address that drops SYNs is waited for too long | af69c9d636 | `Transfer.seekOtherAddresses` |
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL, and ignores `host!` | b0b4b481b5 | Neither is used. |
 /// | 8.11 to 8.14 | A paused HTTP/2 stream asks for a 0 ms timer without end | 0d70dfb79b | `ConnectionPool.setCurlTimer` |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |
+/// | 8.16 on | An unusable key is reported as a bad argument | d7918861d1 | `Transfer.curlDidFinish` |
 /// | 8.21 on | A CA path set to NULL becomes the built-in one | 5df33efab4 | `TrustStore`, and an empty folder |
 /// | 8.21 on | Escapes in a path are sent in upper case | 675a9b0189 | `EasyHandle.setExactTarget` |
 /// | 8.22 on | A connection is reused unchecked for a second | 2f1e94eaed | `Connection.hasUnreadInput` |
-package struct CurlVersion: Comparable, Sendable {
+package struct CurlVersion: Comparable, CustomStringConvertible, Sendable {
   /// The version as 0xMMmmpp.
   private let number: UInt32
 
@@ -26,8 +29,10 @@ package struct CurlVersion: Comparable, Sendable {
 
   package static func < (left: CurlVersion, right: CurlVersion) -> Bool { left.number < right.number }
 
+  package var description: String { "\(number >> 16).\(number >> 8 & 0xFF)" }
+
   /// The oldest that the tests run on. Modules/CCurl/shim.h asks the same of the headers.
-  var isSupported: Bool { self >= CurlVersion(7, 81) }
+  static let oldestSupported: CurlVersion = CurlVersion(7, 81)
 
   /// `CURLINFO_CAINFO` and `CURLINFO_CAPATH` (7bc785387d).
   var reportsTrustPaths: Bool { self >= CurlVersion(7, 84) }
@@ -43,7 +48,8 @@ package struct CurlVersion: Comparable, Sendable {
 
   /// An HTTP/2 response that comes before the request's body has gone out may be dropped with the reset that
   /// follows it, and the upload then waits for good (744dcf22fa).
-  package var mishandlesEarlyAnswers: Bool { self < CurlVersion(8, 1) }
+  package var mishandlesEarlyAnswers: Bool { self < .firstToKeepEarlyAnswers }
+  static let firstToKeepEarlyAnswers: CurlVersion = CurlVersion(8, 1)
 
   /// `curl_global_trace`, which shows how each HTTP/2 stream ends (e12b39e133, fbacb14c4c).
   package var tracesFrames: Bool { self >= CurlVersion(8, 3) }

@@ -19,7 +19,7 @@ package enum TraceLine: Equatable, Sendable {
   package init?(_ line: UnsafeBufferPointer<UInt8>) {
     let layer: StaticString = "[HTTP/2] ["
     guard Self.text(line[...], startsWith: layer) else {
-      // The first is true only of a handle with a plain history. The last is how libcurl 7.88 spells it.
+      // The first is true only of a handle with a plain history. The misspelling in the last is libcurl's.
       if Self.text(line[...], startsWith: "REFUSED_STREAM, retrying") {
         self = .refused
       } else if Self.text(line[...], startsWith: "Downgrades to HTTP/1.1")

@@ -103,7 +103,7 @@ final class Poller {
     for socket in watches.indices { unwatch(Int32(socket), by: pool) }
   }
 
-  /// Curl 7.88 may have closed the number's last socket unannounced, and still count on its registration.
+  /// Curl may have closed the number's last socket unannounced, and still count on its registration.
   func didOpen(_ socket: Int32) {
     let old = self[socket]
     self[socket] = Watch(pool: old.pool, isOurs: true)

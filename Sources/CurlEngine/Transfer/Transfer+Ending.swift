@@ -27,7 +27,7 @@ extension Transfer {
     }
     if let detour = detourAfterFailure(code) { return take(detour) }
     let detail = hop.easy?.errorText(for: code) ?? ""
-    // Curl 8.23 reports an unusable key as a bad argument.
+    // Curl may report an unusable key as a bad argument.
     let code =
       code == CURLE_BAD_FUNCTION_ARGUMENT && detail.contains("private key") ? CURLE_SSL_CERTPROBLEM : code
     if fallBackToLastGoodFiles(after: code, detail: detail) { return }

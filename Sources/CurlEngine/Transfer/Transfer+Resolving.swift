@@ -67,7 +67,7 @@ extension Transfer {
     }
   }
 
-  /// Curl 7.88 would stay with an address that drops our SYNs until the whole time is up.
+  /// Curl may stay with an address that drops our SYNs until the whole time is up.
   func seekOtherAddresses() {
     hop.fallbackTime = .max
     if clock.stage == .connecting && hop.runningLookup == nil { start(.destination) }
