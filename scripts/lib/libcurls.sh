@@ -85,6 +85,12 @@ bind_to_libcurl() {
     die "${executable##*/} did not pick libcurl $name up"
 }
 
+# bind_tests_to_libcurl NAME FOLDER: the same for the tests, and for the example daemon that they run.
+bind_tests_to_libcurl() {
+  bind_to_libcurl "$1" "$2/endpoint-mirror"
+  bind_to_libcurl "$1" "$2/EndpointPackageTests.xctest"
+}
+
 # Has $bound take curl's functions from a library of another name, as if it had been linked with that.
 prefer_library() {
   local symbol options=()

@@ -39,7 +39,9 @@ import Testing
     let bomb = try shell("head -c 200000000 /dev/zero | \(command)")
     let server = try ScriptedServer { _, peer in peer.respond(200, ["Content-Encoding": coding], body: bomb) }
     let growth = try await ThisProcess.peakGrowth {
-      try await expectFailure(.tooLarge, raw(at: server.url, .init(maxBodyBytes: 5 << 20)))
+      let isKnown = coding != "zstd" || LinkedLibcurl.hasZstd
+      try await expectFailure(
+        isKnown ? .tooLarge : .invalidResponse, raw(at: server.url, .init(maxBodyBytes: 5 << 20)))
     }
     #expect(growth < 32 || ThisProcess.isSanitized)
   }

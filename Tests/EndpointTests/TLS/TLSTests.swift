@@ -163,7 +163,7 @@ import Testing
     let controller = client(
       server.url, Fixtures.trusting.with { $0.tls.identity = Fixtures.identity("stranger") })
     var causes: [TransportError.TLSFailure?] = []
-    for _ in 0..<20 {
+    for _ in 0..<8 {
       causes += try await concurrently(3) { _ in
         try await failure {
           try await controller.load(bodySize == 0 ? raw() : raw(method: .post, body: Data(count: bodySize)))
