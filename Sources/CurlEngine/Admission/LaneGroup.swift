@@ -53,7 +53,8 @@ final class LaneGroup {
 
   /// Nil if the transfer must wait. Solo transfers and the others mix only when no connection is left to open.
   func placement(wantsSolo: Bool, mayShare: Bool, mayOpen: Bool) -> Placement? {
-    let isSolo = wantsSolo && (sharing != .never || hasEverShared)
+    let mayMeetOthers = sharing != .never || hasEverShared
+    let isSolo = wantsSolo && mayMeetOthers
     func shared(where suits: (Lane) -> Bool) -> Placement? {
       guard mayShare,
         let lane = lanes.first(where: { $0.takesNewTransfers && $0.hasSpareStream && suits($0) })
@@ -64,9 +65,10 @@ final class LaneGroup {
     guard mayOpen else { return shared { $0.wasSolo == isSolo } ?? shared { _ in true } }
     func suits(_ lane: Lane) -> Bool {
       lane.takesNewTransfers && lane.connectionCount < Lane.maxConnections
-        && (isSolo ? lane.soloCount > 0 || lane.transferCount == 0 : lane.soloCount == 0)
+        && (isSolo ? lane.soloCount > 0 || lane.transferCount == 0 : lane.soloCount == 0 || !mayMeetOthers)
     }
-    let lane = lanes.first { $0.wasSolo == isSolo && suits($0) } ?? lanes.first(where: suits)
+    let lane =
+      lanes.first { ($0.wasSolo == isSolo || !mayMeetOthers) && suits($0) } ?? lanes.first(where: suits)
     return Placement(lane: lane, reservesConnection: true, isSolo: isSolo)
   }
 

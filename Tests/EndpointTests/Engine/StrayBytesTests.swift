@@ -57,7 +57,11 @@ import Testing
   }
 
   @Test(arguments: Way.allCases) func aQuietConnectionIsReused(way: Way) async throws {
-    let server = try ScriptedServer { _, peer in peer.respond(body: Data(count: 40_000)) }
+    let server = try ScriptedServer { request, peer in
+      // One of the first requests is still under way when the server's version has become known.
+      if request.number == 1 { peer.pause(0.1) }
+      peer.respond(body: Data(count: 40_000))
+    }
     let controller = way.controller(for: server)
     try await concurrently(4) { _ in
       for _ in 0..<50 { try await controller.load(raw(method: .post)) }
