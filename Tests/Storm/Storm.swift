@@ -30,7 +30,7 @@ struct Storm: Sendable {
     var samples: [(megabytes: Int, descriptors: Int)] = []
     for fifth in 1...5 {
       try await storm.run(until: count * fifth / 5, seed: seed &+ UInt64(fifth * workers))
-      samples.append((ThisProcess.status("RssAnon") / 1024, ThisProcess.descriptors.count))
+      samples.append((ThisProcess.retainedMegabytes, ThisProcess.descriptors.count))
       defer { fflush(nil) }
       print("after \(count * fifth / 5): \(samples[fifth - 1])")
     }

@@ -157,6 +157,13 @@ public enum ThisProcess {
     ["__asan_init", "__tsan_init"].contains { (name: String) in dlsym(dlopen(nil, RTLD_NOW), name) != nil }
   }
 
+  /// Resident memory, without the free pages that the allocator's many arenas would hold on to.
+  public static var retainedMegabytes: Int {
+    typealias Trim = @convention(c) (Int) -> Int32
+    _ = unsafeBitCast(dlsym(dlopen(nil, RTLD_NOW), "malloc_trim"), to: Trim.self)(0)
+    return status("RssAnon") / 1024
+  }
+
   /// By how many megabytes `operation` raises the peak of resident memory.
   public nonisolated(nonsending) static func peakGrowth(_ operation: () async throws -> Void) async throws
     -> Int
