@@ -73,7 +73,7 @@ extension Transfer {
       hop.failure = TransportError(
         kind: .resources, message: "libcurl gave a connection that the engine did not open")
     }
-    guard let connection, !isReused || !isStale(connection, in: easy.pool) else {
+    guard let connection, !isReused || (mayTake(connection) && !isStale(connection, in: easy.pool)) else {
       hop.detour = .staleConnection
       easy.closeConnectionOnRemoval()
       return false

@@ -69,6 +69,12 @@ extension Transfer {
     enter(.queued)
   }
 
+  /// A transfer that was admitted to share must not make an idle connection busy past the caps.
+  func mayTake(_ connection: Connection) -> Bool {
+    guard let seat, seat.state == .unplaced, connection.isIdle else { return true }
+    return loop.admission.hasConnection(for: seat)
+  }
+
   func take(_ connection: Connection) {
     guard let seat, let lane = seat.lane else { return }
     stopOpening(hasFailed: false)
