@@ -84,6 +84,7 @@ final class AdmissionQueue {
     let host = seat.host
     host.transferCount -= 1
     seat.group.transferCount -= 1
+    seat.group.relaxStreamLimit()
     if seat.state == .waiting {
       host.waitingCount -= 1
       waitingCount -= 1
@@ -119,7 +120,10 @@ final class AdmissionQueue {
   /// Whether an unplaced transfer may open a connection.
   func hasConnection(for seat: Seat) -> Bool { seat.lane?.reservedCount ?? 0 > 0 || mayOpen(seat) }
 
-  func isPastCap(_ host: HostState) -> Bool { host.connectionCount > limits.perHost }
+  /// Whether the caps leave room for a new connection beside one of the host's that takes no more transfers.
+  func canReplaceConnection(of host: HostState) -> Bool {
+    host.connectionCount <= limits.perHost && connectionCount < sharedLimit
+  }
 
   /// Changes a lane's counts, and keeps the totals in step. Waiting transfers get any room that comes of it.
   func update(_ lane: Lane, _ change: () -> Void) {

@@ -51,6 +51,11 @@ final class LaneGroup {
     streamLimit = Self.usualStreamLimit
   }
 
+  /// A lowered limit may have been a passing one, so each transfer that leaves lets one more try.
+  func relaxStreamLimit() {
+    streamLimit = transferCount == 0 ? Self.usualStreamLimit : min(streamLimit + 1, Self.usualStreamLimit)
+  }
+
   /// Nil if the transfer must wait. Solo transfers and the others mix only when no connection is left to open.
   func placement(wantsSolo: Bool, mayShare: Bool, mayOpen: Bool) -> Placement? {
     let mayMeetOthers = sharing != .never || hasEverShared

@@ -4,10 +4,10 @@ import EndpointCore
 extension Transfer {
   /// Leads new requests away from a shared connection. The last to leave it with no answer closes it.
   ///
-  /// A host that is past its cap could open no other, and a quiet connection is better than none.
+  /// If no other could be opened, a quiet connection is better than none.
   func suspectConnection() {
     guard let connection = hop.connection, connection.transferCount > 1, let seat,
-      !loop.admission.isPastCap(seat.host)
+      loop.admission.canReplaceConnection(of: seat.host)
     else { return }
     connection.setSuspect(true, in: loop.admission)
   }

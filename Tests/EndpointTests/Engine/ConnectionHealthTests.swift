@@ -72,6 +72,17 @@ import Testing
     held.cancel()
   }
 
+  @Test func aQuietConnectionStaysInUseIfThereCanBeNoOther() async throws {
+    let poll = try ScriptedServer.silent()
+    let controller = Controller(transport: CurlTransport(options: Fixtures.trusting, maxConnections: 1))
+    let held = Task { try await controller.load(raw(at: poll.secureURL)) }
+    try await eventually { poll.requests.count == 1 }
+    let impatient = raw(at: poll.secureURL, .init(timeouts: Timeouts(firstByte: .milliseconds(200))))
+    try await expectFailure(.notResponding, impatient, by: controller)
+    _ = try await controller.visit(at: RealServer.secure.url, .init(timeouts: Timeouts(queue: .seconds(2))))
+    held.cancel()
+  }
+
   enum Stop: CaseIterable { case truncating, tooLarge, cancelling }
 
   @Test(arguments: Stop.allCases, [EndpointHttpMethod.post, .get]) func stoppingAStreamFailsNoNeighbour(
