@@ -173,7 +173,8 @@ final class AdmissionQueue {
   private func placement(for transfer: Transfer, at seat: Seat, isItsTurn: Bool) -> LaneGroup.Placement? {
     let mayShare = seat.group.sharing == .http2 && !isAHostShutOut
     let wantsSolo = transfer.wantsOwnConnection && soloCount < limits.solo
-    return seat.group.placement(wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(seat))
+    return seat.group.placement(
+      wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(seat), cap: limits.perHost)
   }
 
   private func mayOpen(_ seat: Seat) -> Bool {

@@ -20,6 +20,8 @@ final class Lane {
   /// Transfers that are on a connection, and those connections.
   @exclusivity(unchecked) var connectedCount: Int = 0
   @exclusivity(unchecked) var busyConnectionCount: Int = 0
+  /// The HTTP/2 connections that its transfers have opened and that are still open, idle ones included.
+  @exclusivity(unchecked) var openConnectionCount: Int = 0
   /// Unplaced transfers that wait to see whether they can share an opener's connection.
   @exclusivity(unchecked) var followers: [Transfer] = []
   /// Transfers that were admitted to have a connection to themselves.
@@ -33,6 +35,7 @@ final class Lane {
 
   var transferCount: Int { unplacedCount + openers.count + connectedCount }
   var connectionCount: Int { reservedCount + openers.count + busyConnectionCount }
+  var hasIdleConnection: Bool { openConnectionCount > busyConnectionCount + reservedCount }
   var takesNewTransfers: Bool { suspectCount == 0 && pool?.isRetired != true }
   var hasSpareStream: Bool { group.sharing == .http2 && transferCount < connectionCount * group.streamLimit }
 }

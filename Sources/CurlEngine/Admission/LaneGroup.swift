@@ -57,7 +57,7 @@ final class LaneGroup {
   }
 
   /// Nil if the transfer must wait. Solo transfers and the others mix only when no connection is left to open.
-  func placement(wantsSolo: Bool, mayShare: Bool, mayOpen: Bool) -> Placement? {
+  func placement(wantsSolo: Bool, mayShare: Bool, mayOpen: Bool, cap: Int) -> Placement? {
     let mayMeetOthers = sharing != .never || hasEverShared
     let isSolo = wantsSolo && mayMeetOthers
     func shared(where suits: (Lane) -> Bool) -> Placement? {
@@ -74,6 +74,9 @@ final class LaneGroup {
     }
     let lane =
       lanes.first { ($0.wasSolo == isSolo || !mayMeetOthers) && suits($0) } ?? lanes.first(where: suits)
+    if lane?.hasIdleConnection != true, let other = laneWithIdleConnection(atCap: cap) {
+      return Placement(lane: other, reservesConnection: true, isSolo: isSolo)
+    }
     return Placement(lane: lane, reservesConnection: true, isSolo: isSolo)
   }
 
@@ -83,5 +86,13 @@ final class LaneGroup {
     // Ahead of a lane that it stands in for, so that its connections are still preferred when that one is back.
     lanes.insert(lane, at: lanes.firstIndex { !$0.takesNewTransfers } ?? lanes.endIndex)
     return lane
+  }
+
+  /// With its idle connections the host may be at its cap. One of those then serves, whichever lane has it.
+  private func laneWithIdleConnection(atCap cap: Int) -> Lane? {
+    guard sharing == .http2,
+      lanes.reduce(0, { $0 + max($1.openConnectionCount + $1.openers.count, $1.connectionCount) }) >= cap
+    else { return nil }
+    return lanes.first { $0.takesNewTransfers && $0.hasIdleConnection }
   }
 }

@@ -15,6 +15,8 @@ final class Connection {
   @exclusivity(unchecked) var isHTTP2: Bool?
   /// Whether, over HTTP/2, it has carried a response to a request with a large body.
   var hasAnsweredUpload: Bool = false
+  /// The lane that opened it, if it is HTTP/2.
+  weak var homeLane: Lane?
   /// The lane that counts it as busy.
   @exclusivity(unchecked) var lane: Lane?
   @exclusivity(unchecked) var transferCount: Int = 0

@@ -126,6 +126,8 @@ extension Transfer {
     pool.connections.insert(connection)
     let route = pool.route
     connection.isHTTP2 = route.tls == nil ? route.isCleartextHTTP2 : hop.tlsLayers.last?.didAgreeOnHTTP2
+    if connection.isHTTP2 == true { connection.homeLane = seat?.lane }
+    connection.homeLane?.openConnectionCount += 1
     seat?.group.noteConnection(isHTTP2: connection.isHTTP2 == true)
     return connection
   }

@@ -119,6 +119,21 @@ import Testing
     for post in posts { post.cancel() }
   }
 
+  @Test(arguments: [1, 4]) func postsAndGetsTogetherOpenNoMoreThanTheCap(cap: Int) async throws {
+    let relay = try ScriptedServer.relay { _ in .secure }
+    let controller = Controller(
+      defaultServerUrl: relay.relayURL,
+      transport: CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: cap))
+    try await concurrently(8) { worker in
+      var random = SeededRandom(seed: UInt64(worker))
+      for _ in 0..<150 {
+        try await controller.load(raw("echo/a", method: random.pick([.get, .post])))
+        if random.int(0..<2) == 0 { try await pause(0.003) }
+      }
+    }
+    try await eventually("the host to have no more than its cap", within: 2) { relay.openCount <= cap }
+  }
+
   @Test func postsAndGetsInTurnUseOneConnection() async throws {
     let transport = CurlTransport(options: Fixtures.trusting)
     let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
