@@ -54,6 +54,9 @@ package struct CurlVersion: Comparable, CustomStringConvertible, Sendable {
   /// `curl_global_trace`, which shows how each HTTP/2 stream ends (e12b39e133, fbacb14c4c).
   package var tracesFrames: Bool { self >= CurlVersion(8, 3) }
 
+  /// A paused HTTP/1 transfer goes on reading its socket, into a buffer that fails at 64 MiB (8e2d7b9fa4).
+  var readsWhilePaused: Bool { self == CurlVersion(8, 5) }
+
   /// Each call sets the process's action for SIGPIPE back to the default, which kills (3eec5afbd0).
   var resetsSIGPIPEHandler: Bool { self == CurlVersion(8, 9, 1) }
 

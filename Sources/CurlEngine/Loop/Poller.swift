@@ -11,6 +11,9 @@ final class Poller {
     /// Nil while curl has no interest in the socket.
     var pool: Unmanaged<ConnectionPool>?
     var registered: UInt32 = 0
+    /// What curl asked for, which is more than is registered while input is ignored.
+    var wanted: UInt32 = 0
+    var ignoresInput: Bool = false
     /// Whether we opened the socket, and so will hear of its closing.
     var isOurs: Bool = false
   }
@@ -86,7 +89,15 @@ final class Poller {
 
   func watch(_ socket: Int32, for events: UInt32, by pool: ConnectionPool) {
     self[socket].pool = .passUnretained(pool)
-    register(socket, for: events)
+    self[socket].wanted = events
+    register(socket, for: self[socket].ignoresInput ? events & ~EPOLLIN.rawValue : events)
+  }
+
+  /// Keeps curl from hearing that a socket is readable, although it has asked to.
+  func setIgnoresInput(_ ignoresInput: Bool, on socket: Int32) {
+    self[socket].ignoresInput = ignoresInput
+    guard let pool = self[socket].pool else { return }
+    watch(socket, for: self[socket].wanted, by: pool.takeUnretainedValue())
   }
 
   func isWatched(_ socket: Int32) -> Bool { self[socket].pool != nil }
@@ -106,7 +117,7 @@ final class Poller {
   /// Curl may have closed the number's last socket unannounced, and still count on its registration.
   func didOpen(_ socket: Int32) {
     let old = self[socket]
-    self[socket] = Watch(pool: old.pool, isOurs: true)
+    self[socket] = Watch(pool: old.pool, wanted: old.wanted, isOurs: true)
     if old.pool != nil { register(socket, for: old.registered) }
   }
 

@@ -94,6 +94,7 @@ extension Transfer {
       guard total <= limit else { return refuse(over: limit) }
       guard pipe.offer(bytes) == .taken else {
         clock.setPaused(true, at: .now)
+        setSocketPaused(true)
         return EP_WRITE_PAUSE
       }
       wakeLater()
@@ -112,6 +113,14 @@ extension Transfer {
     hop.isYielding = true
     loop.submit(.resume(self))
     return true
+  }
+
+  /// Holds the socket's input back from a libcurl that would read on while it is paused.
+  func setSocketPaused(_ isPaused: Bool) {
+    guard CurlLibrary.version.readsWhilePaused, let connection = hop.connection, connection.isHTTP2 != true,
+      !connection.isClosed
+    else { return }
+    hop.easy?.pool.poller.setIgnoresInput(isPaused, on: connection.socket)
   }
 
   private func truncate() -> Int {

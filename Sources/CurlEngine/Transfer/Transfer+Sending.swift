@@ -40,6 +40,7 @@ extension Transfer {
   func resume() {
     guard isRunning, let easy = hop.easy, isPausedInCurl else { return }
     if clock.isPaused { clock.setPaused(false, at: .now) }
+    setSocketPaused(false)
     hop.isStarved = false
     hop.isYielding = false
     reschedule()

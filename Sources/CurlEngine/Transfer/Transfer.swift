@@ -140,6 +140,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     hop.feed.take()?.cancel()
     hop.awaitedFiles.take()?.forget(self)
     stopLookup()
+    if clock.isPaused { setSocketPaused(false) }
     guard let easy = hop.easy.take() else { return }
     // Curl would keep an HTTP/2 connection that may be hung, and whose server may not hear of the end.
     if !hop.didFinishCleanly && hop.hasLeft && hop.connection?.transferCount == 1 {

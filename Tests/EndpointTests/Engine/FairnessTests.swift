@@ -99,6 +99,20 @@ import Testing
     #expect(received == lines)
   }
 
+  @Test func aPausedStreamStopsItsServer() async throws {
+    let written = Shared(0)
+    let server = try ScriptedServer { _, peer in
+      peer.writeHead(length: 100 << 20)
+      let block = Data(count: 1 << 20)
+      while written.value < 100, peer.write(block) { written.increment() }
+    }
+    let stream = try await client(server.url).stream(raw())
+    try await pause(0.7)
+    // The kernel's buffers hold some megabytes.
+    #expect(written.value < 30)
+    #expect(try await stream.reduce(0) { $0 + $1.count } == 100 << 20)
+  }
+
   /// The body inflates past the stream's buffer from a single read, so it ends while the stream is paused.
   @Test func aPausedHTTP2StreamUsesNoCPU() async {
     await #expect(processExitsWith: .success) {
