@@ -135,7 +135,8 @@ package enum FailureClassifier {
   ) {
     let advice = "Raise Timeouts.\(phase)"
     switch phase {
-    case .queue: return ("no free connection within \(limit)", advice + ", maxConnectionsPerHost or maxConnections.")
+    case .queue:
+      return ("no free connection within \(limit)", advice + ", maxConnectionsPerHost or maxConnections.")
     case .resolve: return ("no answer from DNS within \(limit)", advice + " if DNS is slow.")
     case .connect: return ("no connection within \(limit)", advice + " if the network is slow.")
     case .tlsHandshake where facts.stage == .preparing:
@@ -170,7 +171,9 @@ package enum FailureClassifier {
     if facts.requestHasLeft && !facts.isIdempotent && facts.stage != .receiving {
       sentences.append("The outcome is unknown: the server may have acted on the request")
       if facts.hadToShare && timeout == nil {
-        sentences.append("It shared an HTTP/2 connection, for want of another: raise maxConnectionsPerHost or maxConnections")
+        sentences.append(
+          "It shared an HTTP/2 connection, for want of another: raise maxConnectionsPerHost or maxConnections"
+        )
       }
     }
     if let advice, !isUnreachable { sentences.append(String(advice.dropLast())) }
