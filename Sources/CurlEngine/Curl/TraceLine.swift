@@ -40,7 +40,7 @@ package enum TraceLine: Equatable, Sendable {
         self = .resetWithoutError(stream: stream)
       } else if Self.text(rest, startsWith: "] <- FRAME[DATA,")
         || Self.text(rest, startsWith: "] <- FRAME[HEADERS,"),
-        rest.indices.contains(where: { rest[$0] == " " && Self.text(line[$0...], startsWith: " eos=1") })
+        Self.hasEndOfStreamFlag(rest)
       {
         self = .ended(stream: stream)
       } else {
@@ -53,6 +53,15 @@ package enum TraceLine: Equatable, Sendable {
     } else {
       return nil
     }
+  }
+
+  /// It runs for every frame. In both kinds of line, the first "o" is the one in "eos=".
+  private static func hasEndOfStreamFlag(_ bytes: Slice<UnsafeBufferPointer<UInt8>>) -> Bool {
+    guard let start = UnsafeBufferPointer(rebasing: bytes).baseAddress,
+      let letter = memchr(start, Int32(UInt8(ascii: "o")), bytes.count)
+    else { return false }
+    let offset = UnsafeRawPointer(letter) - UnsafeRawPointer(start)
+    return text(bytes[(bytes.startIndex + offset)...], startsWith: "os=1")
   }
 
   private static func text(_ bytes: Slice<UnsafeBufferPointer<UInt8>>, startsWith prefix: StaticString)

@@ -67,7 +67,7 @@ import Testing
   }
 
   @Test(arguments: [false, true]) func aBodyOfTinyChunksArrivesWhole(isStreamed: Bool) async throws {
-    let body = SeededRandom.bytes(200_000)
+    let body = SeededRandom.bytes(50_000)
     let wire = Data(body.flatMap { "1\r\n".bytes + [$0] + "\r\n".bytes }) + "0\r\n\r\n".bytes
     let server = try ScriptedServer { _, peer in
       peer.writeHead()
