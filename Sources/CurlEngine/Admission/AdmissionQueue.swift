@@ -122,8 +122,10 @@ final class AdmissionQueue {
 
   /// Whether the caps leave room for a new connection beside one of the host's that takes no more transfers.
   func canReplaceConnection(of host: HostState) -> Bool {
-    host.connectionCount <= limits.perHost && connectionCount < sharedLimit
+    host.connectionCount <= limits.perHost && hasSpareConnections
   }
+
+  var hasSpareConnections: Bool { connectionCount < sharedLimit }
 
   /// Changes a lane's counts, and keeps the totals in step. Waiting transfers get any room that comes of it.
   func update(_ lane: Lane, _ change: () -> Void) {

@@ -19,6 +19,7 @@ extension Transfer {
       now - clock.lastActivity < .second
     else { return }
     connection.isDraining = true
-    connection.setSuspect(true, in: loop.admission)
+    // With no room for another, it serves on until it is next idle.
+    if loop.admission.hasSpareConnections { connection.setSuspect(true, in: loop.admission) }
   }
 }
