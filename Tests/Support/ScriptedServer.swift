@@ -76,8 +76,10 @@ public final class ScriptedServer: Sendable {
   public static func silent() throws -> ScriptedServer { try ScriptedServer { _, peer in peer.hang() } }
 
   /// Passes each connection on to a real server, unless `drops` says that its bytes are lost.
+  ///
+  /// With a `delay`, what the server writes in that time goes on in one piece.
   public static func relay(
-    to server: @escaping @Sendable (_ connection: Int) -> RealServer,
+    to server: @escaping @Sendable (_ connection: Int) -> RealServer, delay: Double = 0,
     drops: @escaping @Sendable (_ connection: Int) -> Bool = { _ in false }
   ) throws -> ScriptedServer {
     try raw { peer, connection in
@@ -86,6 +88,7 @@ public final class ScriptedServer: Sendable {
       var entries = [peer, upstream].map { pollfd(fd: $0.socket, events: Int16(POLLIN), revents: 0) }
       while poll(&entries, 2, 20_000) > 0 {
         let (source, target) = entries[0].revents != 0 ? (peer, upstream) : (upstream, peer)
+        if source === upstream && delay > 0 { peer.pause(delay) }
         guard let data = source.readSome() else { return }
         if !drops(connection) { target.write(data) }
       }

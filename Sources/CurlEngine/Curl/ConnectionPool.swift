@@ -30,6 +30,8 @@ final class ConnectionPool: Scheduled {
   private var starting: [EasyHandle] = []
   private var startingSolo: [EasyHandle] = []
   private var spareHandles: [EasyHandle] = []
+  /// Connections with input that no event of their socket will announce.
+  private var unfinishedReads: [Connection] = []
   private var curlDeadline: Nanoseconds = .max
   private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
   private var isAwaitingLoop: Bool = false
@@ -177,6 +179,9 @@ final class ConnectionPool: Scheduled {
     if !starting.isEmpty { start(exchange(&starting, with: [])) }
     isAwaitingLoop = false
     act(on: CURL_SOCKET_TIMEOUT, mask: 0)
+    for connection in exchange(&unfinishedReads, with: []) where !connection.isClosed {
+      socketIsReady(connection.socket, events: EPOLLIN.rawValue)
+    }
   }
 
   private func start(_ handles: [EasyHandle]) {
@@ -214,6 +219,16 @@ final class ConnectionPool: Scheduled {
       guard message.pointee.msg == CURLMSG_DONE else { continue }
       EasyHandle.owner(of: message.pointee.easy_handle)?.transfer?.curlDidFinish(
         with: message.pointee.data.result)
+    }
+    if route.proxy?.origin.isSecure == true { findUnfinishedReads() }
+  }
+
+  /// One of an HTTPS proxy's records may hold several of the server's, and curl may stop after the first.
+  private func findUnfinishedReads() {
+    for connection in connections.all
+    where !connection.isIdle && connection.tlsLayers.first?.hasNewLeftover() == true {
+      unfinishedReads.append(connection)
+      runSoon()
     }
   }
 

@@ -22,6 +22,18 @@ import Testing
     #expect(try await controller.visit(at: RealServer.secure.url).tls == "TLSv1.3")
   }
 
+  @Test func answersThatShareOneOfAnHTTPSProxysRecordsAllArrive() async throws {
+    let relay = try ScriptedServer.relay(to: { _ in .secure }, delay: 0.02)
+    let options = through("https", RealServer.secureProxy.port, trust: .file(Fixtures.tls("ca.pem")))
+    for _ in 0..<4 {
+      let controller = client(relay.relayURL, options.with { $0.timeouts.firstByte = .seconds(5) })
+      for width in [4, 1, 9, 30] {
+        let bodies = try await concurrently(width) { try await controller.load(raw("echo/\($0)")).text }
+        #expect(bodies == (0..<width).map { "/echo/\($0)" })
+      }
+    }
+  }
+
   @Test func anHTTPSProxyIsVerified() async throws {
     let options = through("https", RealServer.secureProxy.port, trust: .file(Fixtures.tls("other-ca.pem")))
     #expect(try await expectFailure(.tls, raw(at: RealServer.plain.url, options)).tlsFailure == .untrusted)
