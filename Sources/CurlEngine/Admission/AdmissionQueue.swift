@@ -186,7 +186,7 @@ final class AdmissionQueue {
   /// One connection may pass the cap while another drains, or a single long poll would shut its host out.
   private func isUnderItsCap(_ seat: Seat) -> Bool {
     let count = seat.host.connectionCount
-    return count < limits.perHost || (count == limits.perHost && seat.group.hasDrainingConnection)
+    return count < limits.perHost || (count == limits.perHost && seat.group.needsReplacementConnection)
   }
 
   private func admit(_ seat: Seat, by placement: LaneGroup.Placement) {

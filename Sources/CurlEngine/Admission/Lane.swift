@@ -37,5 +37,7 @@ final class Lane {
   var connectionCount: Int { reservedCount + openers.count + busyConnectionCount }
   var hasIdleConnection: Bool { openConnectionCount > busyConnectionCount + reservedCount }
   var takesNewTransfers: Bool { suspectCount == 0 && pool?.isRetired != true }
-  var hasSpareStream: Bool { group.sharing == .http2 && transferCount < connectionCount * group.streamLimit }
+  var hasSpareStream: Bool {
+    takesNewTransfers && group.sharing == .http2 && transferCount < connectionCount * group.streamLimit
+  }
 }

@@ -38,16 +38,18 @@ final class LaneGroup {
   }
 
   /// Whether a shared connection takes no new transfer, and so needs a replacement beside it.
-  var hasDrainingConnection: Bool {
+  var needsReplacementConnection: Bool {
     sharing == .http2 && lanes.contains { !$0.takesNewTransfers && $0.busyConnectionCount > 0 }
   }
 
-  var hasSpareStream: Bool { lanes.contains { $0.takesNewTransfers && $0.hasSpareStream } }
+  var hasSpareStream: Bool { lanes.contains(where: \.hasSpareStream) }
 
-  /// Called once for each connection, when its protocol is known.
+  /// Called when a connection's protocol becomes known.
   func noteConnection(isHTTP2: Bool) {
-    if multiplexes { sharing = isHTTP2 ? .http2 : .never }
-    if multiplexes && isHTTP2 { hasEverShared = true }
+    if multiplexes {
+      sharing = isHTTP2 ? .http2 : .never
+      hasEverShared = hasEverShared || isHTTP2
+    }
     streamLimit = Self.usualStreamLimit
   }
 
@@ -62,7 +64,7 @@ final class LaneGroup {
     let isSolo = wantsSolo && mayMeetOthers
     func shared(where suits: (Lane) -> Bool) -> Placement? {
       guard mayShare,
-        let lane = lanes.first(where: { $0.takesNewTransfers && $0.hasSpareStream && suits($0) })
+        let lane = lanes.first(where: { $0.hasSpareStream && suits($0) })
       else { return nil }
       return Placement(lane: lane, reservesConnection: false)
     }

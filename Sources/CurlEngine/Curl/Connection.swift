@@ -3,6 +3,9 @@ import Glibc
 
 /// What the engine knows of one of curl's connections, from its first request until its socket closes.
 final class Connection {
+  /// POLLRDHUP, which Glibc leaves out.
+  private static let peerHungUp: Int16 = 0x2000
+
   let socket: Int32
   let openTime: Nanoseconds
   let localPort: Int32
@@ -52,16 +55,9 @@ final class Connection {
   }
 
   /// Whether the peer has sent something, or closed, and curl has not taken that in.
-  var hasUnreadInput: Bool {
-    var entry = pollfd(fd: socket, events: Int16(POLLIN), revents: 0)
-    return poll(&entry, 1, 0) > 0 || tlsLayers.contains(where: \.hasBufferedInput)
-  }
+  var hasUnreadInput: Bool { isReady(for: Int16(POLLIN)) || tlsLayers.contains(where: \.hasBufferedInput) }
 
-  var isClosedByPeer: Bool {
-    let peerHungUp: Int16 = 0x2000  // POLLRDHUP
-    var entry = pollfd(fd: socket, events: peerHungUp, revents: 0)
-    return poll(&entry, 1, 0) > 0
-  }
+  var isClosedByPeer: Bool { isReady(for: Self.peerHungUp) }
 
   func noteRequest(at now: Nanoseconds) { liveness.noteRequest(at: now) }
 
@@ -80,5 +76,10 @@ final class Connection {
     setSuspect(false, in: admission)
     guard let lane = lane.take() else { return }
     admission.update(lane) { lane.busyConnectionCount -= 1 }
+  }
+
+  private func isReady(for events: Int16) -> Bool {
+    var entry = pollfd(fd: socket, events: events, revents: 0)
+    return poll(&entry, 1, 0) > 0
   }
 }

@@ -8,18 +8,17 @@ extension Transfer {
     // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
     guard hop.failure == nil, hop.detour == nil, !hop.head.isComplete else { return false }
     guard hop.connection != nil else { return true }
-    switch noteLoss() {
-    case .giveUp:
+    guard let detour = noteLoss() else {
       hop.failure = classify(.connectionLost)
       return false
+    }
     // Left to itself, curl also obeys a demand for HTTP/1.1. A refused POST needs a handle with no history.
-    case .sendAgain where request.method.isIdempotent:
-      leaveConnection()
-      return true
-    case let verdict:
-      hop.detour = .lostConnection(needsNew: verdict == .sendOnNewConnection)
+    guard case .lostConnection(needsNew: false) = detour, request.method.isIdempotent else {
+      hop.detour = detour
       return false
     }
+    leaveConnection()
+    return true
   }
 
   /// Curl gives up on some dead connections that it could have left for another, above all shared ones.
@@ -28,9 +27,7 @@ extension Transfer {
     let isLost =
       connection.requestCount > 1 && isConnectionFault(code)
       && (code != CURLE_HTTP2_STREAM || connection.isClosed)
-    guard isLost || hop.wasRefused else { return nil }
-    let verdict = noteLoss()
-    return verdict == .giveUp ? nil : .lostConnection(needsNew: verdict == .sendOnNewConnection)
+    return isLost || hop.wasRefused ? noteLoss() : nil
   }
 
   func take(_ detour: Hop.Detour) {
@@ -62,15 +59,17 @@ extension Transfer {
     }
   }
 
-  private func noteLoss() -> RepeatRule.Verdict {
+  /// Nil if the request must not go out again.
+  private func noteLoss() -> Hop.Detour? {
     hop.lossCount += 1
     if hop.wasRefused && !request.method.isIdempotent { hop.hasLeft = false }
     let connection = hop.connection
     // Another connection would fare no better.
-    if connection?.wasCertificateRefused == true { return .giveUp }
-    if connection?.requiresHTTP1 == true && !request.method.isIdempotent { return .giveUp }
-    return RepeatRule.verdict(
+    if connection?.wasCertificateRefused == true { return nil }
+    if connection?.requiresHTTP1 == true && !request.method.isIdempotent { return nil }
+    let verdict = RepeatRule.verdict(
       isIdempotent: request.method.isIdempotent, wasRefused: hop.wasRefused,
       canResendBody: hop.feed == nil || request.body?.isOneShot == false, lossCount: hop.lossCount)
+    return verdict == .giveUp ? nil : .lostConnection(needsNew: verdict == .sendOnNewConnection)
   }
 }
