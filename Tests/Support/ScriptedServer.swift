@@ -87,7 +87,7 @@ public final class ScriptedServer: Sendable {
       defer { close(upstream.socket) }
       var entries = [peer, upstream].map { pollfd(fd: $0.socket, events: Int16(POLLIN), revents: 0) }
       while poll(&entries, 2, 20_000) > 0 {
-        let (source, target) = entries[0].revents != 0 ? (peer, upstream) : (upstream, peer)
+        let (source, target) = entries[1].revents != 0 ? (upstream, peer) : (peer, upstream)
         if source === upstream && delay > 0 { peer.pause(delay) }
         guard let data = source.readSome() else { return }
         if !drops(connection) { target.write(data) }

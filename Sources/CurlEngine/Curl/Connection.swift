@@ -34,6 +34,8 @@ final class Connection {
   var isDraining: Bool = false
   var requiresHTTP1: Bool = false
   var isClosed: Bool = false
+  /// What curl had not read when it closed the socket under a request.
+  private(set) var unreadBytes: [UInt8] = []
 
   init(
     socket: Int32, openTime: Nanoseconds, localPort: Int32, peerAddress: String?, origin: Origin,
@@ -58,6 +60,14 @@ final class Connection {
   var hasUnreadInput: Bool { isReady(for: Int16(POLLIN)) || tlsLayers.contains(where: \.hasBufferedInput) }
 
   var isClosedByPeer: Bool { isReady(for: Self.peerHungUp) }
+
+  /// The kernel keeps what came before a reset. Under TLS, `TLSWatcher` has curl read it instead.
+  func keepUnreadBytes() {
+    guard !isIdle, isHTTP2 != true, tlsLayers.isEmpty, isClosedByPeer else { return }
+    unreadBytes = Array(unsafeUninitializedCapacity: UnreadResponse.maxBytes) { buffer, count in
+      count = max(0, recv(socket, buffer.baseAddress, buffer.count, Int32(MSG_DONTWAIT)))
+    }
+  }
 
   func noteRequest(at now: Nanoseconds) { liveness.noteRequest(at: now) }
 

@@ -269,6 +269,7 @@ final class ConnectionPool: Scheduled {
     if let pool = pool(context) {
       pool.loop.connecting.removeValue(forKey: socket)?.hop.handshakeBytes = Int(
         clamping: ep_bytes_received(socket))
+      pool.connections[socket: socket]?.keepUnreadBytes()
       pool.connections.remove(socket: socket)?.stopCounting(in: pool.loop.admission)
       pool.poller.willClose(socket)
     }

@@ -3,11 +3,14 @@
 /// 1. It notes why TLS failed, which curl's text often leaves out.
 /// 2. It lets a refusal be read. In TLS 1.3 a server refuses our certificate after our side of the handshake,
 ///    and closes. If a write then fails first, curl never reads the alert. So until the server has spoken, a
-///    failed write counts as done, just as if the reset had come a moment later.
+///    failed write counts as done, just as if the reset had come a moment later. An HTTP/1 server may likewise
+///    answer an upload and close, so there this holds until all that it sent has been read.
 /// 3. It bounds reading. Curl reads HTTP/2 frames for as long as they come, and calls nothing of ours for those
 ///    that carry no body. Past a round's allowance the socket seems empty to it, and the loop comes back later.
 final class TLSWatcher {
   private static let bytesPerRound: Int = 128 << 10
+  /// More than curl writes between two reads.
+  private static let maxDroppedBytes: Int = 4 << 20
 
   private let openSSL: OpenSSL
   private let rounds: RoundCounter
@@ -16,6 +19,8 @@ final class TLSWatcher {
   private var session: OpenSSL.Object?
   private var isHandshakeDone: Bool = false
   private var hasReadSinceHandshake: Bool = false
+  private var hasReadToTheEnd: Bool = false
+  private var droppedByteCount: Int = 0
   private var lastLeftoverCount: Int32 = 0
   /// The number of the fatal alert that the peer sent (RFC 8446 §6).
   private(set) var receivedAlert: Int?
@@ -51,6 +56,11 @@ final class TLSWatcher {
     return UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8)
   }
 
+  private var mayHaveLastWords: Bool {
+    !hasReadSinceHandshake
+      || (!hasReadToTheEnd && droppedByteCount < Self.maxDroppedBytes && !didAgreeOnHTTP2)
+  }
+
   func postponeReading() { reading.spend(Self.bytesPerRound, in: rounds) }
 
   fileprivate func notice(_ event: Int32, value: Int32, on session: OpenSSL.Object) {
@@ -80,8 +90,11 @@ final class TLSWatcher {
       reading.spend(count?.pointee ?? 0, in: rounds)
       hasReadSinceHandshake = isHandshakeDone
       lastLeftoverCount = 0
-    case StreamOperation.didWrite where result <= 0 && !hasReadSinceHandshake:
+    case StreamOperation.didRead:
+      hasReadToTheEnd = openSSL.testStreamFlags(stream, StreamOperation.retryFlag) == 0
+    case StreamOperation.didWrite where result <= 0 && mayHaveLastWords:
       guard openSSL.testStreamFlags(stream, StreamOperation.retryFlag) == 0 else { break }
+      droppedByteCount += size
       count?.pointee = size
       return 1
     default: break

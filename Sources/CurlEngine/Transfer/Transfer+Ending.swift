@@ -4,6 +4,11 @@ import EndpointCore
 /// What follows when curl is done or a timer runs out: the outcome, another try, or the next hop.
 extension Transfer {
   func curlDidFinish(with code: CURLcode) {
+    if body != nil, !hop.head.hasFinalStatus,
+      let response = hop.connection.flatMap({ UnreadResponse($0.unreadBytes) })
+    {
+      return conclude(with: response)
+    }
     if let failure = hop.failure { return fail(failure) }
     if code == CURLE_OK && hop.head.isComplete && hop.streamEnding == .reset && !hasWholeResponse {
       let detail = "the server reset the stream before the body's end"
@@ -79,6 +84,21 @@ extension Transfer {
     if hop.head.isComplete && !request.acceptedStatuses.contains(hop.head.status) { standsWithoutBody = true }
     guard standsWithoutBody else { return fail(error()) }
     hop.isTruncated = true
+    detach()
+    conclude()
+  }
+
+  private func conclude(with response: UnreadResponse) {
+    hop.failure = nil
+    hop.head = ResponseHead()
+    let isTaken =
+      response.headLines.allSatisfy { $0.withUnsafeBufferPointer(curlDidReceive(headerLine:)) }
+      && response.body.withUnsafeBufferPointer(curlDidReceive(body:)) == response.body.count
+    if let failure = hop.failure { return fail(failure) }
+    guard isTaken && response.isWhole else {
+      return concludeOrFail(
+        classify(.curl(Int(CURLE_PARTIAL_FILE.rawValue), detail: "the server reset the connection")))
+    }
     detach()
     conclude()
   }

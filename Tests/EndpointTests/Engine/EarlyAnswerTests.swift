@@ -76,4 +76,36 @@ import Testing
     let controller = client(server.url, .init(timeouts: Timeouts(idle: .milliseconds(400))))
     #expect(try await controller.load(raw(method: .post, body: Data(count: 40 << 20))).text == "taken")
   }
+
+  @Test(arguments: [false, true]) func anAnswerStandsWhenTheServerClosesAtOnce(isChunked: Bool) async throws {
+    let server = try ScriptedServer(readsBodies: false) { _, peer in
+      let rest =
+        isChunked
+        ? "Transfer-Encoding: chunked\r\n\r\n1\r\nn\r\n1;a\r\no\r\n0\r\n\r\n" : "Content-Length: 2\r\n\r\nno"
+      peer.write("HTTP/1.1 413 Too Large\r\nConnection: close\r\n" + rest)
+      peer.close()
+    }
+    let controller = client(server.url)
+    let post = Data(count: 8 << 20)
+    for _ in 0..<60 {
+      let error = try await failure(as: Rejected.self) {
+        try await controller.load(raw(method: .post, body: post))
+      }
+      #expect(error.statusCode == 413)
+      #expect(error.body.text == "no")
+    }
+  }
+
+  @Test func soDoesOneUnderTLS() async throws {
+    let relay = try ScriptedServer.relay { _ in .secureHTTP1 }
+    let controller = client(relay.relayURL, Fixtures.trusting)
+    let post = Data(count: 8 << 20)
+    for _ in 0..<60 {
+      _ = try await controller.visit()
+      let error = try await failure(as: Rejected.self) {
+        try await controller.load(raw("abrupt/", method: .post, body: post))
+      }
+      #expect(error.body.text.contains("</html>"))
+    }
+  }
 }
