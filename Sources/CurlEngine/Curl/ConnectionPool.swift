@@ -141,6 +141,9 @@ final class ConnectionPool: Scheduled {
     if route.multiplexes && events & EPOLLIN.rawValue != 0 {
       connections[socket: socket]?.noteInput(at: .now, in: loop.admission)
     }
+    if route.isExclusive && CurlLibrary.version.pausesBothDirections && events & EPOLLIN.rawValue != 0 {
+      for transfer in transfers(on: connections[socket: socket]) { transfer.keepReadingWhileStarved() }
+    }
     fruitlessRunCount = 0
     var mask: Int32 = 0
     if events & (EPOLLIN.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0 { mask |= CURL_CSELECT_IN }

@@ -69,6 +69,8 @@ struct Hop {
   var feed: UploadFeed?
   var bytesSent: Int64 = 0
   var isStarved: Bool = false
+  /// Whether input has come since the upload last paused.
+  var hasNewInput: Bool = false
 
   // The response
   var head: ResponseHead = ResponseHead()

@@ -100,6 +100,7 @@ extension Transfer {
       wakeLater()
     }
     hop.bytesReceived = total
+    if body != nil { keepReadingWhileStarved() }
     hop.easy?.pool.noteProgress()
     clock.noteBytes(bytes.count, at: .now)
     return bytes.count

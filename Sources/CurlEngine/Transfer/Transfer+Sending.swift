@@ -15,11 +15,20 @@ extension Transfer {
       return count
     case .starved:
       hop.isStarved = true
+      if hop.hasNewInput { keepReadingWhileStarved() }
+      hop.hasNewInput = false
       return EP_READ_PAUSE
     case .failed(let error):
       hop.failure = error
       return EP_READ_ABORT
     }
+  }
+
+  /// Unpausing makes curl read once more, before it pauses the upload again.
+  func keepReadingWhileStarved() {
+    guard CurlLibrary.version.pausesBothDirections else { return }
+    hop.hasNewInput = true
+    if hop.isStarved && !clock.isPaused { loop.submit(.resume(self)) }
   }
 
   /// Curl wants the body from its start, to repeat the request on a new connection.

@@ -108,4 +108,21 @@ import Testing
       #expect(error.body.text.contains("</html>"))
     }
   }
+
+  /// A source that gives a little and then nothing more.
+  static var quietSource: RequestBody { .stream(AsyncStream<Data> { $0.yield(Data(count: 100)) }) }
+
+  @Test(arguments: [1, 10]) func anHTTP2AnswerArrivesWhileTheSourceIsQuiet(frames: Int) async throws {
+    let text = String(repeating: "x", count: 16_000)
+    let server = try ScriptedServer.http2(readsBodies: false) { stream, _, peer in
+      peer.pause(0.05)
+      let body = (1...frames).flatMap { Frame.data(stream, text, isLast: $0 == frames) }
+      peer.write(Frame.ok(stream, length: frames * text.count) + body)
+      peer.pause(0.02)
+      peer.write(Frame.reset(stream, .none))
+    }
+    let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.idle = .seconds(1) })
+    #expect(
+      try await controller.load(raw(method: .post, upload: Self.quietSource)).count == frames * text.count)
+  }
 }
