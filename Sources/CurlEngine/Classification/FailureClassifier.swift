@@ -11,7 +11,9 @@ package enum FailureClassifier {
     switch facts.cause {
     case .timeout(let phase, let limit): return timeout(phase, limit: limit, facts)
     case .connectionLost:
-      let detail = "the connection closed before any response"
+      let detail =
+        facts.wasRefused
+        ? "the server refused the request unread" : "the connection closed before any response"
       return tlsFailure(CURLE_RECV_ERROR, detail: detail, facts) ?? silence(detail, facts)
     case .curl(let code, let detail):
       var error = curlFailure(CURLcode(UInt32(truncatingIfNeeded: code)), detail: detail, facts)

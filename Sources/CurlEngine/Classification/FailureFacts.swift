@@ -41,6 +41,8 @@ package struct FailureFacts {
   /// Whether this libcurl may have dropped an answer to a request whose body was still going out.
   package var mayHaveDroppedEarlyAnswer: Bool = false
   package var requiresHTTP1: Bool = false
+  /// Whether the server said that it has not acted on the request.
+  package var wasRefused: Bool = false
   /// Whether a request that wanted a connection to itself had to share one.
   package var hadToShare: Bool = false
   package var network: NetworkState = .up
@@ -66,6 +68,7 @@ extension Transfer {
     facts.handshakeBytes = hop.handshakeBytes
     if hop.triedAddresses.isEmpty && !hop.hasLeft { facts.blockedAddress = hop.blockedAddress?.description }
     facts.mayHaveDroppedEarlyAnswer = body != nil && CurlLibrary.version.mishandlesEarlyAnswers
+    facts.wasRefused = hop.wasRefused
     facts.requiresHTTP1 = hop.connection?.requiresHTTP1 == true
     facts.hadToShare =
       hop.connection?.isHTTP2 == true && wantsOwnConnection && seat?.hasOwnConnection == false

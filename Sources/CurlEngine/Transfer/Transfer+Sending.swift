@@ -35,6 +35,7 @@ extension Transfer {
   func curlWantsRewind() -> Bool {
     if hop.head.isComplete { return false }
     guard hop.feed == nil || request.body?.isOneShot == false else {
+      if hop.wasRefused { hop.hasLeft = false }
       hop.failure = hop.failure ?? classify(.connectionLost)
       return false
     }

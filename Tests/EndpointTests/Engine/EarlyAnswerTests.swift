@@ -125,4 +125,17 @@ import Testing
     #expect(
       try await controller.load(raw(method: .post, upload: Self.quietSource)).count == frames * text.count)
   }
+
+  @Test func aRefusedStreamedPostWasNotSent() async throws {
+    let server = try ScriptedServer.http2(readsBodies: false) { stream, _, peer in
+      peer.pause(0.05)
+      peer.write(Frame.reset(stream, .refusedStream))
+    }
+    for body in [Self.quietSource, .stream(chunks([Data(count: 100)]))] {
+      let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.idle = .seconds(5) })
+      let error = try await expectFailure(.notResponding, raw(method: .post, upload: body), by: controller)
+      #expect(!error.requestWasSent)
+      #expect(error.description.contains("refused"), "\(error)")
+    }
+  }
 }
