@@ -83,6 +83,9 @@ package enum FailureClassifier {
     let cause = facts.receivedAlert.flatMap {
       detail.contains(" alert ") ? nil : "the server sent alert \($0)"
     }
+    if facts.isProxysTLS, let advice = TLSDiagnosis.adviceForProxy(on: failure) {
+      return .tls(failure, "TLS with the proxy failed: \(cause ?? detail). \(advice)")
+    }
     return .tls(failure, "TLS failed: \(cause ?? detail). \(TLSDiagnosis.advice(for: failure))")
   }
 

@@ -38,6 +38,8 @@ package struct FailureFacts {
   package var receivedAlert: Int?
   /// What the server sent during a handshake that failed.
   package var handshakeBytes: Int = 0
+  /// Whether TLS got no further than an HTTPS proxy.
+  package var isProxysTLS: Bool = false
   /// Whether this libcurl may have dropped an answer to a request whose body was still going out.
   package var mayHaveDroppedEarlyAnswer: Bool = false
   package var requiresHTTP1: Bool = false
@@ -79,6 +81,9 @@ extension Transfer {
         easy.info(CURLINFO_SSL_VERIFYRESULT), easy.info(CURLINFO_PROXY_SSL_VERIFYRESULT))
     }
     let layers = hop.connection?.tlsLayers ?? hop.tlsLayers
+    facts.isProxysTLS =
+      hop.choice?.route.proxy?.origin.isSecure == true
+      && (layers.count == 1 || hop.easy?.info(CURLINFO_PROXY_SSL_VERIFYRESULT) ?? 0 > 1)
     facts.receivedAlert = layers.lazy.compactMap(\.receivedAlert).first
     if let error = layers.lazy.compactMap(\.verifyError).first {
       facts.verifyResult = error

@@ -66,6 +66,17 @@ enum TLSDiagnosis {
     return isExpired ? .expired : .untrusted
   }
 
+  /// Nil for a failure that comes of the options for the server.
+  static func adviceForProxy(on failure: TransportError.TLSFailure) -> String? {
+    switch failure {
+    case .untrusted: "Its certificate is untrusted: add the authority to the proxy's own trust."
+    case .wrongHost: "Its certificate is for another host: use that name in the proxy's URL."
+    case .clientCertificateRefused: "It wants a client certificate, and a proxy is never shown one."
+    case .expired, .handshake: advice(for: failure)
+    default: nil
+    }
+  }
+
   static func advice(for failure: TransportError.TLSFailure) -> String {
     switch failure {
     case .expired: "The certificate is expired or not valid yet: renew it, or check this machine's clock."

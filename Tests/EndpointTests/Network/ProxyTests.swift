@@ -36,7 +36,14 @@ import Testing
 
   @Test func anHTTPSProxyIsVerified() async throws {
     let options = through("https", RealServer.secureProxy.port, trust: .file(Fixtures.tls("other-ca.pem")))
-    #expect(try await expectFailure(.tls, raw(at: RealServer.plain.url, options)).tlsFailure == .untrusted)
+    for server in [RealServer.plain, .secure] {
+      let error = try await expectFailure(.tls, raw(at: server.url, options))
+      #expect(error.tlsFailure == .untrusted)
+      #expect(error.description.contains("the proxy's own trust"))
+    }
+    let trusted = through("https", RealServer.secureProxy.port, trust: .file(Fixtures.tls("ca.pem")))
+    let error = try await expectFailure(.tls, raw(at: RealServer.otherAuthority.url, trusted))
+    #expect(error.description.contains("TLSOptions.trust"))
   }
 
   @Test(arguments: ["socks5", "socks5h"]) func aSOCKSProxyCarriesBothSchemes(scheme: String) async throws {
