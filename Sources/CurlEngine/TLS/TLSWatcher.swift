@@ -1,3 +1,5 @@
+import EndpointCore
+
 /// Sits beneath one layer of TLS, through OpenSSL's own callbacks, for as long as its connection lasts.
 ///
 /// 1. It notes why TLS failed, which curl's text often leaves out.
@@ -9,12 +11,16 @@
 ///    that carry no body. Past a round's allowance the socket seems empty to it, and the loop comes back later.
 final class TLSWatcher {
   private static let bytesPerRound: Int = 128 << 10
+  /// Tiny frames cost far more than their bytes.
+  private static let timePerRound: Nanoseconds = .second / 500
   /// More than curl writes between two reads.
   private static let maxDroppedBytes: Int = 4 << 20
 
   private let openSSL: OpenSSL
   private let rounds: RoundCounter
+  private let readsSocket: Bool
   @exclusivity(unchecked) private var reading: RoundAllowance
+  @exclusivity(unchecked) private var firstRead: (round: Int, time: Nanoseconds) = (-1, 0)
   /// Curl frees it as the connection closes, so only an open connection may be asked about it.
   private var session: OpenSSL.Object?
   private var isHandshakeDone: Bool = false
@@ -32,6 +38,7 @@ final class TLSWatcher {
     guard let openSSL = OpenSSL.loaded, watcherSlot >= 0 else { return nil }
     self.openSSL = openSSL
     self.rounds = rounds
+    self.readsSocket = readsSocket
     reading = RoundAllowance(limit: readsSocket ? Self.bytesPerRound : .max)
     let reference = Unmanaged.passUnretained(self)
     guard openSSL.setContextSlot(context, watcherSlot, reference.toOpaque()) == 1 else { return nil }
@@ -54,6 +61,15 @@ final class TLSWatcher {
     var length: UInt32 = 0
     if let session { openSSL.agreedProtocol(session, &name, &length) }
     return UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8)
+  }
+
+  private func hasReadEnoughThisRound() -> Bool {
+    if firstRead.round != rounds.number {
+      firstRead = (rounds.number, .now)
+    } else if readsSocket && .now - firstRead.time > Self.timePerRound {
+      return true
+    }
+    return reading.isSpent(in: rounds)
   }
 
   private var mayHaveLastWords: Bool {
@@ -83,7 +99,7 @@ final class TLSWatcher {
     _ operation: Int32, on stream: OpenSSL.Object, size: Int, result: Int, count: UnsafeMutablePointer<Int>?
   ) -> Int {
     switch operation {
-    case StreamOperation.willRead where reading.isSpent(in: rounds):
+    case StreamOperation.willRead where hasReadEnoughThisRound():
       openSSL.setStreamFlags(stream, StreamOperation.readFlag | StreamOperation.retryFlag)
       return -1
     case StreamOperation.didRead where result > 0:
