@@ -13,6 +13,8 @@ final class TLSWatcher {
   private static let bytesPerRound: Int = 128 << 10
   /// Tiny frames cost far more than their bytes.
   private static let timePerRound: Nanoseconds = .second / 500
+  /// A record cannot be read in part. One that took too long is made up for, by the rounds that a request needs.
+  private static let restingRounds: Int = 8
   /// More than curl writes between two reads.
   private static let maxDroppedBytes: Int = 4 << 20
 
@@ -21,6 +23,7 @@ final class TLSWatcher {
   private let readsSocket: Bool
   @exclusivity(unchecked) private var reading: RoundAllowance
   @exclusivity(unchecked) private var firstRead: (round: Int, time: Nanoseconds) = (-1, 0)
+  @exclusivity(unchecked) private var nextReadingRound: Int = 0
   /// Curl frees it as the connection closes, so only an open connection may be asked about it.
   private var session: OpenSSL.Object?
   private var isHandshakeDone: Bool = false
@@ -64,9 +67,11 @@ final class TLSWatcher {
   }
 
   private func hasReadEnoughThisRound() -> Bool {
+    guard rounds.number >= nextReadingRound else { return true }
     if firstRead.round != rounds.number {
       firstRead = (rounds.number, .now)
     } else if readsSocket && .now - firstRead.time > Self.timePerRound {
+      nextReadingRound = rounds.number + Self.restingRounds
       return true
     }
     return reading.isSpent(in: rounds)
