@@ -31,7 +31,7 @@ extension Transfer {
   }
 
   func take(_ detour: Hop.Detour) {
-    detach()
+    detach(stopsLiveStream: false)
     hop.bytesSent = 0
     hop.isStarved = false
     switch detour {

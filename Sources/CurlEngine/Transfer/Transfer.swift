@@ -134,7 +134,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
   }
 
   /// Takes the transfer back from curl and from whatever else it waits for. It keeps its slot.
-  func detach(at now: Nanoseconds = .now) {
+  func detach(at now: Nanoseconds = .now, stopsLiveStream: Bool = true) {
     forgetSockets()
     hop.fallbackTime = .max
     hop.feed.take()?.cancel()
@@ -146,7 +146,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     if !hop.didFinishCleanly && hop.hasLeft && hop.connection?.transferCount == 1 {
       easy.closeConnectionOnRemoval()
     }
-    if !hop.didFinishCleanly { drainConnectionIfAtRisk(at: now) }
+    if stopsLiveStream && !hop.didFinishCleanly { drainConnectionIfAtRisk(at: now) }
     leaveConnection()
     easy.pool.remove(easy, at: now)
   }
