@@ -50,6 +50,8 @@ extension Transfer {
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
   func curlWillShakeHands(with context: OpenSSL.Object) -> Bool {
     guard let pool = hop.easy?.pool else { return false }
+    // With a quick server, curl may get through the whole handshake before it returns to the loop.
+    for socket in hop.sockets { checkConnected(socket) }
     let isProxys = hop.tlsLayers.isEmpty && pool.route.proxy?.origin.isSecure == true
     let watcher = TLSWatcher(watching: context, readsSocket: hop.tlsLayers.isEmpty, rounds: loop.rounds)
     guard let watcher else { return false }
