@@ -223,16 +223,15 @@ final class ConnectionPool: Scheduled {
       EasyHandle.owner(of: message.pointee.easy_handle)?.transfer?.curlDidFinish(
         with: message.pointee.data.result)
     }
-    if route.proxy?.origin.isSecure == true { findUnfinishedReads() }
   }
 
-  /// One of an HTTPS proxy's records may hold several of the server's, and curl may stop after the first.
-  private func findUnfinishedReads() {
-    for connection in connections.all
-    where !connection.isIdle && connection.tlsLayers.first?.hasNewLeftover() == true {
-      unfinishedReads.append(connection)
-      runSoon()
-    }
+  /// Curl may stop reading when a stream ends, with other streams' answers still in OpenSSL's buffer.
+  func readOnIfUnfinished(_ connection: Connection) {
+    guard !connection.isIdle, !connection.isClosed, connection.tlsLayers.contains(where: \.hasBufferedInput),
+      !unfinishedReads.contains(where: { $0 === connection })
+    else { return }
+    unfinishedReads.append(connection)
+    runSoon()
   }
 
   /// Something has moved, so curl has reason to run at once if it asks to.

@@ -9,11 +9,12 @@
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
 /// | Before 8.0 | A connection with unread bytes counts as alive | 7c5637b8b4 | `Connection.hasUnreadInput` |
 /// | 7.88 to 8.1 | A socket that never connected is closed unannounced | a70d97c46c | `Poller.didOpen` |
-/// | 7.88 to 8.0 | HTTP/2 input is left in an HTTPS proxy's TLS layer | 744dcf22fa | `ConnectionPool.findUnfinishedReads` |
+/// | 7.88 to 8.0 | HTTP/2 input is left in an HTTPS proxy's TLS layer | 744dcf22fa | `ConnectionPool.readOnIfUnfinished` |
 /// | Before 8.16 | An address that drops SYNs is waited for too long | af69c9d636 | `Transfer.seekOtherAddresses` |
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL, and ignores `host!` | b0b4b481b5 | Neither is used. |
 /// | 8.11 to 8.14 | A paused HTTP/2 stream asks for a 0 ms timer without end | 0d70dfb79b | `ConnectionPool.setCurlTimer` |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |
+/// | 8.15 on | HTTP/2 input is left in OpenSSL's read-ahead buffer | aea336aa23 | `ConnectionPool.readOnIfUnfinished` |
 /// | 8.16 on | An unusable key is reported as a bad argument | d7918861d1 | `Transfer.curlDidFinish` |
 /// | 8.21 on | A CA path set to NULL becomes the built-in one | 5df33efab4 | `TrustStore`, and an empty folder |
 /// | 8.21 on | Escapes in a path are sent in upper case | 675a9b0189 | `EasyHandle.setExactTarget` |

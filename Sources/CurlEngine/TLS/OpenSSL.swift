@@ -35,7 +35,6 @@ final class OpenSSL: Sendable {
   let setEventCallback: @convention(c) (Object, EventCallback) -> Void
   let contextOfSession: @convention(c) (Object) -> Object
   let hasPendingInput: @convention(c) (Object) -> Int32
-  let decryptedByteCount: @convention(c) (Object) -> Int32
   let verifyMode: @convention(c) (Object) -> Int32
   let verifyResult: @convention(c) (Object) -> Int
   let testStreamFlags: @convention(c) (Object, Int32) -> Int32
@@ -74,7 +73,6 @@ final class OpenSSL: Sendable {
     setEventCallback = try LoadedLibraries.function("SSL_CTX_set_info_callback")
     contextOfSession = try LoadedLibraries.function("SSL_get_SSL_CTX")
     hasPendingInput = try LoadedLibraries.function("SSL_has_pending")
-    decryptedByteCount = try LoadedLibraries.function("SSL_pending")
     verifyMode = try LoadedLibraries.function("SSL_get_verify_mode")
     verifyResult = try LoadedLibraries.function("SSL_get_verify_result")
     testStreamFlags = try LoadedLibraries.function("BIO_test_flags")

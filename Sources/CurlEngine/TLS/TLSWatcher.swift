@@ -30,7 +30,6 @@ final class TLSWatcher {
   private var hasReadSinceHandshake: Bool = false
   private var hasReadToTheEnd: Bool = false
   private var droppedByteCount: Int = 0
-  private var lastLeftoverCount: Int32 = 0
   /// The number of the fatal alert that the peer sent (RFC 8446 §6).
   private(set) var receivedAlert: Int?
   /// OpenSSL's `X509_V_ERR` value, if we refused the peer's certificate.
@@ -51,13 +50,6 @@ final class TLSWatcher {
 
   /// Whether OpenSSL holds bytes that curl has not asked for.
   var hasBufferedInput: Bool { session.map(openSSL.hasPendingInput) == 1 }
-
-  /// Whether curl has left decrypted bytes here that the last call did not report.
-  func hasNewLeftover() -> Bool {
-    let count = session.map(openSSL.decryptedByteCount) ?? 0
-    defer { lastLeftoverCount = count }
-    return count > 0 && count != lastLeftoverCount
-  }
 
   var didAgreeOnHTTP2: Bool {
     var name: UnsafePointer<UInt8>?
@@ -110,7 +102,6 @@ final class TLSWatcher {
     case StreamOperation.didRead where result > 0:
       reading.spend(count?.pointee ?? 0, in: rounds)
       hasReadSinceHandshake = isHandshakeDone
-      lastLeftoverCount = 0
     case StreamOperation.didRead:
       hasReadToTheEnd = openSSL.testStreamFlags(stream, StreamOperation.retryFlag) == 0
     case StreamOperation.didWrite where result <= 0 && mayHaveLastWords:

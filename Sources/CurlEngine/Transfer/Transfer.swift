@@ -147,8 +147,10 @@ final class Transfer: Scheduled, @unchecked Sendable {
       easy.closeConnectionOnRemoval()
     }
     if stopsLiveStream && !hop.didFinishCleanly { drainConnectionIfAtRisk(at: now) }
+    let connection = hop.connection
     leaveConnection()
     easy.pool.remove(easy, at: now)
+    if let connection { easy.pool.readOnIfUnfinished(connection) }
   }
 
   func fail(_ error: TransportError) {

@@ -108,4 +108,14 @@ import Testing
     _ = try await controller.visit(at: RealServer.secure.url, .init(timeouts: Timeouts(queue: .seconds(2))))
     polling.cancel()
   }
+
+  /// Nothing else stirs the connection, so an answer that libcurl leaves in OpenSSL's buffer would stay there.
+  @Test func answersBehindOneThatEndsItsStreamAllArrive() async throws {
+    let server = try ScriptedServer.json()
+    let controller = client(server.secureURL, Fixtures.trusting.with { $0.timeouts.firstByte = .seconds(5) })
+    for round in 0..<600 {
+      let bodies = try await concurrently(2 + round % 5) { _ in try await controller.load(raw()).text }
+      #expect(Set(bodies) == ["{}"])
+    }
+  }
 }
