@@ -62,6 +62,7 @@ struct Hop {
   var hasLeft: Bool = false
   /// How often it has gone out and got no byte of a response.
   var lossCount: Int = 0
+  var excusedLossCount: Int = 0
   var needsNewConnection: Bool = false
   var stream: Int?
   var wasRefused: Bool = false

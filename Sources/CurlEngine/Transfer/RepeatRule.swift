@@ -9,6 +9,8 @@ package enum RepeatRule {
 
   private static let lossesBeforeNewConnection: Int = 3
   private static let maxLosses: Int = 10
+  /// Beside those, losses on a shared connection when no new one was to be had.
+  static let maxExcusedLosses: Int = 100
 
   /// `lossCount` includes this loss. `wasRefused` means proof that the server never acted on the request.
   package static func verdict(isIdempotent: Bool, wasRefused: Bool, canResendBody: Bool, lossCount: Int)

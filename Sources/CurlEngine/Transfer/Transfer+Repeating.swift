@@ -61,7 +61,13 @@ extension Transfer {
 
   /// Nil if the request must not go out again.
   private func noteLoss() -> Hop.Detour? {
-    hop.lossCount += 1
+    // At the cap it must go on sharing. A server that keeps closing crowded connections is no fault of its own.
+    let hadToShare = hop.needsNewConnection && seat?.hasOwnConnection == false
+    if hadToShare && hop.excusedLossCount < RepeatRule.maxExcusedLosses {
+      hop.excusedLossCount += 1
+    } else {
+      hop.lossCount += 1
+    }
     if hop.wasRefused && !request.method.isIdempotent { hop.hasLeft = false }
     let connection = hop.connection
     // Another connection would fare no better.

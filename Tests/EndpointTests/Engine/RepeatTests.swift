@@ -183,4 +183,12 @@ import Testing
     #expect(
       verdicts(isIdempotent: true, wasRefused: true, canResendBody: false) == [.giveUp, .giveUp, .giveUp])
   }
+
+  /// Each connection serves ten of its hundred streams, so some requests are turned away again and again.
+  @Test func aCrowdOfGetsAtTheCapAllGetThrough() async throws {
+    let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: 1)
+    let controller = Controller(defaultServerUrl: RealServer.goAway.url, transport: transport)
+    let bodies = try await concurrently(200) { try await controller.load(raw("\($0)")).text }
+    #expect(bodies == (0..<200).map { "/echo/\($0)" })
+  }
 }
