@@ -20,29 +20,3 @@ extension HTTPTransport {
   /// No options, and no shutdown.
   public var transportContext: TransportContext { TransportContext() }
 }
-
-/// A transport that wraps another. Conforming passes the base's options and shutdown up the stack.
-public protocol TransportDecorator: HTTPTransport {
-  /// The transport that requests are passed to.
-  var base: any HTTPTransport { get }
-}
-
-extension TransportDecorator {
-  /// The base's context.
-  public var transportContext: TransportContext { base.transportContext }
-}
-
-/// What the transport at the bottom of a stack tells those above it.
-public struct TransportContext: Sendable {
-  /// The options that a request's own are merged over.
-  public let options: TransferOptions
-  /// Fires when the transport starts to shut down.
-  public let shutdown: ShutdownSignal?
-  package var log: LogEntryHandler?
-
-  /// Describes a transport.
-  public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {
-    self.options = options
-    self.shutdown = shutdown
-  }
-}

@@ -1,0 +1,14 @@
+/// What the transport at the bottom of a stack tells those above it.
+public struct TransportContext: Sendable {
+  /// The options that a request's own are merged over.
+  public let options: TransferOptions
+  /// Fires when the transport starts to shut down.
+  public let shutdown: ShutdownSignal?
+  package var log: LogEntryHandler?
+
+  /// Describes a transport.
+  public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {
+    self.options = options
+    self.shutdown = shutdown
+  }
+}
