@@ -66,8 +66,8 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
   package func exchange(_ request: TransportRequest) async throws -> TransportResponse {
     let transfer = try makeTransfer(for: request)
     if let body = request.body {
-      let patience = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
-      transfer.body = try await OutgoingBody(body, patience: patience, in: transportContext)
+      let idleLimit = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
+      transfer.body = try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext)
     }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {

@@ -114,7 +114,7 @@ package enum FailureClassifier {
   private static func timeout(_ phase: Timeouts.Phase, limit: Nanoseconds, _ facts: FailureFacts)
     -> TransportError
   {
-    let (what, advice) = wording(for: phase, limit: limit.spelled, facts)
+    let (what, advice) = wording(for: phase, limit: limit.readableText, facts)
     if facts.stage <= .preparing {
       return TransportError(kind: .resources, message: "\(what). \(advice)", timeout: phase)
     }
@@ -128,7 +128,7 @@ package enum FailureClassifier {
       ("resolved in", facts.spans.resolve), ("connected in", facts.spans.connect),
       ("TLS in", facts.spans.tlsHandshake),
     ]
-    .filter { $0.1 > 0 && facts.stage > .connecting }.map { "\($0) \($1.spelled)" }
+    .filter { $0.1 > 0 && facts.stage > .connecting }.map { "\($0) \($1.readableText)" }
     let history = facts.isConnectionReused ? "on a reused connection" : steps.joined(separator: ", ")
     return silence(
       what + (history.isEmpty ? "" : " (\(history))"), advice: advice, timeout: phase,

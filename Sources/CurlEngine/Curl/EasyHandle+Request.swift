@@ -13,7 +13,7 @@ struct RequestConfiguration {
   fileprivate var headers: HeaderFields?
   fileprivate var headerList: StringList?
   fileprivate var addressList: StringList?
-  fileprivate var standInList: StringList?
+  fileprivate var connectTargetList: StringList?
 }
 
 extension EasyHandle {
@@ -57,11 +57,11 @@ extension EasyHandle {
     {
       try setAddresses(of: transfer)
     }
-    if configured.standInList == nil, let standIn = transfer.settings.connectTo {
-      configured.standInList = try StringList([
-        "::\(standIn.origin.bracketedHost):\(standIn.hasPort ? "\(standIn.origin.port)" : "")"
+    if configured.connectTargetList == nil, let connectTarget = transfer.settings.connectTo {
+      configured.connectTargetList = try StringList([
+        "::\(connectTarget.origin.bracketedHost):\(connectTarget.hasPort ? "\(connectTarget.origin.port)" : "")"
       ])
-      try set(CURLOPT_CONNECT_TO, pointer: configured.standInList?.head)
+      try set(CURLOPT_CONNECT_TO, pointer: configured.connectTargetList?.head)
     }
   }
 

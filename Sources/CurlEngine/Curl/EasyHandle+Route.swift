@@ -16,7 +16,7 @@ extension EasyHandle {
       try set(CURLOPT_COOKIEFILE, "")
     }
     try applyConnection(of: route)
-    try applyProxy(route.proxy, trust: credentials.proxyTrust?.material)
+    try applyProxy(route.proxy, trust: credentials.proxyTrust?.snapshot)
     guard let tls = route.tls else { return }
     try TLSBackend.current.requireSupport(for: tls)
     do {
@@ -59,7 +59,7 @@ extension EasyHandle {
     }
   }
 
-  private func applyProxy(_ proxy: ProxyServer?, trust: Material?) throws(TransportError) {
+  private func applyProxy(_ proxy: ProxyServer?, trust: TLSFileSnapshot?) throws(TransportError) {
     // Empty strings keep curl from reading the environment.
     try set(CURLOPT_PROXY, proxy?.url ?? "")
     try set(CURLOPT_NOPROXY, "")
@@ -69,12 +69,12 @@ extension EasyHandle {
     try set(CURLOPT_PROXYPASSWORD, proxy.password)
     guard proxy.origin.isSecure else { return }
     try set(CURLOPT_PROXY_SSLVERSION, Int(CURL_SSLVERSION_TLSv1_2))
-    try apply(proxy.trust, material: trust, through: .proxy)
+    try apply(proxy.trust, snapshot: trust, through: .proxy)
   }
 
   private func applyTLS(_ tls: TLSOptions, credentials: Credentials) throws(TransportError) {
-    try apply(tls.trust ?? .system, material: credentials.trust?.material, through: .server)
-    if let identity = credentials.identity?.material {
+    try apply(tls.trust ?? .system, snapshot: credentials.trust?.snapshot, through: .server)
+    if let identity = credentials.identity?.snapshot {
       try set(CURLOPT_SSLCERT_BLOB, blob: identity.primary)
       try set(CURLOPT_SSLCERTTYPE, identity.secondary == nil ? "P12" : "PEM")
       if let key = identity.secondary { try set(CURLOPT_SSLKEY_BLOB, blob: key) }

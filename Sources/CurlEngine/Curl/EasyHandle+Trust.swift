@@ -27,7 +27,7 @@ struct TrustOptionNames {
 
 extension EasyHandle {
   /// Leaves curl with no authority that `trust` does not name. A parsed store is put in at each handshake.
-  func apply(_ trust: TLSOptions.Trust, material: Material?, through names: TrustOptionNames)
+  func apply(_ trust: TLSOptions.Trust, snapshot: TLSFileSnapshot?, through names: TrustOptionNames)
     throws(TransportError)
   {
     if OpenSSL.loaded != nil { try installTLSCallback() }
@@ -35,19 +35,19 @@ extension EasyHandle {
       for option in names.checks { try set(option, 0) }
       return
     }
-    guard let material else { throw .tls(.unreadableFile, "the trusted certificates were not read") }
+    guard let snapshot else { throw .tls(.unreadableFile, "the trusted certificates were not read") }
     // With no folder set, the built-in one would be trusted too. A backend that refuses one has none.
     let code = ep_set_string(raw, names.folder, names.emptyFolder)
     if code != CURLE_NOT_BUILT_IN { try check(code, names.folder) }
-    try set(names.file, material.primaryFile?.procPath)
-    if material.primaryFile == nil {
-      try set(names.blob, blob: material.store?.placeholder ?? material.primary)
+    try set(names.file, snapshot.primaryFile?.procPath)
+    if snapshot.primaryFile == nil {
+      try set(names.blob, blob: snapshot.store?.placeholder ?? snapshot.primary)
     }
-    guard material.secondary != nil else { return }
+    guard snapshot.secondary != nil else { return }
     // Some libcurls set their flags on our store, and would let a partial chain escape the revocation list.
     try set(names.flags, Int(CURLSSLOPT_NO_PARTIALCHAIN))
-    guard material.store == nil else { return }
-    guard let list = material.secondaryFile else {
+    guard snapshot.store == nil else { return }
+    guard let list = snapshot.secondaryFile else {
       throw .invalidRequest("a revocation list needs /proc to be mounted")
     }
     try set(CURLOPT_CRLFILE, list.procPath)

@@ -23,7 +23,7 @@ final class PoolSet {
     if let pool = lane.pool, pool.isUsable(at: now) { return pool }
     let route = choice.route
     guard let current = try credentials.current(for: route, asking: transfer, at: now) else { return nil }
-    for pool in pools[route] ?? [] where now >= pool.expiry || !pool.credentials.hasSameMaterial(as: current)
+    for pool in pools[route] ?? [] where now >= pool.expiry || !pool.credentials.hasSameSnapshots(as: current)
     {
       pool.retire()
     }

@@ -35,8 +35,8 @@ struct Hop {
   var failure: TransportError?
 
   // Before the connection
-  var awaitedFiles: WatchedMaterial?
-  var checkedFiles: [WatchedMaterial] = []
+  var awaitedFiles: WatchedTLSFiles?
+  var checkedFiles: [WatchedTLSFiles] = []
   var addresses: [IPAddress]?
   var socksTargetAddresses: [IPAddress]?
   var wantedLookup: Transfer.Lookup?

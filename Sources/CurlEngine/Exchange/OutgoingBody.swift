@@ -7,26 +7,26 @@ enum OutgoingBody: Sendable {
   case small(Data)
   case produced(OpenedBody)
 
-  init(_ body: RequestBody, patience: Nanoseconds, in context: TransportContext) async throws {
+  init(_ body: RequestBody, idleLimit: Nanoseconds, in context: TransportContext) async throws {
     if let data = body.data, data.count <= 64 << 10, !body.reportsProgress {
       self = .small(data)
       return
     }
     let opened = try await OpenedBody(body)
     // Curl never reads an empty body, so its source would go unchecked.
-    if opened.length == 0 { try await Self.drain(opened, patience: patience, in: context) }
+    if opened.length == 0 { try await Self.drain(opened, idleLimit: idleLimit, in: context) }
     self = opened.length == 0 ? .small(Data()) : .produced(opened)
   }
 
-  private static func drain(_ body: OpenedBody, patience: Nanoseconds, in context: TransportContext)
+  private static func drain(_ body: OpenedBody, idleLimit: Nanoseconds, in context: TransportContext)
     async throws
   {
     let ended = Promise<Void>()
     let source = Task(executorPreference: WorkerExecutor.background) {
       do { ended.settle(.success(try await body.produce { _ in })) } catch { ended.settle(.failure(error)) }
     }
-    let alarm = Alarm(after: .nanoseconds(patience)) {
-      let message = "the upload's source, of length 0, did not end within \(patience.spelled)"
+    let alarm = Alarm(after: .nanoseconds(idleLimit)) {
+      let message = "the upload's source, of length 0, did not end within \(idleLimit.readableText)"
       ended.settle(
         .failure(TransportError(kind: .interrupted, message: message, timeout: .idle, requestWasSent: false)))
     }

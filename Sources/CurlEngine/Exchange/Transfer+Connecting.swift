@@ -56,7 +56,7 @@ extension Transfer {
     let watcher = TLSWatcher(watching: context, readsSocket: hop.tlsLayers.isEmpty, rounds: loop.rounds)
     guard let watcher else { return false }
     hop.tlsLayers.append(watcher)
-    (isProxys ? pool.credentials.proxyTrust : pool.credentials.trust)?.material.store?.install(in: context)
+    (isProxys ? pool.credentials.proxyTrust : pool.credentials.trust)?.snapshot.store?.install(in: context)
     return true
   }
 

@@ -130,7 +130,7 @@ extension Transfer {
     guard let credentials = hop.easy?.pool.credentials, !hop.hasLeft else { return false }
     let isTrust = code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CRL_BADFILE
     guard let slot = code == CURLE_SSL_CERTPROBLEM ? credentials.identity : isTrust ? credentials.trust : nil,
-      NetworkProbe.hasSpareDescriptors, slot.watched.reject(slot.material, reason: detail)
+      NetworkProbe.hasSpareDescriptors, slot.watched.reject(slot.snapshot, reason: detail)
     else { return false }
     detach()
     dispatch()

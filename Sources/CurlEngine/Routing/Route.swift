@@ -66,9 +66,10 @@ final class RouteChoice {
       tls: origin.isSecure ? settings.tls : nil, connection: settings.connection, proxy: proxy,
       unixSocket: settings.unixSocket, policy: settings.policy, keepsCookies: settings.keepsCookies,
       isExclusive: isExclusive)
-    let standIn = settings.connectTo
+    let connectTarget = settings.connectTo
     let server = Destination(
-      standIn?.origin ?? origin, port: standIn.flatMap { $0.hasPort ? $0.origin.port : nil } ?? origin.port,
+      connectTarget?.origin ?? origin,
+      port: connectTarget.flatMap { $0.hasPort ? $0.origin.port : nil } ?? origin.port,
       settings: settings)
     destination = proxy.map { Destination($0.origin, port: $0.origin.port, settings: settings) } ?? server
     socksTarget = proxy?.scheme == "socks5" ? server : nil

@@ -3,7 +3,7 @@ import Foundation
 
 /// Merged options, checked and with the defaults filled in. A transport's own are worked out once.
 final class TransferSettings: Sendable {
-  struct StandIn: Sendable {
+  struct ConnectTarget: Sendable {
     let origin: Origin
     let hasPort: Bool
   }
@@ -19,7 +19,7 @@ final class TransferSettings: Sendable {
   let decompresses: Bool
   let tls: TLSOptions
   let connection: ConnectionOptions
-  let connectTo: StandIn?
+  let connectTo: ConnectTarget?
   let addresses: [String: [IPAddress]]
   let proxy: ProxyServer?
   let usesEnvironmentProxy: Bool
@@ -41,7 +41,7 @@ final class TransferSettings: Sendable {
     decompresses = options.decompresses ?? true
     tls = try Self.checked(options.tls)
     connection = options.connection
-    connectTo = connection.connectTo == "" ? nil : try connection.connectTo.map(Self.standIn)
+    connectTo = connection.connectTo == "" ? nil : try connection.connectTo.map(Self.connectTarget)
     addresses = try Self.addresses(connection.addresses ?? [:])
     unixSocket = options.unixSocket
     if let unixSocket, !(1...107).contains(unixSocket.utf8.count) {
@@ -71,12 +71,12 @@ final class TransferSettings: Sendable {
     return value
   }
 
-  private static func standIn(_ text: String) throws(TransportError) -> StandIn {
+  private static func connectTarget(_ text: String) throws(TransportError) -> ConnectTarget {
     let authority = IPAddress(text)?.bracketed ?? text
     guard let url = try? RequestURL("http://" + authority), url.target == "/", url.userInfo == nil else {
       throw .invalidRequest("connectTo must be a host or host:port, not \"\(text.printable)\"")
     }
-    return StandIn(
+    return ConnectTarget(
       origin: url.origin,
       hasPort: authority.reversed().first { !$0.isNumber } == ":" && !authority.hasSuffix(":"))
   }

@@ -3,8 +3,8 @@ import EndpointCore
 /// The snapshots that one pool was made with.
 struct Credentials {
   struct Slot {
-    let watched: WatchedMaterial
-    let material: Material
+    let watched: WatchedTLSFiles
+    let snapshot: TLSFileSnapshot
   }
 
   var trust: Slot?
@@ -13,18 +13,18 @@ struct Credentials {
 
   func isCurrent(at now: Nanoseconds) -> Bool {
     func holds(_ slot: Slot?) -> Bool {
-      slot.map { $0.watched.current === $0.material && $0.watched.isFresh(at: now) } ?? true
+      slot.map { $0.watched.current === $0.snapshot && $0.watched.isFresh(at: now) } ?? true
     }
     return holds(trust) && holds(identity) && holds(proxyTrust)
   }
 
-  func hasSameMaterial(as other: Credentials) -> Bool {
-    trust?.material === other.trust?.material && identity?.material === other.identity?.material
-      && proxyTrust?.material === other.proxyTrust?.material
+  func hasSameSnapshots(as other: Credentials) -> Bool {
+    trust?.snapshot === other.trust?.snapshot && identity?.snapshot === other.identity?.snapshot
+      && proxyTrust?.snapshot === other.proxyTrust?.snapshot
   }
 
   func noteHandshake() {
-    for case let slot? in [trust, identity, proxyTrust] { slot.watched.noteHandshake(with: slot.material) }
+    for case let slot? in [trust, identity, proxyTrust] { slot.watched.noteHandshake(with: slot.snapshot) }
   }
 }
 
@@ -32,7 +32,7 @@ struct Credentials {
 final class CredentialStore {
   private static let capacity: Int = 256
   private let environment: [String: String]
-  private var watched: [Material.Source: WatchedMaterial] = [:]
+  private var watched: [TLSFileSnapshot.Source: WatchedTLSFiles] = [:]
 
   init(environment: [String: String]) { self.environment = environment }
 
@@ -40,7 +40,7 @@ final class CredentialStore {
   func current(for route: Route, asking transfer: Transfer, at now: Nanoseconds) throws(TransportError)
     -> Credentials?
   {
-    var wanted: [(WritableKeyPath<Credentials, Credentials.Slot?>, Material.Source)] = []
+    var wanted: [(WritableKeyPath<Credentials, Credentials.Slot?>, TLSFileSnapshot.Source)] = []
     if let tls = route.tls {
       if case .verify(let sources) = (tls.trust ?? .system).policy {
         wanted.append((\.trust, .trust(sources, revocationList: tls.revocationList)))
@@ -55,20 +55,20 @@ final class CredentialStore {
     var credentials = Credentials()
     for (slot, source) in wanted {
       let watched = transfer.hop.checkedFiles.first { $0.reader.source == source } ?? watcher(of: source)
-      guard let material = try watched.material(for: transfer, at: now) else { return nil }
-      credentials[keyPath: slot] = Credentials.Slot(watched: watched, material: material)
+      guard let snapshot = try watched.snapshot(for: transfer, at: now) else { return nil }
+      credentials[keyPath: slot] = Credentials.Slot(watched: watched, snapshot: snapshot)
     }
     return credentials
   }
 
   func forgetAll() { watched = [:] }
 
-  private func watcher(of source: Material.Source) -> WatchedMaterial {
+  private func watcher(of source: TLSFileSnapshot.Source) -> WatchedTLSFiles {
     if let known = watched[source] { return known }
     if watched.count >= Self.capacity, let oldest = watched.min(by: { $0.value.lastUse < $1.value.lastUse }) {
       watched[oldest.key] = nil
     }
-    let made = WatchedMaterial(MaterialReader(source: source, environment: environment))
+    let made = WatchedTLSFiles(TLSFileReader(source: source, environment: environment))
     watched[source] = made
     return made
   }

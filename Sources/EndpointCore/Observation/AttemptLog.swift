@@ -41,7 +41,7 @@ enum AttemptLog {
     var entry: LogEntry
     switch outcome() {
     case .success(let metrics):
-      let result = "\(status ?? 0), \(metrics.bytesReceived) bytes in \(metrics.total.spelled)"
+      let result = "\(status ?? 0), \(metrics.bytesReceived) bytes in \(metrics.total.readableText)"
       let isAccepted = request.acceptedStatuses.contains(status ?? 0) || status == 304
       entry = LogEntry(level: isAccepted ? .debug : .info, message: "\(start): \(result)", metrics: metrics)
     case .failure(let error):

@@ -29,7 +29,7 @@ final class OriginHealth: Sendable {
     throw TransportError(
       kind: open.failureKind ?? .notResponding,
       message: "not sent: the circuit breaker is open after \(open.failuresInARow) failures in a row, "
-        + "and will let a request try in \((open.nextProbe - now()).spelled)",
+        + "and will let a request try in \((open.nextProbe - now()).readableText)",
       requestWasSent: false)
   }
 

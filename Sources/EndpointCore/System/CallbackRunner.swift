@@ -9,7 +9,7 @@ package final class CallbackRunner: Sendable {
     var hasWarned: Bool = false
   }
 
-  private static let patience: Duration = .seconds(2)
+  private static let warningDelay: Duration = .seconds(2)
   private let queue: DispatchQueue
   private let log: LogRoute
   private let watch: Locked<Watch> = Locked(Watch())
@@ -51,7 +51,7 @@ package final class CallbackRunner: Sendable {
 
   private func arm(_ watch: inout Watch) {
     guard !watch.hasWarned else { return }
-    watch.alarm = Alarm(after: Self.patience) { [weak self, started = watch.started] in
+    watch.alarm = Alarm(after: Self.warningDelay) { [weak self, started = watch.started] in
       self?.check(since: started)
     }
   }
@@ -66,7 +66,7 @@ package final class CallbackRunner: Sendable {
     guard isStuck else { return }
     WorkerExecutor.background.run { [log, label = queue.label] in
       log.warn(
-        "a completion has waited \(Self.patience.spelled) for the callback queue \"\(label)\". If it is the main "
+        "a completion has waited \(Self.warningDelay.readableText) for the callback queue \"\(label)\". If it is the main "
           + "queue, call dispatchMain() or use an async main; or pass another callbackQueue.")
     }
   }

@@ -31,7 +31,7 @@ extension Nanoseconds {
   package var inSeconds: Double { Double(self) / 1e9 }
 
   /// Such as "3 ms" or "2.5 s".
-  package var spelled: String {
+  package var readableText: String {
     let (unit, name): (Int64, String) = self < .second ? (1_000_000, "ms") : (.second, "s")
     let tenths = advanced(saturating: unit / 20) / (unit / 10)
     return tenths % 10 == 0 || tenths > 100
@@ -45,5 +45,5 @@ extension Duration {
     self = seconds < 3e9 ? .seconds(Swift.max(seconds, 0)) : Timeouts.never
   }
 
-  package var spelled: String { Nanoseconds(clamping: self).spelled }
+  package var readableText: String { Nanoseconds(clamping: self).readableText }
 }

@@ -71,7 +71,7 @@ final class TokenCache: Sendable {
     async throws -> Ticket
   {
     // A slow renewal does not hold up requests while the old token is good.
-    let impatience = fallback.map { ticket in
+    let fallbackAlarm = fallback.map { ticket in
       Alarm(after: .milliseconds(500)) { promise.settle(.success(ticket)) }
     }
     let limit = deadline.map { deadline in
@@ -82,7 +82,7 @@ final class TokenCache: Sendable {
       }
     }
     defer {
-      _ = (impatience?.cancel(), limit?.cancel())
+      _ = (fallbackAlarm?.cancel(), limit?.cancel())
       state.withLock { $0.waiters[ObjectIdentifier(promise)] = nil }
     }
     return try await context.untilShutdown { try await promise.value }
@@ -102,7 +102,7 @@ final class TokenCache: Sendable {
         result.settle(
           .failure(
             TransportError(
-              kind: .notResponding, message: "the token source gave nothing within \(timeout.spelled)")))
+              kind: .notResponding, message: "the token source gave nothing within \(timeout.readableText)")))
       }
       do { finishFetch(.success(try await result.value), started: started) } catch {
         finishFetch(.failure(error), started: started)

@@ -3,7 +3,7 @@ import EndpointCore
 import Foundation
 
 /// A snapshot of trust or of an identity. Curl only ever sees snapshots, never the files they came from.
-final class Material: Sendable {
+final class TLSFileSnapshot: Sendable {
   enum Source: Hashable, Sendable {
     case trust([TLSOptions.Trust.Source], revocationList: String?)
     case identity(TLSOptions.Identity)
@@ -27,7 +27,7 @@ final class Material: Sendable {
     secondaryFile = makesFiles ? secondary.flatMap(Self.memoryFile) : nil
   }
 
-  func hasSameBytes(as other: Material?) -> Bool {
+  func hasSameBytes(as other: TLSFileSnapshot?) -> Bool {
     primary == other?.primary && secondary == other?.secondary
   }
 

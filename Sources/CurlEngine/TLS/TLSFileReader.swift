@@ -2,7 +2,7 @@ import EndpointCore
 import Foundation
 
 /// Reads and checks the files behind a trust or an identity. It blocks, so it runs off the loop.
-struct MaterialReader: Sendable {
+struct TLSFileReader: Sendable {
   private enum Input {
     case file(String, isRequired: Bool)
     case folderEntry(String, isSystem: Bool)
@@ -32,7 +32,7 @@ struct MaterialReader: Sendable {
   }
 
   private static let maxFileSize: Int = 64 << 20
-  let source: Material.Source
+  let source: TLSFileSnapshot.Source
   let environment: [String: String]
 
   /// Changes whenever `read` may give something else. Folders are listed anew each time.
@@ -47,7 +47,7 @@ struct MaterialReader: Sendable {
   }
 
   /// A trust whose bytes are still those of `current` is not parsed again.
-  func read(replacing current: Material?) throws(TransportError) -> Material {
+  func read(replacing current: TLSFileSnapshot?) throws(TransportError) -> TLSFileSnapshot {
     switch source {
     case .identity(let identity): return try readIdentity(identity)
     case .trust(let trust, let list):
@@ -56,9 +56,10 @@ struct MaterialReader: Sendable {
       let lists = list == nil ? nil : contents.revocationLists.reduce(into: Data()) { $0 += $1.block.text }
       if let current, current.primary == bundle, current.secondary == lists { return current }
       guard let openSSL = OpenSSL.loaded else {
-        return Material(primary: bundle, secondary: lists, makesFiles: true)
+        return TLSFileSnapshot(primary: bundle, secondary: lists, makesFiles: true)
       }
-      return Material(primary: bundle, secondary: lists, store: try TrustStore(contents, openSSL: openSSL))
+      return TLSFileSnapshot(
+        primary: bundle, secondary: lists, store: try TrustStore(contents, openSSL: openSSL))
     }
   }
 
@@ -98,7 +99,7 @@ struct MaterialReader: Sendable {
     }
   }
 
-  private func readIdentity(_ identity: TLSOptions.Identity) throws(TransportError) -> Material {
+  private func readIdentity(_ identity: TLSOptions.Identity) throws(TransportError) -> TLSFileSnapshot {
     let inputs = identityInputs(identity)
     guard inputs.count == 2 else {
       let bundle = try inputs.first.map(bytes) ?? Data()
@@ -106,7 +107,7 @@ struct MaterialReader: Sendable {
       guard PEMBlock.isWholeDER(bundle) || bundle.starts(with: [0x30, 0x80]) else {
         throw .tls(.unreadableFile, "\(inputs.first?.name ?? "the bundle") is not a whole PKCS#12 bundle")
       }
-      return Material(primary: bundle, secondary: nil)
+      return TLSFileSnapshot(primary: bundle, secondary: nil)
     }
     let chain = try certificates(in: inputs[0])
     guard let key = try blocks(in: inputs[1], derLabel: "PRIVATE KEY").first(where: \.isKey) else {
@@ -115,7 +116,7 @@ struct MaterialReader: Sendable {
     guard !key.isEncrypted || identity.password != nil else {
       throw .tls(.unreadableFile, "the key in \(inputs[1].name) is encrypted, and no password is set")
     }
-    return Material(primary: Data(chain.flatMap(\.text)), secondary: key.text)
+    return TLSFileSnapshot(primary: Data(chain.flatMap(\.text)), secondary: key.text)
   }
 
   private func blocks(in input: Input, derLabel: String) throws(TransportError) -> [PEMBlock] {

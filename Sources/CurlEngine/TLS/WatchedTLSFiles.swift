@@ -4,17 +4,17 @@ import EndpointCore
 ///
 /// Files are looked at only when a request needs them, so an idle transport does nothing.
 /// Unchecked because the loop's queue guards it; reads come back through the loop.
-final class WatchedMaterial: @unchecked Sendable {
+final class WatchedTLSFiles: @unchecked Sendable {
   /// From this age a check runs beside the requests.
   private static let refreshAge: Nanoseconds = .second / 2
   /// From this age requests wait for the check, which is what bounds a rotation's delay.
   private static let maxAge: Nanoseconds = .second * 9 / 10
 
-  let reader: MaterialReader
-  private(set) var current: Material?
-  private var fallback: Material?
-  private var proven: Material?
-  private var rejected: Material?
+  let reader: TLSFileReader
+  private(set) var current: TLSFileSnapshot?
+  private var fallback: TLSFileSnapshot?
+  private var proven: TLSFileSnapshot?
+  private var rejected: TLSFileSnapshot?
   private var failure: TransportError?
   private var stamps: [FileStamp?]?
   private var checkTime: Nanoseconds = 0
@@ -23,7 +23,7 @@ final class WatchedMaterial: @unchecked Sendable {
   private var warning: String?
   private(set) var lastUse: Nanoseconds = 0
 
-  init(_ reader: MaterialReader) { self.reader = reader }
+  init(_ reader: TLSFileReader) { self.reader = reader }
 
   /// Whether `current` may be used with no further ado.
   func isFresh(at now: Nanoseconds) -> Bool {
@@ -31,7 +31,7 @@ final class WatchedMaterial: @unchecked Sendable {
   }
 
   /// Nil if the files must be looked at first. The transfer is then dispatched again.
-  func material(for transfer: Transfer, at now: Nanoseconds) throws(TransportError) -> Material? {
+  func snapshot(for transfer: Transfer, at now: Nanoseconds) throws(TransportError) -> TLSFileSnapshot? {
     lastUse = now
     // A check that the request waited for is fresh for it, however long the disk took.
     let age = transfer.hop.checkedFiles.contains { $0 === self } ? 0 : current == nil ? .max : now - checkTime
@@ -49,13 +49,13 @@ final class WatchedMaterial: @unchecked Sendable {
 
   func forget(_ transfer: Transfer) { waiters[ObjectIdentifier(transfer)] = nil }
 
-  func noteHandshake(with material: Material) { if material === current { proven = material } }
+  func noteHandshake(with snapshot: TLSFileSnapshot) { if snapshot === current { proven = snapshot } }
 
   /// OpenSSL refused a snapshot. Returns whether there is another to try.
-  func reject(_ material: Material, reason: String) -> Bool {
-    guard material === current else { return current != nil }
-    guard material !== proven, let fallback = fallback.take() else { return false }
-    (rejected, current) = (material, fallback)
+  func reject(_ snapshot: TLSFileSnapshot, reason: String) -> Bool {
+    guard snapshot === current else { return current != nil }
+    guard snapshot !== proven, let fallback = fallback.take() else { return false }
+    (rejected, current) = (snapshot, fallback)
     warning = "the replaced TLS files were refused (\(reason)), so the last good ones stay in use"
     return true
   }
@@ -73,14 +73,14 @@ final class WatchedMaterial: @unchecked Sendable {
   }
 
   private func finishCheck(
-    _ result: Result<Material, TransportError>?, stamps: [FileStamp?]?, startedAt time: Nanoseconds
+    _ result: Result<TLSFileSnapshot, TransportError>?, stamps: [FileStamp?]?, startedAt time: Nanoseconds
   ) {
     (isChecking, checkTime, self.stamps) = (false, time, stamps)
     switch result {
-    case .success(let material)?:
+    case .success(let snapshot)?:
       failure = nil
-      if !material.hasSameBytes(as: current) && !material.hasSameBytes(as: rejected) {
-        (fallback, current) = (proven ?? current, material)
+      if !snapshot.hasSameBytes(as: current) && !snapshot.hasSameBytes(as: rejected) {
+        (fallback, current) = (proven ?? current, snapshot)
       }
     case .failure(let error)?:
       if current != nil && error.message != failure?.message {
