@@ -25,7 +25,7 @@ extension Endpoint where ResponseType: SnakeCased {
   }
 }
 
-@Suite struct CommunicatorTests {
+@Suite(.timeLimit(.minutes(5))) struct CommunicatorTests {
   @Test func theSmallestEndpointCallsBackOnTheMainQueue() async throws {
     struct Ping: Endpoint {
       let baseURL: URL

@@ -24,7 +24,7 @@ private class Badging: Transporter {
   }
 }
 
-@Suite struct TransporterTests {
+@Suite(.timeLimit(.minutes(5))) struct TransporterTests {
   func base(_ isCurl: Bool) -> any Transporter { isCurl ? CurlTransport() : URLSession.shared }
 
   @Test(arguments: [true, false]) func aWrapperWorksOverEitherBase(isCurl: Bool) async throws {

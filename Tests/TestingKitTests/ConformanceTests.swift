@@ -4,7 +4,7 @@ import TestSupport
 import Testing
 
 /// What every transport must do, run against the engine and against its test double.
-@Suite struct ConformanceTests {
+@Suite(.timeLimit(.minutes(5))) struct ConformanceTests {
   enum Subject: CaseIterable { case curl, double }
 
   enum Answer: Sendable {

@@ -26,7 +26,7 @@ struct FindCrate: EndpointProtocol {
   let method = HTTPMethod.get
 }
 
-@Suite struct TestTransporterTests {
+@Suite(.timeLimit(.minutes(5))) struct TestTransporterTests {
   @Test func responsesComeInOrderAndThenRunOut() async throws {
     let transporter = TestTransporter(responses: [
       .success(.init(code: 200, data: #"{"shelf_number":4}"#.bytes)), .failure(.invalidURL),

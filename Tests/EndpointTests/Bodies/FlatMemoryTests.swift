@@ -3,7 +3,7 @@ import EndpointChecksums
 import TestSupport
 import Testing
 
-@Suite struct FlatMemoryTests {
+@Suite(.timeLimit(.minutes(5))) struct FlatMemoryTests {
   static let gibibyte = 1 << 30
 
   /// In a new process, whose allocator has no spare memory to hide growth in.

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct UploadTests {
+@Suite(.timeLimit(.minutes(5))) struct UploadTests {
   let body = SeededRandom.bytes(3_000_000)
   let file: URL
   let controller = client(nil, Fixtures.trusting)

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct CallingStyleTests {
+@Suite(.timeLimit(.minutes(5))) struct CallingStyleTests {
   @Test func aCallbackRunsOnTheMainQueueByDefault() async throws {
     let server = try ScriptedServer.json(#"{"id":1}"#)
     let results = Shared<[Plan?]>()

@@ -57,7 +57,7 @@ private struct ByHandForBase: BaseURLEndpointType {
 
 private struct Forgetful: EndpointType, BaseURLEndpointType {}
 
-@Suite struct ProviderTests {
+@Suite(.timeLimit(.minutes(5))) struct ProviderTests {
   let server: ScriptedServer
   let controller: Controller
 

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct RequestBuildingTests {
+@Suite(.timeLimit(.minutes(5))) struct RequestBuildingTests {
   let server: ScriptedServer
   let controller: Controller
 

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct ResponseReadingTests {
+@Suite(.timeLimit(.minutes(5))) struct ResponseReadingTests {
   func load<Payload>(
     _ endpoint: Endpoint<Payload>, _ body: String, status: Int = 200, headers: HeaderFields = [:]
   ) async throws -> Payload {

@@ -23,7 +23,7 @@ private class Signed: Endpoint<String> {
   }
 }
 
-@Suite struct SubclassTests {
+@Suite(.timeLimit(.minutes(5))) struct SubclassTests {
   @Test func overridesAreHonouredWithTheDefaultServerAndToken() async throws {
     let server = try ScriptedServer.json("7")
     let controller = client(server.url)

@@ -3,7 +3,7 @@ import EndpointChecksums
 import TestSupport
 import Testing
 
-@Suite struct DownloadTests {
+@Suite(.timeLimit(.minutes(5))) struct DownloadTests {
   let body = SeededRandom.bytes(300_000)
   let folder: URL
   let file: URL

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct ResumeTests {
+@Suite(.timeLimit(.minutes(5))) struct ResumeTests {
   let body = SeededRandom.bytes(300_000)
   let other = SeededRandom.bytes(300_000, seed: 2)
   let folder: URL

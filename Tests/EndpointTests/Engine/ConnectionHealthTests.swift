@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// Trouble on one HTTP/2 connection, or one stream, stays there.
-@Suite struct ConnectionHealthTests {
+@Suite(.timeLimit(.minutes(5))) struct ConnectionHealthTests {
   func cancelling(after seconds: Double, _ load: @escaping @Sendable () async throws -> some Sendable) async
     -> Bool
   {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct ConnectionTests {
+@Suite(.timeLimit(.minutes(5))) struct ConnectionTests {
   @Test func aConnectionIsReusedAndTheMetricsSaySo() async throws {
     let server = try ScriptedServer { _, peer in
       peer.pause(0.02)

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct DaemonLifeTests {
+@Suite(.timeLimit(.minutes(5))) struct DaemonLifeTests {
   @Test func aHostsRequestsWaitTheirTurnInOrder() async throws {
     let gate = DispatchSemaphore(value: 0)
     let server = try ScriptedServer { request, peer in

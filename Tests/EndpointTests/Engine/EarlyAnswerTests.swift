@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// A server may answer in full without reading the request's body (RFC 9113 §8.1).
-@Suite struct EarlyAnswerTests {
+@Suite(.timeLimit(.minutes(5))) struct EarlyAnswerTests {
   @Test(arguments: [1, 128]) func smallPostsGetNginxsEarlyAnswers(cap: Int) async throws {
     let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: cap)
     let wrong = Shared<[String]>()

@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// One request must leave nothing behind for the next, though both may use the same libcurl handle.
-@Suite struct HandleHistoryTests {
+@Suite(.timeLimit(.minutes(5))) struct HandleHistoryTests {
   @Test func anEarlierRefusalDoesNotRepeatALaterPost() async throws {
     let refusing = try ScriptedServer.http2 { stream, connection, peer in
       peer.write(

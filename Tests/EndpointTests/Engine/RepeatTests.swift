@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// What is, and is not, sent again when a connection dies.
-@Suite struct RepeatTests {
+@Suite(.timeLimit(.minutes(5))) struct RepeatTests {
   /// Reads the second request and closes without a word.
   func forgetfulServer() throws -> ScriptedServer {
     try ScriptedServer { request, peer in

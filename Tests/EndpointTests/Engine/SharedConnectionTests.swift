@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// How requests wait for, and share, the connections of an HTTP/2 host.
-@Suite struct SharedConnectionTests {
+@Suite(.timeLimit(.minutes(5))) struct SharedConnectionTests {
   /// Counts the requests that it is answering at once.
   struct BusyServer {
     let server: ScriptedServer

@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// Bytes that a server sends on an idle connection are nobody's response.
-@Suite struct StrayBytesTests {
+@Suite(.timeLimit(.minutes(5))) struct StrayBytesTests {
   enum Way: CaseIterable {
     case plain, tls, unixSocket
 

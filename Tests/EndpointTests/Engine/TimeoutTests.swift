@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct TimeoutTests {
+@Suite(.timeLimit(.minutes(5))) struct TimeoutTests {
   static let short = Duration.milliseconds(150)
 
   /// A timer may be late on a busy machine, but never early. scripts/bench measures how late.

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct EventTests {
+@Suite(.timeLimit(.minutes(5))) struct EventTests {
   @Test func aNotificationCarriesTheRedactedURLAndTheError() async throws {
     let (dead, controller, seen) = (try ScriptedServer.deadURL(), client(), Shared<[String]>())
     let observer = NotificationCenter.default.addObserver(

@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// The failures that loopback can produce. NamespaceTests has the rest.
-@Suite struct ClassificationTests {
+@Suite(.timeLimit(.minutes(5))) struct ClassificationTests {
   @Test func refused() async throws {
     let error = try await expectFailure(.notResponding, raw(at: try ScriptedServer.deadURL(), method: .post))
     #expect(

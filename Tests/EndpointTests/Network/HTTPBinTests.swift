@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// Against a server that we did not write.
-@Suite struct HTTPBinTests {
+@Suite(.timeLimit(.minutes(5))) struct HTTPBinTests {
   struct Echo: Decodable {
     var method: String?
     var data: String?

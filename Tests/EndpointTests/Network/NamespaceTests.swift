@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// Failures that need a network to break. scripts/test runs these in a private namespace.
-@Suite(.serialized) struct NamespaceTests {
+@Suite(.serialized, .timeLimit(.minutes(5))) struct NamespaceTests {
   let network: TestNetwork
 
   init() throws { network = try TestNetwork() }

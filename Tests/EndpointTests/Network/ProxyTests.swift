@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct ProxyTests {
+@Suite(.timeLimit(.minutes(5))) struct ProxyTests {
   func through(_ scheme: String, _ port: Int, password: String? = "sesame", trust: TLSOptions.Trust = .system)
     -> TransferOptions
   {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct ObservationTests {
+@Suite(.timeLimit(.minutes(5))) struct ObservationTests {
   @Test func eachAttemptGivesOneEntryToEachLog() async throws {
     let server = try ScriptedServer { request, peer in
       if request.number == 1 {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct HeaderParserTests {
+@Suite(.timeLimit(.minutes(5))) struct HeaderParserTests {
   @Test func headersComeBackAsTheyWereSent() throws {
     var random = SeededRandom(seed: 6)
     for _ in 0..<300 {

@@ -4,7 +4,9 @@ import TestSupport
 import Testing
 
 /// The short, seeded form of `scripts/stress fuzz`.
-@Test(arguments: FuzzTarget.allCases) func mutatedInputsKeepTheParsersProperties(target: FuzzTarget) {
+@Test(.timeLimit(.minutes(5)), arguments: FuzzTarget.allCases) func mutatedInputsKeepTheParsersProperties(
+  target: FuzzTarget
+) {
   var random = SeededRandom(seed: 14)
   let seed = Array(target.seed.utf8)
   for _ in 0..<1500 {

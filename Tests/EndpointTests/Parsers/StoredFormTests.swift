@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct StoredFormTests {
+@Suite(.timeLimit(.minutes(5))) struct StoredFormTests {
   @Test func aRecordRoundTripsAndAnyDamageIsNoticed() throws {
     var random = SeededRandom(seed: 12)
     for _ in 0..<20 {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct StreamParserTests {
+@Suite(.timeLimit(.minutes(5))) struct StreamParserTests {
   /// The input whole, in two at every byte, and byte by byte.
   func splits(of text: String) -> [[Data]] {
     let data = text.bytes

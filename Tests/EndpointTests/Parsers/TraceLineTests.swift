@@ -1,7 +1,7 @@
 import Endpoint
 import Testing
 
-@Suite struct TraceLineTests {
+@Suite(.timeLimit(.minutes(5))) struct TraceLineTests {
   @Test(
     arguments: [
       ("[HTTP/2] [5] OPENED stream for https://a/\n", TraceLine.opened(stream: 5)),

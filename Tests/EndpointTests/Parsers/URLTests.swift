@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct URLTests {
+@Suite(.timeLimit(.minutes(5))) struct URLTests {
   @Test(arguments: [
     ("HTTP://Example.TEST:80", "http://example.test/"), ("https://h:443?a#b", "https://h/?a"),
     ("http://u:p@h:81/a b/é", "http://h:81/a%20b/%C3%A9"),

@@ -3,7 +3,7 @@ import Foundation
 import TestSupport
 import Testing
 
-@Suite struct UnreadResponseTests {
+@Suite(.timeLimit(.minutes(5))) struct UnreadResponseTests {
   @Test(arguments: [false, true]) func everyPrefixGivesAPrefixOfTheBodyAndOnlyTheEndIsWhole(isChunked: Bool) {
     var random = SeededRandom(seed: 3)
     for _ in 0..<20 {

@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// The example daemon, as a process.
-@Suite struct MirrorTests {
+@Suite(.timeLimit(.minutes(5))) struct MirrorTests {
   func run(_ variables: String) throws -> String {
     let products = try FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/exe")
     return try shell("\(variables) \"$(dirname \(products))/endpoint-mirror\" || echo \"exit $?\"").text

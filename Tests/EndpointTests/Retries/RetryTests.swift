@@ -15,7 +15,7 @@ struct JumpingClock: Clock {
   }
 }
 
-@Suite struct RetryTests {
+@Suite(.timeLimit(.minutes(5))) struct RetryTests {
   let clock = JumpingClock()
 
   func retrying(

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct LimitTests {
+@Suite(.timeLimit(.minutes(5))) struct LimitTests {
   static func endless(status: Int = 200) throws -> ScriptedServer {
     try ScriptedServer { _, peer in
       peer.writeHead(status)

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct RedirectTests {
+@Suite(.timeLimit(.minutes(5))) struct RedirectTests {
   func redirecting(_ status: Int, to location: String) throws -> ScriptedServer {
     try ScriptedServer { request, peer in
       if request.number == 1 {

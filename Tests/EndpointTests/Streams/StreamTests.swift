@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct StreamTests {
+@Suite(.timeLimit(.minutes(5))) struct StreamTests {
   let controller = client(nil, Fixtures.trusting)
 
   func open(_ text: String, type: String = "text/plain") async throws -> ResponseStream {

@@ -3,7 +3,7 @@ import TestSupport
 import Testing
 
 /// These need a libcurl with GnuTLS, which `scripts/test --libcurl gnutls` gives them.
-@Suite struct OtherBackendTests {
+@Suite(.timeLimit(.minutes(5))) struct OtherBackendTests {
   let controller = client(RealServer.secure.url, Fixtures.trusting)
 
   init() throws { try #require(LinkedLibcurl.description.contains("GnuTLS")) }

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct RotationTests {
+@Suite(.timeLimit(.minutes(5))) struct RotationTests {
   let folder: URL
   let log = Shared<[LogEntry]>()
   let controller: Controller

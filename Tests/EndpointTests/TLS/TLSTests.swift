@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct TLSTests {
+@Suite(.timeLimit(.minutes(5))) struct TLSTests {
   let controller = client(RealServer.secure.url, Fixtures.trusting)
 
   func visit(_ tls: TLSOptions) async throws -> Visit {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct TrustStoreTests {
+@Suite(.timeLimit(.minutes(5))) struct TrustStoreTests {
   /// Counts every certificate that OpenSSL makes in this process, whether for us or for libcurl.
   enum CertificateCounter {
     static let count = Shared(0)

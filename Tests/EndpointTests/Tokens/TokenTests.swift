@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@Suite struct TokenTests {
+@Suite(.timeLimit(.minutes(5))) struct TokenTests {
   let valid = Shared("t1")
   let fetches = Shared(0)
   let server: ScriptedServer

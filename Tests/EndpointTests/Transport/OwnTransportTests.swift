@@ -16,7 +16,7 @@ struct Stamping: TransportDecorator {
   }
 }
 
-@Suite struct OwnTransportTests {
+@Suite(.timeLimit(.minutes(5))) struct OwnTransportTests {
   @Test func aDecoratorSeesWhatGoesOnTheWire() async throws {
     let (server, file) = (
       try ScriptedServer { request, peer in peer.respond(request.number == 1 ? 503 : 200) },
