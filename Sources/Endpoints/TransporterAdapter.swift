@@ -4,7 +4,7 @@ import EndpointCore
 struct TransporterAdapter: BaseTransport {
   /// It need not be Sendable, so only `lane` calls it.
   private let transporter: Handoff<any Transporter>
-  private let lane: WorkerExecutor = WorkerExecutor(name: "transporter", width: 1)
+  private let lane: WorkerExecutor = WorkerExecutor(name: "send", width: 1, replacesBlockedThreads: false)
 
   init(_ transporter: any Transporter) { self.transporter = Handoff(transporter) }
 

@@ -175,6 +175,28 @@ public enum ThisProcess {
     return (status("VmHWM") - before) / 1024
   }
 
+  /// The limit counts a user's threads, and spares root. So root becomes a user that has no other process.
+  public static func limitThreads(to count: Int) throws {
+    guard geteuid() != 0 || setuid(uid_t(40_000 + getpid() % 20_000)) == 0 else {
+      throw TestFailure("cannot change the user")
+    }
+    setLimit(__RLIMIT_NPROC, to: count)
+  }
+
+  /// A new folder that the present user may write to. The caller removes it.
+  public static func ownFolder() throws -> URL {
+    let url = URL(fileURLWithPath: "/dev/shm/endpoint-\(UUID().uuidString)", isDirectory: true)
+    try FileManager.default.createDirectory(at: url, withIntermediateDirectories: false)
+    return url
+  }
+
+  /// Leaves Dispatch with idle threads for a few seconds, as it waits without end for one that it cannot start.
+  public static func warmDispatchThreads() {
+    let group = DispatchGroup()
+    for _ in 0..<8 { DispatchQueue(label: "warm").async(group: group) { usleep(50_000) } }
+    group.wait()
+  }
+
   public static func setLimit(_ resource: __rlimit_resource, to value: Int) {
     var limit = rlimit()
     getrlimit(Int32(resource.rawValue), &limit)

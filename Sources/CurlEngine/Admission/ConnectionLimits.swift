@@ -1,4 +1,4 @@
-import Glibc
+import EndpointCore
 
 struct ConnectionLimits {
   let perHost: Int
@@ -15,9 +15,5 @@ struct ConnectionLimits {
   }
 
   /// Connections that are not strictly needed must leave the daemon most of its descriptors.
-  static var descriptorShare: Int {
-    var limit = rlimit()
-    return getrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit) == 0
-      ? max(1, Int(clamping: limit.rlim_cur / 4)) : .max
-  }
+  static var descriptorShare: Int { max(1, ProcessLimit.descriptors / 4) }
 }

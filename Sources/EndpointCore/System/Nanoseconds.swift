@@ -4,10 +4,12 @@ import Glibc
 package typealias Nanoseconds = Int64
 
 extension Nanoseconds {
-  package static var now: Nanoseconds {
+  package static var now: Nanoseconds { Nanoseconds(reading: CLOCK_MONOTONIC) }
+
+  init(reading clock: clockid_t) {
     var time = timespec()
-    clock_gettime(CLOCK_MONOTONIC, &time)
-    return Nanoseconds(time.tv_sec) &* 1_000_000_000 &+ Nanoseconds(time.tv_nsec)
+    clock_gettime(clock, &time)
+    self = Nanoseconds(time.tv_sec) &* 1_000_000_000 &+ Nanoseconds(time.tv_nsec)
   }
 
   package static var second: Nanoseconds { 1_000_000_000 }
