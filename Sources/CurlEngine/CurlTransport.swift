@@ -79,7 +79,11 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
     } onCancel: {
       loop.submit(.cancel(transfer))
     }
-    return try takeOutcome(of: transfer, log: request.log)
+    if !transfer.warnings.isEmpty {
+      let log = LogRoute(request.log, transportContext.log)
+      await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
+    }
+    return try takeOutcome(of: transfer)
   }
 
   // These two are kept out of `exchange`, so that their locals are not part of every waiting load.
@@ -87,10 +91,7 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
     try Transfer(request, settings: try settings(for: request), loop: loop)
   }
 
-  @inline(never) private func takeOutcome(of transfer: Transfer, log: LogEntryHandler?) throws
-    -> TransportResponse
-  {
-    for warning in transfer.warnings { LogRoute(log, transportContext.log).warn(warning) }
+  @inline(never) private func takeOutcome(of transfer: Transfer) throws -> TransportResponse {
     return try (transfer.outcome.take() ?? .failure(.cancelled)).get()
   }
 

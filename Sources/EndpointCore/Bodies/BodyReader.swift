@@ -3,7 +3,7 @@ import Synchronization
 
 /// The reading end of a streamed body. Releasing it ends the transfer.
 package final class BodyReader: Sendable {
-  package typealias Observer = @Sendable (Result<TransferMetrics, TransportError>) -> Void
+  package typealias Observer = @Sendable (Result<TransferMetrics, TransportError>) async -> Void
 
   private let pipe: BodyPipe
   private let observers: Locked<[Observer]> = Locked([])
@@ -41,10 +41,10 @@ package final class BodyReader: Sendable {
     defer { isReading.store(false, ordering: .releasing) }
     do {
       let hasMore = try await pipe.refill(&chunk)
-      if !hasMore { close() }
+      if !hasMore { await takeNotice()?() }
       return hasMore
     } catch {
-      close()
+      await takeNotice()?()
       throw error
     }
   }
@@ -60,11 +60,16 @@ package final class BodyReader: Sendable {
   }
 
   package func close() {
+    if let notice = takeNotice() { Task(executorPreference: WorkerExecutor.background, operation: notice) }
+  }
+
+  /// Ends the body, and returns the work of telling the observers, if that is still to do.
+  private func takeNotice() -> (@Sendable () async -> Void)? {
     pipe.abandon()
-    let waiting = observers.withLock { observers in
-      defer { observers = [] }
-      return observers
+    let waiting = observers.withLock { exchange(&$0, with: []) }
+    guard !waiting.isEmpty else { return nil }
+    return { [ending = pipe.end ?? .failure(.cancelled)] in
+      for observer in waiting { await observer(ending) }
     }
-    for observer in waiting { observer(pipe.end ?? .failure(.cancelled)) }
   }
 }

@@ -46,7 +46,7 @@ extension EndpointEvent.Kind {
   }
 }
 
-/// Each is posted to the default center, on the load's thread and before its completion. `object` is the
+/// Each is posted to the default center, before the load completes, on a thread that may block. `object` is the
 /// controller or communicator, and `userInfo` has "url" (a redacted `String`), "error" and "event".
 extension Notification.Name {
   /// See ``EndpointEvent/Kind/unreachable``.

@@ -40,16 +40,17 @@ package final class EventHub: Sendable {
     return stream
   }
 
-  func noteAnswer(to request: TransportRequest) {
-    guard hasFailingOrigins.load(ordering: .relaxed) else { return }
+  var awaitsRecovery: Bool { hasFailingOrigins.load(ordering: .relaxed) }
+
+  func noteAnswer(to request: TransportRequest) async {
     let wasFailing = state.withLock { state in
       defer { hasFailingOrigins.store(!state.failingOrigins.isEmpty, ordering: .relaxed) }
       return state.failingOrigins.remove(request.url.origin) != nil
     }
-    if wasFailing { post(.recovered, for: request, error: nil) }
+    if wasFailing { await post(.recovered, for: request, error: nil) }
   }
 
-  func post(_ kind: EndpointEvent.Kind, for request: TransportRequest, error: (any Error)?) {
+  func post(_ kind: EndpointEvent.Kind, for request: TransportRequest, error: (any Error)?) async {
     let event = EndpointEvent(kind: kind, url: request.redactedURL, error: error)
     let (sender, subscribers) = state.withLock { state in
       if kind == .unreachable || kind == .notResponding {
@@ -66,7 +67,9 @@ package final class EventHub: Sendable {
     for subscriber in subscribers { subscriber.yield(event) }
     var userInfo: [AnyHashable: Any] = ["url": event.url, "event": event]
     userInfo["error"] = error
-    NotificationCenter.default.post(name: kind.notificationName, object: sender, userInfo: userInfo)
+    await UserCode.run {
+      NotificationCenter.default.post(name: kind.notificationName, object: sender, userInfo: userInfo)
+    }
   }
 }
 

@@ -2,21 +2,21 @@
 enum AttemptLog {
   static func record(
     _ response: TransportResponse, to request: TransportRequest, by transport: some BaseTransport
-  ) {
+  ) async {
     let context = transport.transportContext
     guard case .stream(let reader) = response.attachment else {
       guard LogRoute(request.log, context.log).wantsAttempts else { return }
-      return write(request, context, status: response.statusCode, outcome: .success(response.metrics))
+      return await write(request, context, status: response.statusCode, outcome: .success(response.metrics))
     }
     reader.observeEnd { [status = response.statusCode] outcome in
       if case .failure(let error) = outcome { transport.noteFailure(error.kind) }
-      write(request, context, status: status, outcome: outcome)
+      await write(request, context, status: status, outcome: outcome)
     }
   }
 
   /// Returns the error, naming its request.
   static func record(_ error: any Error, of request: TransportRequest, by transport: some BaseTransport)
-    -> any Error
+    async -> any Error
   {
     guard let failure = error is CancellationError ? .cancelled : error as? TransportError else {
       return error
@@ -24,14 +24,14 @@ enum AttemptLog {
     var request = request
     request.inheritRedaction(from: transport.transportContext)
     transport.noteFailure(failure.kind)
-    write(request, transport.transportContext, status: nil, outcome: .failure(failure))
+    await write(request, transport.transportContext, status: nil, outcome: .failure(failure))
     return failure.located(at: request)
   }
 
   private static func write(
     _ request: TransportRequest, _ context: TransportContext, status: Int?,
     outcome: @autoclosure () -> Result<TransferMetrics, TransportError>
-  ) {
+  ) async {
     let route = LogRoute(request.log, context.log)
     guard route.wantsAttempts else { return }
     var request = request
@@ -53,6 +53,6 @@ enum AttemptLog {
     entry.url = url
     entry.statusCode = status
     entry.attempt = request.attempt
-    route.write(entry)
+    await UserCode.run { route.write(entry) }
   }
 }

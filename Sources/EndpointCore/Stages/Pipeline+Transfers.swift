@@ -15,7 +15,7 @@ extension Pipeline {
       if commits { try await WorkerExecutor.disk.perform { try file.commit() } }
       return (response, file)
     } catch {
-      throw report(error, of: request, reporting: reporting)
+      throw await report(error, of: request, reporting: reporting)
     }
   }
 

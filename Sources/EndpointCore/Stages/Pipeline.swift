@@ -34,10 +34,10 @@ package final class Pipeline: Sendable {
       try request.validate()
       response = try await transport.send(request)
     } catch {
-      throw report(error, of: request, reporting: reporting)
+      throw await report(error, of: request, reporting: reporting)
     }
     guard let rejection = request.rejection(of: response) else {
-      if reporting.contains(.responses) { events.noteAnswer(to: request) }
+      if reporting.contains(.responses) && events.awaitsRecovery { await events.noteAnswer(to: request) }
       return response
     }
     throw await report(rejection, of: response, to: request, reporting: reporting)
@@ -57,13 +57,15 @@ package final class Pipeline: Sendable {
   }
 
   /// Posts the event, if any, for a load that failed, and returns the error to throw.
-  package func report(_ error: any Error, of request: TransportRequest, reporting: EventScope) -> any Error {
+  package func report(_ error: any Error, of request: TransportRequest, reporting: EventScope) async
+    -> any Error
+  {
     guard let failure = error is CancellationError ? .cancelled : error as? TransportError else {
       return error
     }
     let located = failure.located(at: request)
     if reporting.contains(.failures), let kind = EndpointEvent.Kind(status: nil, failure: located.kind) {
-      events.post(kind, for: request, error: located)
+      await events.post(kind, for: request, error: located)
     }
     return located
   }
@@ -77,9 +79,9 @@ package final class Pipeline: Sendable {
     let error = reject(rejection, response, request)
     guard reporting.contains(.responses) else { return error }
     if let kind = EndpointEvent.Kind(status: response.statusCode, failure: nil) {
-      events.post(kind, for: request, error: error)
+      await events.post(kind, for: request, error: error)
     } else {
-      events.noteAnswer(to: request)
+      await events.noteAnswer(to: request)
     }
     return error
   }

@@ -56,7 +56,7 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
       } catch {
         hasEnded = true
         sequence.stream.cancel()
-        throw sequence.stream.source.report(error)
+        throw await sequence.stream.source.report(error)
       }
     }
 

@@ -52,7 +52,7 @@ public struct ResponseStream: AsyncSequence, Sendable {
         return try await reader.next()
       } catch {
         hasEnded = true
-        throw source.report(error)
+        throw await source.report(error)
       }
     }
   }
@@ -67,7 +67,7 @@ struct StreamSource: Sendable {
   let fail: @Sendable (any Error) -> any Error
   let cancellation: StreamCancellation = StreamCancellation()
 
-  func report(_ error: any Error) -> any Error {
-    fail(pipeline.report(error, of: request, reporting: reporting))
+  func report(_ error: any Error) async -> any Error {
+    fail(await pipeline.report(error, of: request, reporting: reporting))
   }
 }

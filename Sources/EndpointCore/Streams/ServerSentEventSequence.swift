@@ -73,7 +73,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         return nil
       } catch {
         stream.take()?.cancel()
-        throw source.report(error)
+        throw await source.report(error)
       }
     }
 

@@ -13,7 +13,7 @@ package final class CallingThreadExecutor: TaskExecutor {
   package static func run(_ operation: @escaping @Sendable () async -> Void) {
     let executor = CallingThreadExecutor()
     Task(executorPreference: executor) {
-      await operation()
+      await UserCode.$isOnCallingThread.withValue(true) { await operation() }
       executor.state.withLock { $0.isFinished = true }
       executor.jobArrived.signal()
     }

@@ -23,10 +23,10 @@ extension BaseTransport {
           try await exchange(request)
         }
       if response.attachment != nil { request.receipt?.issue() }
-      AttemptLog.record(response, to: request, by: self)
+      await AttemptLog.record(response, to: request, by: self)
       return response
     } catch {
-      throw AttemptLog.record(error, of: request, by: self)
+      throw await AttemptLog.record(error, of: request, by: self)
     }
   }
 }

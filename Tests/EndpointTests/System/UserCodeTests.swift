@@ -36,7 +36,7 @@ import Testing
     func finish() { block() }
   }
 
-  @Test(arguments: [Blocker.progress, .verifier]) func blockedUserCodeHoldsUpNoOtherLoad(blocker: Blocker)
+  @Test(arguments: Blocker.allCases) func blockedUserCodeHoldsUpNoOtherLoad(blocker: Blocker)
     async
   {
     await #expect(processExitsWith: .success) { [blocker = blocker as Blocker] in
