@@ -25,13 +25,12 @@ enum OutgoingBody: Sendable {
     let source = Task(executorPreference: WorkerExecutor.background) {
       do { ended.settle(.success(try await body.produce { _ in })) } catch { ended.settle(.failure(error)) }
     }
-    let alarm = Alarm(after: .nanoseconds(idleLimit)) {
-      let message = "the upload's source, of length 0, did not end within \(idleLimit.readableText)"
-      ended.settle(
-        .failure(TransportError(kind: .interrupted, message: message, timeout: .idle, requestWasSent: false)))
+    defer { source.cancel() }
+    let message = "the upload's source, of length 0, did not end within \(idleLimit.readableText)"
+    let timeout = TransportError(kind: .interrupted, message: message, timeout: .idle, requestWasSent: false)
+    try await context.untilShutdown {
+      try await ended.value(within: .nanoseconds(idleLimit), or: .failure(timeout))
     }
-    defer { _ = (alarm.cancel(), source.cancel()) }
-    try await context.untilShutdown { try await ended.value }
   }
 
   var length: Int64? {

@@ -69,9 +69,8 @@ extension RetryPolicy {
   ) -> Duration? {
     guard attempt < maxAttempts else { return nil }
     let longest = Nanoseconds(clamping: maxDelay).inSeconds
-    let backoff = min(
-      Nanoseconds(clamping: initialDelay).inSeconds * pow(2, Double(min(attempt - 1, 62))), longest)
-    var seconds = backoff * (1 - jitter / 2)
+    let backoff = Backoff.delay(first: initialDelay, longest: maxDelay, earlierFailures: attempt - 1)
+    var seconds = Nanoseconds(clamping: backoff).inSeconds * (1 - jitter / 2)
     switch outcome {
     case .failure(let error):
       guard error.isTransient, error.timeout != .total, isSafe || !error.requestWasSent else { return nil }

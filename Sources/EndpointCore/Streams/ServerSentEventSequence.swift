@@ -102,7 +102,8 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       var lastError: any Error = error
       while failures < reconnection.maxFailures {
         let base = Swift.min(Swift.max(serverDelay ?? reconnection.delay, .milliseconds(10)), Timeouts.never)
-        let delay = Swift.max(base, Swift.min(base * (1 << Swift.min(failures, 12)), .seconds(30)))
+        let delay = Backoff.delay(
+          first: base, longest: Swift.max(base, .seconds(30)), earlierFailures: failures)
         try await source.pipeline.context.untilShutdown { [source] in
           try await source.cancellation.sleep(for: delay)
         }

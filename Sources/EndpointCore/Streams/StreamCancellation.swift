@@ -14,9 +14,7 @@ final class StreamCancellation: Sendable {
   func sleep(for delay: Duration) async throws {
     let promise = Promise<Void>()
     setAction { promise.settle(.failure(TransportError.cancelled)) }
-    let alarm = Alarm(after: delay) { promise.settle(.success(())) }
-    defer { alarm.cancel() }
-    try await promise.value
+    try await promise.value(within: delay, or: .success(()))
   }
 
   private func setAction(_ action: @escaping @Sendable () -> Void) {

@@ -27,9 +27,6 @@ package final class Alarm: @unchecked Sendable {
 
   /// Throws `cancelled` if the task is.
   package static func sleep(for delay: Duration) async throws {
-    let promise = Promise<Void>()
-    let alarm = Alarm(after: delay) { promise.settle(.success(())) }
-    defer { alarm.cancel() }
-    try await promise.value
+    try await Promise<Void>().value(within: delay, or: .success(()))
   }
 }

@@ -1,5 +1,3 @@
-import Dispatch
-
 /// A result that arrives once, for one waiter. The first of `settle` and the waiter's cancellation wins.
 package final class Promise<Value: Sendable>: Sendable {
   private struct State {
@@ -34,5 +32,12 @@ package final class Promise<Value: Sendable>: Sendable {
         settle(.failure(TransportError.cancelled))
       }
     }
+  }
+
+  /// The value, or else `fallback` once `delay` has passed.
+  package func value(within delay: Duration, or fallback: Result<Value, any Error>) async throws -> Value {
+    let alarm = Alarm(after: delay) { self.settle(fallback) }
+    defer { alarm.cancel() }
+    return try await value
   }
 }

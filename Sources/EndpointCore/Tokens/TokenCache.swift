@@ -98,16 +98,13 @@ final class TokenCache: Sendable {
       }
     }
     Task(executorPreference: WorkerExecutor.background) { [self] in
-      let alarm = Alarm(after: timeout) { [timeout] in
-        result.settle(
-          .failure(
-            TransportError(
-              kind: .notResponding, message: "the token source gave nothing within \(timeout.readableText)")))
-      }
-      do { finishFetch(.success(try await result.value), started: started) } catch {
+      let late = TransportError(
+        kind: .notResponding, message: "the token source gave nothing within \(timeout.readableText)")
+      do {
+        finishFetch(.success(try await result.value(within: timeout, or: .failure(late))), started: started)
+      } catch {
         finishFetch(.failure(error), started: started)
       }
-      alarm.cancel()
       task.cancel()
     }
   }
