@@ -57,22 +57,21 @@ public struct ScriptedReply: Sendable {
     var response = try outcome.get()
     response.metrics.bytesReceived = Int64(response.body.count)
     guard let chunks else { return response }
-    let pipe = BodyPipe(capacity: .max)
-    let player = Task(executorPreference: WorkerExecutor.background) {
-      var metrics = TransferMetrics()
-      for (index, chunk) in chunks.enumerated() {
-        if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
-        chunk.withUnsafeBytes { _ = pipe.offer($0.bindMemory(to: UInt8.self)) }
-        pipe.flush()
-        metrics.bytesReceived += Int64(chunk.count)
+    response.metrics.bytesReceived = Int64(chunks.reduce(0) { $0 + $1.count })
+    let pipe = BodyPipe(capacity: 1) { write throws(TransportError) in
+      do {
+        for (index, chunk) in chunks.enumerated() {
+          if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
+          try await write(chunk)
+        }
+      } catch {
+        throw .cancelled
       }
-      pipe.finish(ending.map(Result.failure) ?? .success(metrics))
+      if let ending { throw ending }
     }
     let reader = BodyReader(pipe)
-    reader.observeEnd { _ in player.cancel() }
     if request.isDeliveredInMemory {
       while let chunk = try await reader.next() { response.body.append(chunk) }
-      response.metrics.bytesReceived = Int64(response.body.count)
     } else {
       response.attachment = .stream(reader)
     }

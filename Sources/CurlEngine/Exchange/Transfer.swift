@@ -200,7 +200,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
       outcome = result
       return wakeLater()
     }
-    pipe.finish(result.map(\.metrics))
+    pipe.finish(result.map { $0.metrics })
   }
 
   func wakeLater() {

@@ -1,45 +1,72 @@
-/// A bounded buffer between a transport, which must never block, and the reader of a response's body.
-package final class BodyPipe: Sendable {
+import Foundation
+
+/// A bounded buffer for a body in either direction, between one writer and one reader.
+///
+/// A task on either side waits, in `write` or `refill`. The event loop must never wait, so it uses `offer` or
+/// `poll`, and is called back when it can go on.
+package final class BodyPipe: BodySource {
+  package typealias Producer =
+    @Sendable (_ write: (Data) async throws -> Void) async throws(TransportError) -> Void
+
   package enum Offer {
     case taken
     /// Nothing was taken. `onDrain` says when to offer the same bytes again.
     case full
   }
 
+  package enum Reading {
+    case chunk
+    case end(BodyEnding)
+    case nothingYet
+  }
+
+  private typealias Action = @Sendable () -> Void
+
   private struct State {
     /// Not `Data`, which gives its memory up when it is emptied.
     var buffer: [UInt8] = []
-    var end: Result<TransferMetrics, TransportError>?
-    var reader: UnsafeContinuation<Void, Never>?
-    var isWriterWaiting: Bool = false
+    var ending: BodyEnding?
+    var wakeReader: Action?
+    var wakeWriter: Action?
+    var stopWriter: Action?
+    var unstartedProducer: Producer?
   }
 
-  private enum Step {
-    case chunk(wakesWriter: Bool)
-    case end(Result<TransferMetrics, TransportError>)
-    case wait
-  }
-
-  private let state: Locked<State> = Locked(State())
+  private let state: Locked<State>
   private let capacity: Int
-  private let onDrain: @Sendable () -> Void
-  private let onAbandon: @Sendable () -> Void
+  private let onDrain: Action?
 
+  /// A pipe that the loop writes to.
   package init(
-    capacity: Int, onDrain: @escaping @Sendable () -> Void = {},
-    onAbandon: @escaping @Sendable () -> Void = {}
+    capacity: Int, onDrain: @escaping @Sendable () -> Void, onAbandon: @escaping @Sendable () -> Void
   ) {
     self.capacity = capacity
     self.onDrain = onDrain
-    self.onAbandon = onAbandon
+    state = Locked(State(stopWriter: onAbandon))
   }
+
+  /// A pipe that a task writes to. The task starts with the first read, and is cancelled if the reader leaves.
+  package init(capacity: Int, producer: @escaping Producer) {
+    self.capacity = capacity
+    onDrain = nil
+    state = Locked(State(unstartedProducer: producer))
+  }
+
+  /// A pipe that already holds the whole body.
+  package init(whole body: Data) {
+    capacity = .max
+    onDrain = nil
+    state = Locked(State(buffer: Array(body), ending: .success(nil)))
+  }
+
+  package var ending: BodyEnding? { state.withLock { $0.ending } }
 
   /// Buffers bytes. The reader is woken by `flush`, so that one wake-up serves many offers.
   package func offer(_ bytes: UnsafeBufferPointer<UInt8>) -> Offer {
     state.withLock { state in
-      guard state.end == nil else { return .taken }
+      guard state.ending == nil else { return .taken }
       guard state.buffer.count < capacity else {
-        state.isWriterWaiting = true
+        state.wakeWriter = onDrain
         return .full
       }
       state.buffer += bytes
@@ -47,67 +74,92 @@ package final class BodyPipe: Sendable {
     }
   }
 
-  package func flush() { state.withLock { $0.reader.take() }?.resume() }
+  package func flush() { state.withLock { $0.wakeReader.take() }?() }
 
   /// Ends the body after what is buffered.
-  package func finish(_ result: Result<TransferMetrics, TransportError>) {
-    state.withLock { $0.end = $0.end ?? result }
-    flush()
-  }
-
-  /// Ends the body now, and the transfer with it.
-  func abandon() {
-    let wasRunning = state.withLock { state in
-      let wasRunning = state.end == nil
-      if wasRunning || !state.buffer.isEmpty { state.end = .failure(.cancelled) }
-      state.buffer = []
-      return wasRunning
-    }
-    flush()
-    if wasRunning { onAbandon() }
-  }
-
-  var end: Result<TransferMetrics, TransportError>? { state.withLock { $0.end } }
-
-  /// Swaps `chunk` for all that is buffered, so that its memory is used again. Returns false at the end.
-  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
-    chunk.removeAll(keepingCapacity: true)
-    while true {
-      if Task.isCancelled { abandon() }
-      switch take(into: &chunk) {
-      case .chunk(let wakesWriter):
-        if wakesWriter { onDrain() }
-        return true
-      case .end(let result):
-        _ = try result.get()
-        return false
-      case .wait:
-        await waitForWriter()
-      }
-    }
-  }
-
-  private func take(into empty: inout [UInt8]) -> Step {
+  package func finish(_ ending: BodyEnding) {
     state.withLock { state in
-      guard !state.buffer.isEmpty else { return state.end.map(Step.end) ?? .wait }
-      defer { state.isWriterWaiting = false }
-      swap(&state.buffer, &empty)
-      return .chunk(wakesWriter: state.isWriterWaiting)
+      state.ending = state.ending ?? ending
+      state.stopWriter = nil
+    }
+    flush()
+  }
+
+  package func abandon(with error: TransportError) {
+    let old = state.withLock { state in
+      let ending = state.buffer.isEmpty ? state.ending : nil
+      return exchange(&state, with: State(ending: ending ?? .failure(error)))
+    }
+    old.wakeReader?()
+    if onDrain == nil { old.wakeWriter?() }
+    old.stopWriter?()
+  }
+
+  /// Swaps `chunk` for all that is buffered, so that its memory is used again. With nothing yet, `wake` is called later.
+  package func poll(_ chunk: inout [UInt8], orCall wake: (@Sendable () -> Void)?) -> Reading {
+    chunk.removeAll(keepingCapacity: true)
+    let (reading, wakeWriter) = state.withLock { state -> (Reading, Action?) in
+      guard state.buffer.isEmpty else {
+        swap(&state.buffer, &chunk)
+        return (.chunk, state.wakeWriter.take())
+      }
+      if let ending = state.ending { return (.end(ending), nil) }
+      if let producer = state.unstartedProducer.take() { state.stopWriter = start(producer) }
+      state.wakeReader = wake
+      return (.nothingYet, nil)
+    }
+    wakeWriter?()
+    return reading
+  }
+
+  package func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+    while true {
+      if Task.isCancelled { abandon(with: .cancelled) }
+      switch poll(&chunk, orCall: nil) {
+      case .chunk: return true
+      case .end(let ending):
+        _ = try ending.get()
+        return false
+      case .nothingYet:
+        await withTaskCancellationHandler {
+          await suspend(in: \.wakeReader) { $0.buffer.isEmpty }
+        } onCancel: {
+          abandon(with: .cancelled)
+        }
+      }
     }
   }
 
-  private func waitForWriter() async {
-    await withTaskCancellationHandler {
-      await withUnsafeContinuation { continuation in
-        let isReady = state.withLock { state in
-          guard state.buffer.isEmpty && state.end == nil else { return true }
-          state.reader = continuation
-          return false
-        }
-        if isReady { continuation.resume() }
+  /// Returns what cancels it. A source may react to that with code of its own, so it never happens on the loop.
+  private func start(_ producer: @escaping Producer) -> Action {
+    let task = Task(executorPreference: WorkerExecutor.background) { [self] in
+      do throws(TransportError) {
+        try await producer(write)
+        finish(.success(nil))
+      } catch {
+        finish(.failure(error))
       }
-    } onCancel: {
-      abandon()
+    }
+    return { WorkerExecutor.background.run { task.cancel() } }
+  }
+
+  private func write(_ data: Data) async throws {
+    state.withLock { state in
+      if state.ending == nil { data.withUnsafeBytes { state.buffer += $0 } }
+    }
+    flush()
+    await suspend(in: \.wakeWriter) { $0.buffer.count >= capacity }
+    if ending != nil { throw TransportError.cancelled }
+  }
+
+  private func suspend(in slot: WritableKeyPath<State, Action?>, if mustWait: (State) -> Bool) async {
+    await withUnsafeContinuation { continuation in
+      let waits = state.withLock { state in
+        guard state.ending == nil && mustWait(state) else { return false }
+        state[keyPath: slot] = { continuation.resume() }
+        return true
+      }
+      if !waits { continuation.resume() }
     }
   }
 }

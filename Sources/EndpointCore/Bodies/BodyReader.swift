@@ -1,32 +1,53 @@
 import Foundation
 import Synchronization
 
-/// The reading end of a streamed body. Releasing it ends the transfer.
+/// The reading end of a response's body. Releasing it ends the transfer.
 package final class BodyReader: Sendable {
-  package typealias Observer = @Sendable (Result<TransferMetrics, TransportError>) async -> Void
+  package typealias Observer = @Sendable (BodyEnding) async -> Void
 
-  private let pipe: BodyPipe
-  private let observers: Locked<[Observer]> = Locked([])
-  private let isReading: Atomic<Bool> = Atomic(false)
-
-  package init(_ pipe: BodyPipe) { self.pipe = pipe }
-
-  package convenience init(whole body: Data) {
-    self.init(BodyPipe(capacity: .max))
-    body.withUnsafeBytes { _ = pipe.offer($0.bindMemory(to: UInt8.self)) }
-    pipe.finish(.success(TransferMetrics()))
+  private struct State {
+    var observers: [Observer] = []
+    var alarm: Alarm?
   }
+
+  private let source: any BodySource
+  private let state: Locked<State> = Locked(State())
+  private let isReading: Atomic<Bool> = Atomic(false)
+  private let byteCount: Atomic<Int64> = Atomic(0)
+
+  package init(_ source: any BodySource) { self.source = source }
 
   deinit { close() }
 
-  /// Called once, on the reader's side, when the body has ended or been dropped.
-  package func observeEnd(_ observer: @escaping Observer) { observers.withLock { $0.append(observer) } }
+  /// Called once, when the body has ended or been dropped. A reader that meets the end waits for it.
+  package func observeEnd(_ observer: @escaping Observer) { state.withLock { $0.observers.append(observer) } }
 
-  /// The whole transfer's metrics, once it has ended well.
-  package var finalMetrics: TransferMetrics? { try? pipe.end?.get() }
+  /// The metrics count the bytes that were read here, which are the decoded ones.
+  var ending: BodyEnding? {
+    source.ending?.map { metrics in
+      var metrics = metrics
+      metrics?.bytesReceived = byteCount.load(ordering: .relaxed)
+      return metrics
+    }
+  }
+
+  /// The whole transfer's metrics, or else `metrics` with the bytes that were read.
+  package func finalMetrics(or metrics: TransferMetrics) -> TransferMetrics {
+    var metrics = (try? source.ending?.get()) ?? metrics
+    metrics.bytesReceived = byteCount.load(ordering: .relaxed)
+    return metrics
+  }
 
   /// Whether what is still buffered will be followed by an error.
-  var hasFailed: Bool { if case .failure? = pipe.end { true } else { false } }
+  var hasFailed: Bool { if case .failure? = source.ending { true } else { false } }
+
+  /// Ends the body with `error` if it is still arriving after `delay`.
+  func fail(after delay: Duration, with error: TransportError) {
+    let alarm = Alarm(after: delay) { [source] in
+      if source.ending == nil { source.abandon(with: error) }
+    }
+    state.withLock { $0.alarm = alarm }
+  }
 
   package func next() async throws(TransportError) -> Data? {
     var chunk: [UInt8] = []
@@ -40,9 +61,12 @@ package final class BodyReader: Sendable {
     }
     defer { isReading.store(false, ordering: .releasing) }
     do {
-      let hasMore = try await pipe.refill(&chunk)
-      if !hasMore { await takeNotice()?() }
-      return hasMore
+      guard try await source.refill(&chunk) else {
+        await takeNotice()?()
+        return false
+      }
+      byteCount.wrappingAdd(Int64(chunk.count), ordering: .relaxed)
+      return true
     } catch {
       await takeNotice()?()
       throw error
@@ -52,24 +76,25 @@ package final class BodyReader: Sendable {
   /// The start of the body, for an error to keep.
   package func errorBody() async -> Data {
     var body = Data()
-    let patience = Alarm(after: .seconds(2)) { [pipe] in pipe.abandon() }
+    fail(after: .seconds(2), with: .cancelled)
     while body.count < TransportResponse.errorBodyLimit, let chunk = try? await next() { body.append(chunk) }
-    patience.cancel()
-    close()
+    await takeNotice()?()
     return body.prefix(TransportResponse.errorBodyLimit)
   }
 
-  package func close() {
-    if let notice = takeNotice() { Task(executorPreference: WorkerExecutor.background, operation: notice) }
+  package func close(with error: TransportError = .cancelled) {
+    if let notice = takeNotice(error) {
+      Task(executorPreference: WorkerExecutor.background, operation: notice)
+    }
   }
 
   /// Ends the body, and returns the work of telling the observers, if that is still to do.
-  private func takeNotice() -> (@Sendable () async -> Void)? {
-    pipe.abandon()
-    let waiting = observers.withLock { exchange(&$0, with: []) }
-    guard !waiting.isEmpty else { return nil }
-    return { [ending = pipe.end ?? .failure(.cancelled)] in
-      for observer in waiting { await observer(ending) }
+  private func takeNotice(_ error: TransportError = .cancelled) -> (@Sendable () async -> Void)? {
+    source.abandon(with: error)
+    let observers = state.withLock { exchange(&$0, with: State()) }.observers
+    guard !observers.isEmpty else { return nil }
+    return { [ending = ending ?? .failure(error)] in
+      for observer in observers { await observer(ending) }
     }
   }
 }

@@ -150,7 +150,7 @@ final class DownloadAttempt {
     try staged.file.sync()
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
-    if response.attachment != nil { stored.metrics = reader.finalMetrics ?? response.metrics }
+    if response.attachment != nil { stored.metrics = reader.finalMetrics(or: response.metrics) }
     return stored
   }
 

@@ -72,6 +72,6 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   /// The body as a stream, wherever it is.
   package var reader: BodyReader {
     if case .stream(let reader) = attachment { return reader }
-    return BodyReader(whole: body)
+    return BodyReader(BodyPipe(whole: body))
   }
 }

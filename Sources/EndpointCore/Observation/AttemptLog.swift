@@ -8,9 +8,9 @@ enum AttemptLog {
       guard LogRoute(request.log, context.log).wantsAttempts else { return }
       return await write(request, context, status: response.statusCode, outcome: .success(response.metrics))
     }
-    reader.observeEnd { [status = response.statusCode] outcome in
+    reader.observeEnd { [status = response.statusCode, metrics = response.metrics] outcome in
       if case .failure(let error) = outcome { transport.noteFailure(error.kind) }
-      await write(request, context, status: status, outcome: outcome)
+      await write(request, context, status: status, outcome: outcome.map { $0 ?? metrics })
     }
   }
 
