@@ -29,6 +29,7 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
   ) {
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
     context.log = log
+    context.isEngine = true
     transportContext = context
     defaultSettings = Result { () throws(TransportError) in try TransferSettings(options) }
     loop = EventLoop(

@@ -58,22 +58,18 @@ public struct ScriptedReply: Sendable {
     response.metrics.bytesReceived = Int64(response.body.count)
     guard let chunks else { return response }
     response.metrics.bytesReceived = Int64(chunks.reduce(0) { $0 + $1.count })
-    let pipe = BodyPipe(capacity: 1) { write throws(TransportError) in
-      do {
-        for (index, chunk) in chunks.enumerated() {
-          if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
-          try await write(chunk)
-        }
-      } catch {
-        throw .cancelled
+    let pipe = TransportBody.pipe { write in
+      for (index, chunk) in chunks.enumerated() {
+        if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
+        try await write(chunk)
       }
       if let ending { throw ending }
     }
-    let reader = BodyReader(pipe)
-    if request.isDeliveredInMemory {
-      while let chunk = try await reader.next() { response.body.append(chunk) }
+    let stream = TransportBody(reader: BodyReader(pipe))
+    if request.destination == .memory {
+      for try await chunk in stream { response.body.append(chunk) }
     } else {
-      response.attachment = .stream(reader)
+      response.stream = stream
     }
     return response
   }

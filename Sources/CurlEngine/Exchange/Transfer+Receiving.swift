@@ -64,7 +64,7 @@ extension Transfer {
     hop.sink = .pipe(pipe, limit: settings.maxBodyBytes ?? .max)
     updateMetrics(at: .now)
     var response = makeResponse()
-    response.attachment = .stream(BodyReader(pipe))
+    response.stream = TransportBody(reader: BodyReader(pipe))
     (self.pipe, outcome) = (pipe, .success(response))
     wakeLater()
   }

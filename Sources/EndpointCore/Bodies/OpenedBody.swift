@@ -63,22 +63,11 @@ package struct OpenedBody: Sendable {
     for part in parts {
       switch part {
       case .data(let data): try await emit(data)
-      case .file(let file, let range): try await Self.produce(range, of: file, emit)
+      case .file(let file, let range): try await file.produce(range, emit)
       case .sequence(let source, let length): try await Self.produce(source, length: length, emit)
       }
     }
     meter.report(count, isFinal: true)
-  }
-
-  private static func produce(_ range: Range<Int64>, of file: OpenFile, _ emit: (Data) async throws -> Void)
-    async throws
-  {
-    for offset in stride(from: range.lowerBound, to: range.upperBound, by: chunkSize) {
-      let wanted = Int(min(Int64(chunkSize), range.upperBound - offset))
-      let chunk = try await WorkerExecutor.disk.perform { try file.read(wanted, at: offset) }
-      guard chunk.count == wanted else { throw fileError("\(file.name) shrank while it was being sent") }
-      try await emit(chunk)
-    }
   }
 
   private static func produce(_ source: OneShotSource, length: Int64?, _ emit: (Data) async throws -> Void)

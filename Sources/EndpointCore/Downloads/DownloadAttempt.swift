@@ -7,8 +7,7 @@ final class DownloadAttempt {
   typealias Exchange = @Sendable (TransportRequest) async throws -> TransportResponse
 
   private let download: FileDownload
-  private let options: DownloadOptions
-  private let exchange: Exchange
+  private var options: DownloadOptions
   private let paths: DownloadPaths
   private let merged: TransferOptions
   private var request: TransportRequest
@@ -17,13 +16,9 @@ final class DownloadAttempt {
   private var holdsProgress: Bool = false
   private var wasSent: Bool = false
 
-  init(
-    _ download: FileDownload, options: DownloadOptions, request: TransportRequest, context: TransportContext,
-    exchange: @escaping Exchange
-  ) {
+  init(_ download: FileDownload, request: TransportRequest, context: TransportContext) {
     self.download = download
-    self.options = options
-    self.exchange = exchange
+    options = download.options
     self.request = request
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: context.options)
@@ -34,9 +29,22 @@ final class DownloadAttempt {
 
   private var mayResume: Bool { options.resumes && request.method == .get && request.headers["Range"] == nil }
 
-  func run() async throws -> TransportResponse {
+  func run(_ exchange: Exchange) async throws -> TransportResponse {
+    try await cleaningUp { try await fetch(exchange) }
+  }
+
+  /// Writes a response that did not come of this attempt's own request.
+  func store(_ response: TransportResponse) async throws -> TransportResponse {
+    options = DownloadOptions(resumes: false, onlyIfChanged: options.onlyIfChanged)
+    return try await cleaningUp {
+      try paths.checkDestination()
+      return try await storeWhole(response)
+    }
+  }
+
+  private func cleaningUp(_ work: () async throws -> TransportResponse) async throws -> TransportResponse {
     do {
-      let response = try await fetch()
+      let response = try await work()
       if case .file = response.attachment { return response }
       if holdsProgress { staged?.keep() } else { staged?.discard() }
       return response
@@ -50,42 +58,44 @@ final class DownloadAttempt {
     }
   }
 
-  private func fetch() async throws -> TransportResponse {
+  private func fetch(_ exchange: Exchange) async throws -> TransportResponse {
     _ = try download.makeCheck()
     try paths.checkDestination()
-    if paths.folderExists { staged = try StagedFile(paths) }
+    if paths.folderExists { staged = try StagedFile(paths, owner: download) }
     if mayResume, let staged,
       let plan = ResumeJournal.read(for: staged).flatMap({ ResumePlan($0, for: request.url) })
     {
       holdsProgress = true
-      if let response = try await resume(staged, by: plan) { return response }
+      if let response = try await resume(staged, by: plan, exchange) { return response }
       holdsProgress = false
     }
     var whole = request
     let condition = options.onlyIfChanged ? try freshnessCondition() : nil
     if let condition { whole.headers[condition.name] = condition.value }
-    var response = try await send(whole)
+    var response = try await send(whole, exchange)
     guard condition != nil, response.statusCode == 304 else { return try await storeWhole(response) }
-    response.attachment = .unchangedFile
+    response.attachment = .unchangedFile(download)
     return response
   }
 
-  private func send(_ request: TransportRequest) async throws -> TransportResponse {
+  private func send(_ request: TransportRequest, _ exchange: Exchange) async throws -> TransportResponse {
     let response = try await exchange(request)
     wasSent = true
     return response
   }
 
   /// Nil if the bytes on disk cannot be continued.
-  private func resume(_ staged: StagedFile, by plan: ResumePlan) async throws -> TransportResponse? {
+  private func resume(_ staged: StagedFile, by plan: ResumePlan, _ exchange: Exchange) async throws
+    -> TransportResponse?
+  {
     var ranged = request
     plan.apply(to: &ranged)
-    let response = try await send(ranged)
+    let response = try await send(ranged, exchange)
     switch plan.judge(response) {
     case .other, .replace:
       return try await storeWhole(response)
     case .refetch:
-      response.reader.close()
+      try? response.openBody().close()
       return nil
     case .append(let length):
       var record = plan.record
@@ -100,8 +110,7 @@ final class DownloadAttempt {
   private func storeWhole(_ response: TransportResponse) async throws -> TransportResponse {
     guard request.rejection(of: response) == nil else {
       var rejected = response
-      if case .stream(let reader) = response.attachment { rejected.body = await reader.errorBody() }
-      rejected.attachment = nil
+      await rejected.keepErrorBody()
       return rejected
     }
     guard response.statusCode != 206 || request.headers["Range"] != nil else {
@@ -110,7 +119,7 @@ final class DownloadAttempt {
     guard !response.isTruncated else {
       throw TransportError(kind: .interrupted, message: "the transport kept only part of the body")
     }
-    let staged = try staged ?? StagedFile(paths)
+    let staged = try staged ?? StagedFile(paths, owner: download)
     self.staged = staged
     holdsProgress = false
     staged.removeRecord()
@@ -128,15 +137,16 @@ final class DownloadAttempt {
     _ response: TransportResponse, into staged: StagedFile, record: ResumeRecord?, overlap: Int64,
     total: Int64?
   ) async throws -> TransportResponse? {
-    let reader = response.reader
+    let reader = try response.openBody()
+    guard let file = staged.file else { return nil }
     defer { reader.close() }
     var writer = try BodyWriter(
-      file: staged.file, offset: record?.bytes ?? 0, total: total, check: try download.makeCheck(),
+      file: file, offset: record?.bytes ?? 0, total: total, check: try download.makeCheck(),
       limits: BodyWriter.Limits(
         maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, deadline: request.deadline),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
-    let journal = record.map { ResumeJournal($0, for: staged) }
+    let journal = record.map { ResumeJournal($0, of: file, for: staged) }
     do {
       try await writer.copy(from: reader, journal: journal)
     } catch {
@@ -146,8 +156,8 @@ final class DownloadAttempt {
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
     try writer.verify()
-    if options.onlyIfChanged { FreshnessTag.mark(staged.file, from: request.url, headers: response.headers) }
-    try staged.file.sync()
+    if options.onlyIfChanged { FreshnessTag.mark(file, from: request.url, headers: response.headers) }
+    try file.sync()
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
     if response.attachment != nil { stored.metrics = reader.finalMetrics(or: response.metrics) }

@@ -27,28 +27,35 @@ package final class FileDownload: Sendable {
   func attempt(_ request: TransportRequest, through transport: some BaseTransport) async throws
     -> TransportResponse
   {
-    try await run(request, in: transport.transportContext, options: options) {
-      try await transport.exchange($0)
+    try await withTaskExecutorPreference(WorkerExecutor.disk) {
+      try await DownloadAttempt(self, request: request, context: transport.transportContext).run {
+        try await transport.exchange($0)
+      }
     }
   }
 
-  /// Stores a response from a transport that left the body in memory.
+  var hasOldContents: Bool {
+    var status = stat()
+    return stat(destination, &status) == 0 && status.st_size > 0
+  }
+
+  /// False if the body is still in memory or a stream, or if the response is left over from another load.
+  func hasStored(_ response: TransportResponse) -> Bool {
+    switch response.attachment {
+    case .file(let file): file.owner === self && file.file != nil
+    case .unchangedFile(let owner): owner === self
+    case .stream, nil: false
+    }
+  }
+
+  /// Stores a response that a decorator or a user's transport has made.
   func store(
     _ response: TransportResponse, to request: TransportRequest, in context: TransportContext
   ) async throws -> TransportResponse {
     var request = request
     request.acceptedTypes = []
-    return try await run(request, in: context, options: DownloadOptions(resumes: false)) { _ in response }
-  }
-
-  private func run(
-    _ request: TransportRequest, in context: TransportContext, options: DownloadOptions,
-    exchange: @escaping DownloadAttempt.Exchange
-  ) async throws -> TransportResponse {
-    try await withTaskExecutorPreference(WorkerExecutor.disk) {
-      try await DownloadAttempt(
-        self, options: options, request: request, context: context, exchange: exchange
-      ).run()
+    return try await withTaskExecutorPreference(WorkerExecutor.disk) {
+      try await DownloadAttempt(self, request: request, context: context).store(response)
     }
   }
 

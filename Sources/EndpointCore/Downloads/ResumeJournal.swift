@@ -13,6 +13,7 @@ final class ResumeJournal: Sendable {
 
   private static let interval: Duration = .milliseconds(400)
   private let staged: StagedFile
+  private let partial: OpenFile
   private let state: Locked<State>
   private let written: Atomic<Int64>
   private let isCheckpointing: Atomic<Bool> = Atomic(false)
@@ -21,13 +22,14 @@ final class ResumeJournal: Sendable {
     guard staged.canBeResumed,
       let data = try? OpenFile(staged.paths.record, flags: O_RDONLY | O_NOFOLLOW).readAll(
         limit: ResumeRecord.maxSize),
-      let record = ResumeRecord(stored: data), let size = try? staged.file.status().st_size,
+      let record = ResumeRecord(stored: data), let size = try? staged.file?.status().st_size,
       record.bytes <= size
     else { return nil }
     return record
   }
 
-  init(_ record: ResumeRecord, for staged: StagedFile) {
+  init(_ record: ResumeRecord, of partial: OpenFile, for staged: StagedFile) {
+    self.partial = partial
     self.staged = staged
     state = Locked(State(record: record))
     written = Atomic(record.bytes)
@@ -61,7 +63,7 @@ final class ResumeJournal: Sendable {
     record.bytes = written.load(ordering: .acquiring)
     guard record.bytes > state.record.bytes, state.syncFailure == nil else { return }
     do {
-      try staged.file.sync()
+      try partial.sync()
     } catch {
       state.syncFailure = error
       return

@@ -1,6 +1,5 @@
 internal import CLinux
 import Foundation
-import Synchronization
 
 /// A private file beside a destination, which either replaces it whole or goes away.
 package final class StagedFile: Sendable {
@@ -13,26 +12,33 @@ package final class StagedFile: Sendable {
   }
 
   let paths: DownloadPaths
-  package let file: OpenFile
+  /// The download that wrote it.
+  let owner: FileDownload?
   private let place: Place
-  private let isSettled: Atomic<Bool> = Atomic(false)
+  private let unsettledFile: Locked<OpenFile?>
 
-  package init(_ paths: DownloadPaths) throws(SystemFailure) {
+  package init(_ paths: DownloadPaths, owner: FileDownload? = nil) throws(SystemFailure) {
     self.paths = paths
+    self.owner = owner
     try paths.makeFolders()
-    if let shared = Self.lockShared(paths) {
-      (file, place) = (shared, .shared)
-    } else if let unnamed = Self.openUnnamed(paths) {
-      (file, place) = (unnamed, .unnamed)
-    } else {
-      let path = paths.makeUniqueName()
-      do {
-        (file, place) = (try OpenFile(path, flags: O_RDWR | O_CREAT | O_EXCL), .unique(path: path))
-      } catch {
-        throw SystemFailure("create a file in \(paths.folder.printable)", code: error.code)
-      }
+    let file: OpenFile
+    (file, place) = try Self.open(paths)
+    unsettledFile = Locked(file)
+  }
+
+  private static func open(_ paths: DownloadPaths) throws(SystemFailure) -> (OpenFile, Place) {
+    if let shared = lockShared(paths) { return (shared, .shared) }
+    if let unnamed = openUnnamed(paths) { return (unnamed, .unnamed) }
+    let path = paths.makeUniqueName()
+    do {
+      return (try OpenFile(path, flags: O_RDWR | O_CREAT | O_EXCL), .unique(path: path))
+    } catch {
+      throw SystemFailure("create a file in \(paths.folder.printable)", code: error.code)
     }
   }
+
+  /// Nil once it is committed, kept or discarded, so that a response which is remembered holds no descriptor.
+  package var file: OpenFile? { unsettledFile.withLock { $0 } }
 
   deinit { discard() }
 
@@ -68,15 +74,17 @@ package final class StagedFile: Sendable {
     try paths.checkDestination()
     let staged = try StagedFile(paths)
     staged.removeRecord()
-    try staged.file.truncate(to: 0)
-    try staged.file.write(data, at: 0)
-    try staged.file.sync()
+    try staged.file?.truncate(to: 0)
+    try staged.file?.write(data, at: 0)
+    try staged.file?.sync()
     try staged.commit()
   }
 
   /// Renames the file, which must be synced, over the destination.
   package func commit() throws(SystemFailure) {
-    guard !isSettled.load(ordering: .acquiring) else { return }
+    guard let file else {
+      throw SystemFailure("replace \(paths.destination.printable) with a file that is gone", code: ENOENT)
+    }
     var source = paths.partial
     switch place {
     case .shared: unlink(paths.record)
@@ -85,7 +93,7 @@ package final class StagedFile: Sendable {
       source = paths.makeUniqueName()
       try file.check(linkat(AT_FDCWD, file.procPath, AT_FDCWD, source, AT_SYMLINK_FOLLOW), "link a file into")
     }
-    adoptPermissions()
+    adoptPermissions(for: file)
     guard rename(source, paths.destination) == 0 else {
       let code = errno
       if case .unnamed = place { unlink(source) }
@@ -98,11 +106,11 @@ package final class StagedFile: Sendable {
   /// Leaves the file as it is and lets another writer have it.
   func keep() {
     // Unlocking is explicit because a child that is being spawned shares the descriptor for a moment.
-    if !isSettled.exchange(true, ordering: .acquiringAndReleasing) { flock(file.descriptor, LOCK_UN) }
+    if let file = unsettledFile.withLock({ $0.take() }) { flock(file.descriptor, LOCK_UN) }
   }
 
   package func discard() {
-    guard !isSettled.load(ordering: .acquiring) else { return }
+    guard file != nil else { return }
     switch place {
     case .shared: _ = (unlink(paths.record), unlink(paths.partial))
     case .unique(let path): unlink(path)
@@ -116,7 +124,7 @@ package final class StagedFile: Sendable {
     if canBeResumed && unlink(paths.record) == 0 { paths.syncFolder() }
   }
 
-  private func adoptPermissions() {
+  private func adoptPermissions(for file: OpenFile) {
     var old = stat()
     guard stat(paths.destination, &old) == 0 else {
       fchmod(file.descriptor, 0o666 & ~Self.creationMask)

@@ -177,6 +177,16 @@ extension TransportError {
       message: "the body is over \(limit) bytes. Raise maxBodyBytes, or download or stream it.")
   }
 
+  /// Nil for an error of the user's own.
+  package init?(matching error: any Error) {
+    switch error {
+    case let error as TransportError: self = error
+    case let failure as SystemFailure: self.init(file: failure)
+    case is CancellationError: self = .cancelled
+    default: return nil
+    }
+  }
+
   package init(file failure: SystemFailure) {
     self.init(kind: failure.isDescriptorShortage ? .resources : .file, message: failure.description)
   }

@@ -4,7 +4,19 @@ import Foundation
 ///
 /// Its description is redacted.
 public struct TransportRequest: Sendable {
-  /// Where an accepted response's body goes. Any other response is held in memory.
+  /// Where the body of an accepted response is going. That of any other response is held in memory.
+  public struct Destination: Hashable, Sendable, CustomStringConvertible {
+    /// The destination's name.
+    public let description: String
+
+    /// The caller wants all of it at once.
+    public static var memory: Destination { Destination(description: "memory") }
+    /// The caller reads it as it arrives. It may never end, so do not wait for all of it.
+    public static var stream: Destination { Destination(description: "stream") }
+    /// It is a download, and may be larger than memory.
+    public static var file: Destination { Destination(description: "file") }
+  }
+
   package enum Delivery: Sendable {
     case memory
     case stream
@@ -62,6 +74,15 @@ public struct TransportRequest: Sendable {
   public var deadline: ContinuousClock.Instant? {
     get { fields.value.deadline }
     set { fields.value.deadline = newValue }
+  }
+
+  /// Where the response's body is going. A transport may answer with a `body` or a `stream` in each case.
+  public var destination: Destination {
+    switch delivery {
+    case .memory: .memory
+    case .stream: .stream
+    case .file: .file
+    }
   }
 
   package var delivery: Delivery {

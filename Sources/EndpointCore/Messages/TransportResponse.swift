@@ -4,10 +4,10 @@ import Foundation
 public struct TransportResponse: Sendable, CustomStringConvertible {
   /// A body that is not in memory.
   package enum Attachment: Sendable {
-    case stream(BodyReader)
+    case stream(TransportBody)
     case file(StagedFile)
-    /// The destination is up to date.
-    case unchangedFile
+    /// This download's destination is up to date.
+    case unchangedFile(FileDownload)
   }
 
   private struct Fields: Sendable {
@@ -32,10 +32,30 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     get { fields.value.headers }
     set { fields.value.headers = newValue }
   }
-  /// The body. It is empty if it went to a file or a stream.
+  /// The body, if it is in memory. Otherwise this is empty, and ``stream`` has it.
   public var body: Data {
     get { fields.value.body }
     set { fields.value.body = newValue }
+  }
+  /// The body, if it is not in memory: a stream as it arrives, or the bytes of a finished download.
+  ///
+  /// Set it to give any kind of load its body. It then counts instead of ``body``, and a download writes it to its file.
+  /// Reading a download's bytes leaves its file in place, and is possible until the load returns.
+  public var stream: TransportBody? {
+    get {
+      switch attachment {
+      case .stream(let body): body
+      case .file(let file): TransportBody(file: file)
+      case .unchangedFile, nil: nil
+      }
+    }
+    set {
+      if case .file(let file) = newValue?.storage {
+        attachment = .file(file)
+      } else if newValue != nil || stream != nil {
+        attachment = newValue.map(Attachment.stream)
+      }
+    }
   }
   /// Whether ``body`` is only the start: of an error's body, or by ``TransferOptions/truncateBodyAt``.
   public var isTruncated: Bool {
@@ -69,9 +89,19 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   /// The status and the body's size.
   public var description: String { "\(statusCode), \(body.count) bytes in memory" }
 
-  /// The body as a stream, wherever it is.
-  package var reader: BodyReader {
-    if case .stream(let reader) = attachment { return reader }
-    return BodyReader(BodyPipe(whole: body))
+  /// Takes the body for reading, wherever it is.
+  func openBody() throws(TransportError) -> BodyReader {
+    if case .unchangedFile = attachment {
+      throw .reusedBody("it only says that another download was up to date")
+    }
+    // A decorator may have read the stream into `body`.
+    guard let stream, !stream.isSpent || body.isEmpty else { return BodyReader(BodyPipe(whole: body)) }
+    return try stream.open()
+  }
+
+  /// Moves the start of a streamed body into memory, for an error to keep.
+  mutating func keepErrorBody() async {
+    if case .stream = attachment, let reader = try? openBody() { body = await reader.errorBody() }
+    attachment = nil
   }
 }

@@ -4,7 +4,7 @@ enum AttemptLog {
     _ response: TransportResponse, to request: TransportRequest, by transport: some BaseTransport
   ) async {
     let context = transport.transportContext
-    guard case .stream(let reader) = response.attachment else {
+    guard let reader = response.stream?.unreadReader else {
       guard LogRoute(request.log, context.log).wantsAttempts else { return }
       return await write(request, context, status: response.statusCode, outcome: .success(response.metrics))
     }
@@ -18,7 +18,7 @@ enum AttemptLog {
   static func record(_ error: any Error, of request: TransportRequest, by transport: some BaseTransport)
     async -> any Error
   {
-    guard let failure = error is CancellationError ? .cancelled : error as? TransportError else {
+    guard let failure = TransportError(matching: error) else {
       return error
     }
     var request = request

@@ -8,7 +8,7 @@ extension Pipeline {
     request.delivery = .file(download)
     var response = try await sendAttached(&request, reporting: reporting)
     do {
-      if response.attachment == nil {
+      if !download.hasStored(response) {
         response = try await download.store(response, to: request, in: context)
       }
       guard case .file(let file) = response.attachment else { return (response, nil) }
@@ -38,8 +38,12 @@ extension Pipeline {
     var request = template
     request.delivery = .stream
     let response = try await sendAttached(&request, reporting: reporting)
-    return ResponseStream(
-      response, source: StreamSource(pipeline: self, request: request, reporting: reporting, fail: fail))
+    do {
+      return try ResponseStream(
+        response, source: StreamSource(pipeline: self, request: request, reporting: reporting, fail: fail))
+    } catch {
+      throw error.located(at: request)
+    }
   }
 
   /// A decorator that rebuilds a response drops its file or stream. That must not pass for an empty body.
@@ -49,11 +53,22 @@ extension Pipeline {
     let receipt = AttachmentReceipt()
     request.receipt = receipt
     let response = try await send(&request, reporting: reporting)
-    guard response.attachment == nil, response.body.isEmpty, receipt.isIssued else { return response }
+    guard response.attachment == nil, response.body.isEmpty,
+      receipt.isIssued || mayBeReplayedWithoutBody(response, to: request)
+    else { return response }
     throw TransportError(
       kind: .invalidResponse,
       message:
-        "a decorator returned a new response without the file or stream. Change the one it got instead."
+        "a decorator returned a response without its file or stream. Return the one that it got, or set "
+        + "response.stream: to TransportBody(Data()), if the body is empty."
     ).located(at: request)
+  }
+
+  /// A transport of the user's own may mean an empty body without saying so, unless that would empty a file.
+  private func mayBeReplayedWithoutBody(_ response: TransportResponse, to request: TransportRequest) -> Bool {
+    guard request.method != .head, ![204, 205, 304].contains(response.statusCode) else { return false }
+    if let length = response.headers.contentLength { return length > 0 }
+    return context.isEngine || response.headers["Transfer-Encoding"] != nil
+      || request.download?.hasOldContents == true
   }
 }

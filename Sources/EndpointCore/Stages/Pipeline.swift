@@ -29,10 +29,13 @@ package final class Pipeline: Sendable {
   {
     request.log = handler
     request.inheritRedaction(from: context)
-    let response: TransportResponse
+    var response: TransportResponse
     do {
       try request.validate()
       response = try await transport.send(request)
+      if response.attachment != nil && request.isDeliveredInMemory {
+        try await collect(&response, of: request)
+      }
     } catch {
       throw await report(error, of: request, reporting: reporting)
     }
@@ -41,6 +44,15 @@ package final class Pipeline: Sendable {
       return response
     }
     throw await report(rejection, of: response, to: request, reporting: reporting)
+  }
+
+  /// A decorator may answer any load with a stream.
+  private func collect(_ response: inout TransportResponse, of request: TransportRequest) async throws {
+    // A response that is not accepted keeps the start of its body, when it is reported.
+    guard request.acceptedStatuses.contains(response.statusCode) else { return }
+    let plan = BodyRules(request.options.merged(over: context.options)).plan(
+      for: request, status: response.statusCode)
+    try await response.collect(try response.openBody(), by: plan)
   }
 
   /// Runs a front's parser. An error of the user's own passes through unchanged.
@@ -60,7 +72,7 @@ package final class Pipeline: Sendable {
   package func report(_ error: any Error, of request: TransportRequest, reporting: EventScope) async
     -> any Error
   {
-    guard let failure = error is CancellationError ? .cancelled : error as? TransportError else {
+    guard let failure = TransportError(matching: error) else {
       return error
     }
     let located = failure.located(at: request)
@@ -75,7 +87,7 @@ package final class Pipeline: Sendable {
     reporting: EventScope
   ) async -> any Error {
     var response = response
-    if case .stream(let reader) = response.attachment { response.body = await reader.errorBody() }
+    await response.keepErrorBody()
     let error = reject(rejection, response, request)
     guard reporting.contains(.responses) else { return error }
     if let kind = EndpointEvent.Kind(status: response.statusCode, failure: nil) {

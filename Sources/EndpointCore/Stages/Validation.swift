@@ -2,7 +2,10 @@ extension TransportRequest {
   /// Why the response is not what the endpoint asked for, or nil if it is.
   package func rejection(of response: TransportResponse) -> Rejection? {
     switch response.attachment {
-    case .file, .unchangedFile: return nil  // The download judged it before writing.
+    // The download judged the type before writing, but a decorator may have changed the status since.
+    case .file: return statusRejection(response)
+    case .unchangedFile(let owner):
+      return owner === download && response.statusCode == 304 ? nil : statusRejection(response)
     case .stream: return statusRejection(response) ?? typeRejection(response)
     case nil: return statusRejection(response) ?? (response.body.isEmpty ? nil : typeRejection(response))
     }

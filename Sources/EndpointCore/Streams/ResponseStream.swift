@@ -17,11 +17,11 @@ public struct ResponseStream: AsyncSequence, Sendable {
   let reader: BodyReader
   let source: StreamSource
 
-  init(_ response: TransportResponse, source: StreamSource) {
+  init(_ response: TransportResponse, source: StreamSource) throws(TransportError) {
     statusCode = response.statusCode
     headers = response.headers
     metrics = response.metrics
-    reader = response.reader
+    reader = try response.openBody()
     self.source = source
   }
 

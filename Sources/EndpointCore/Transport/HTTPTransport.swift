@@ -3,11 +3,22 @@
 /// The contract:
 /// - Any status is a response. Only the lack of a usable response throws, as a ``TransportError``.
 /// - `send` ends exactly once, and soon after its task is cancelled.
-/// - The request says where the body goes. For a download, `send` returns once the file is on disk; for a
-///   stream, once the headers are in. The response then carries the file or the stream unseen, so a
-///   decorator must return the response it got, changed as it likes, and not a new one.
-/// - A transport that knows nothing of this can return the whole body in memory. Downloads and streams
-///   are then served from that.
+/// - ``TransportRequest/destination`` says where the body is going. For a download, `send` returns once the file
+///   is on disk; for a stream, once the headers are in. ``TransportResponse/stream`` then has the body.
+///
+/// A transport of your own may answer any request with a body in memory or with a stream. Loads, streams and
+/// downloads are all served from either:
+///
+/// ```swift
+/// struct Canned: HTTPTransport {
+///   func send(_ request: TransportRequest) async throws -> TransportResponse {
+///     TransportResponse(statusCode: 200, body: Data("[]".utf8))
+///   }
+/// }
+/// ```
+///
+/// A decorator returns the response that it got, changed as it likes. If it reads a stream, it puts another
+/// ``TransportBody`` in its place. A response whose body is gone fails its load, and never passes for empty.
 public protocol HTTPTransport: Sendable {
   /// Sends one request.
   func send(_ request: TransportRequest) async throws -> TransportResponse

@@ -5,6 +5,8 @@ public struct TransportContext: Sendable {
   /// Fires when the transport starts to shut down.
   public let shutdown: ShutdownSignal?
   package var log: LogEntryHandler?
+  /// Whether the transport is the engine, which hands every download and stream its body.
+  package var isEngine: Bool = false
 
   /// Describes a transport.
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {

@@ -1,0 +1,47 @@
+import Foundation
+
+/// Gathers a body in memory, within its plan's limit.
+package struct BodyCollector {
+  package private(set) var data: Data = Data()
+  package private(set) var isTruncated: Bool = false
+  private let plan: BodyPlan
+  private let announcedLength: Int
+
+  package init(_ plan: BodyPlan, announcedLength: Int64? = nil) {
+    self.plan = plan
+    self.announcedLength = Int(clamping: announcedLength ?? 0)
+  }
+
+  /// Returns false once the body has been cut, and no more of it is wanted.
+  package mutating func append(_ bytes: UnsafeBufferPointer<UInt8>) throws(TransportError) -> Bool {
+    let count = data.count
+    let expected = max(count + bytes.count, announcedLength)
+    guard plan.truncates || expected <= plan.limit else { throw plan.tooLarge }
+    if count == 0 && expected > bytes.count { data.reserveCapacity(min(expected, plan.limit, 8 << 20)) }
+    isTruncated = bytes.count > plan.limit - count
+    data.append(UnsafeBufferPointer(rebasing: bytes.prefix(plan.limit - count)))
+    return !isTruncated
+  }
+}
+
+extension TransportResponse {
+  /// Reads a body into memory, and brings the metrics up to its end.
+  mutating func collect(_ reader: BodyReader, by plan: BodyPlan) async throws(TransportError) {
+    var collector = BodyCollector(plan)
+    var chunk: [UInt8] = []
+    defer { reader.close() }
+    do {
+      while try await reader.refill(&chunk),
+        try chunk.withUnsafeBufferPointer({ bytes throws(TransportError) in try collector.append(bytes) })
+      {}
+    } catch {
+      guard plan.isDispensable && error.kind != .cancelled && error.kind != .shutDown else { throw error }
+      isTruncated = true
+    }
+    attachment = nil
+    body = collector.data
+    isTruncated = isTruncated || collector.isTruncated
+    metrics = reader.finalMetrics(or: metrics)
+    metrics.bytesReceived = Int64(body.count)
+  }
+}

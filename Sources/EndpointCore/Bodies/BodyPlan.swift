@@ -1,0 +1,51 @@
+/// What is to become of a response's body, decided from its head.
+package struct BodyPlan: Equatable, Sendable {
+  package var isStreamed: Bool = false
+  /// The most bytes to take.
+  package var limit: Int
+  /// Whether the body is cut at the limit. Otherwise passing it is an error.
+  package var truncates: Bool = false
+  /// Whether the response stands without its body, as an error status or a redirect does.
+  package var isDispensable: Bool = false
+  /// The limit as the user knows it, which counts decoded bytes.
+  package let statedLimit: Int
+
+  init(limit: Int) {
+    self.limit = limit
+    statedLimit = limit
+  }
+
+  package var tooLarge: TransportError { .bodyTooLarge(limit: statedLimit) }
+}
+
+/// The options that bear on a response's body.
+package struct BodyRules: Sendable {
+  private static let defaultMemoryLimit: Int = 64 << 20
+  private let maxBodyBytes: Int?
+  private let truncateBodyAt: Int?
+
+  package init(_ options: TransferOptions) {
+    maxBodyBytes = options.maxBodyBytes.map { max(0, $0) }
+    truncateBodyAt = options.truncateBodyAt.map { max(0, $0) }
+  }
+
+  package func plan(for request: TransportRequest, status: Int) -> BodyPlan {
+    guard request.acceptedStatuses.contains(status) else {
+      var plan = BodyPlan(
+        limit: min(truncateBodyAt ?? .max, maxBodyBytes ?? .max, TransportResponse.errorBodyLimit))
+      plan.truncates = true
+      plan.isDispensable = true
+      return plan
+    }
+    guard request.isDeliveredInMemory else {
+      var plan = BodyPlan(limit: maxBodyBytes ?? .max)
+      plan.isStreamed = true
+      return plan
+    }
+    let limit = maxBodyBytes ?? Self.defaultMemoryLimit
+    guard let truncateBodyAt, truncateBodyAt <= limit else { return BodyPlan(limit: limit) }
+    var plan = BodyPlan(limit: truncateBodyAt)
+    plan.truncates = true
+    return plan
+  }
+}
