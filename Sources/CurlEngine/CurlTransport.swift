@@ -4,7 +4,7 @@ import Foundation
 /// The engine: libcurl's multi interface on one Dispatch queue, with its own connections and limits.
 ///
 /// Make one and keep it. It uses no CPU while idle, and frees its descriptors when it is released.
-public final class CurlTransport: HTTPTransport, BaseTransport {
+public final class CurlTransport: HTTPTransport, BaseTransport, DeadlineKeeping {
   /// A transport with the default options, for the whole process.
   public static let shared: CurlTransport = CurlTransport()
 
@@ -62,6 +62,8 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
     return statistics
   }
 
+  package var keepsDeadline: Bool { true }
+
   package func noteFailure(_ kind: TransportError.Kind) { failures.withLock { $0[kind, default: 0] += 1 } }
 
   package func exchange(_ request: TransportRequest) async throws -> TransportResponse {
@@ -81,7 +83,7 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
       loop.submit(.cancel(transfer))
     }
     if !transfer.warnings.isEmpty {
-      let log = LogRoute(request.log, transportContext.log)
+      let log = LogRoute(request.context.log, transportContext.log)
       await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
     }
     return try takeOutcome(of: transfer)
@@ -89,7 +91,9 @@ public final class CurlTransport: HTTPTransport, BaseTransport {
 
   // These two are kept out of `exchange`, so that their locals are not part of every waiting load.
   @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
-    try Transfer(request, settings: try settings(for: request), loop: loop)
+    try Transfer(
+      request, settings: try settings(for: request), expiry: request.expiry(in: transportContext),
+      total: request.total(in: transportContext), loop: loop)
   }
 
   @inline(never) private func takeOutcome(of transfer: Transfer) throws -> TransportResponse {

@@ -23,7 +23,7 @@ final class Parcel: Sendable {
   init(_ request: TransportRequest) {
     var contents = request
     // The adapter logs the attempt and writes the file.
-    contents.log = nil
+    contents.context.log = nil
     if !request.isDeliveredInMemory { contents.delivery = .stream }
     self.contents = contents
     var wireOptions = request.options

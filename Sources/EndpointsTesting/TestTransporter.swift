@@ -5,7 +5,7 @@ import Endpoints
 ///
 /// It serves a `Communicator` and an `EndpointController` alike, under any decorators. Downloads are written,
 /// streams are streamed and events are posted as with a real one. It follows no redirect and runs no timer.
-public final class TestTransporter: HTTPTransport, Transporter, BaseTransport {
+public final class TestTransporter: HTTPTransport, Transporter, BaseTransport, DeadlineKeeping {
   /// A request as the transporter got it.
   public struct RecordedRequest: Sendable {
     /// The method.
@@ -50,6 +50,9 @@ public final class TestTransporter: HTTPTransport, Transporter, BaseTransport {
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
     try await attempt(request)
   }
+
+  /// It enforces no limit, and a test must not depend on the real clock through the load's.
+  package var keepsDeadline: Bool { true }
 
   package func exchange(_ request: TransportRequest) async throws -> TransportResponse {
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }

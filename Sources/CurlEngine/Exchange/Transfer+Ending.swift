@@ -41,8 +41,6 @@ extension Transfer {
 
   func timeOut(_ phase: Timeouts.Phase) {
     if endIfAnsweredWhole() { return }
-    // After a retry or a token, this attempt had only the rest of the total that the user set.
-    let total = settings.total ?? Nanoseconds(clamping: request.defaultTotal)
     let error = classify(
       .timeout(phase, limit: phase == .total && total < .max ? total : clock.limit(of: phase)))
     if hop.connection?.liveness.wasSilent(since: clock.lastActivity) == true { suspectConnection() }

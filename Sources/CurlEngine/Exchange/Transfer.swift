@@ -11,6 +11,8 @@ final class Transfer: Scheduled, @unchecked Sendable {
   }
 
   let loop: EventLoop
+  /// The load's limit as the user set it. After a retry or a token, less than that is left.
+  let total: Nanoseconds
   @exclusivity(unchecked) var request: TransportRequest
   @exclusivity(unchecked) var settings: TransferSettings
   @exclusivity(unchecked) var body: OutgoingBody?
@@ -30,16 +32,17 @@ final class Transfer: Scheduled, @unchecked Sendable {
   @exclusivity(unchecked) private var life: Life = .new
   private var isAwaitingWake: Bool = false
 
-  init(_ request: TransportRequest, settings: TransferSettings, loop: EventLoop) throws(TransportError) {
+  init(
+    _ request: TransportRequest, settings: TransferSettings, expiry: Nanoseconds, total: Nanoseconds,
+    loop: EventLoop
+  ) throws(TransportError) {
     self.request = request
     self.settings = settings
     self.loop = loop
     let now = Nanoseconds.now
-    let total =
-      request.deadline.map { Nanoseconds(clamping: $0 - .now) } ?? settings.total
-      ?? Nanoseconds(clamping: request.defaultTotal)
-    clock = PhaseClock(limits: settings.limits, deadline: now.advanced(saturating: total), now: now)
-    guard total > 0 else {
+    self.total = total
+    clock = PhaseClock(limits: settings.limits, deadline: expiry, now: now)
+    guard expiry > now else {
       throw TransportError(
         kind: .resources, message: "the total time ran out before this attempt could start", timeout: .total,
         requestWasSent: false)

@@ -10,8 +10,6 @@ final class TransferSettings: Sendable {
 
   let options: TransferOptions
   let limits: PhaseLimits
-  /// Nil leaves the default, which depends on the request.
-  let total: Nanoseconds?
   let redirects: RedirectRule
   let maxBodyBytes: Int?
   let maxHeaderBytes: Int
@@ -30,7 +28,6 @@ final class TransferSettings: Sendable {
   init(_ options: TransferOptions) throws(TransportError) {
     self.options = options
     limits = try PhaseLimits(options.timeouts, minimumRate: options.minimumRate)
-    total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
     redirects = RedirectRule(
       follows: options.followsRedirects ?? true,
       limit: try Self.count(options.maxRedirects, "maxRedirects") ?? 10,

@@ -6,7 +6,7 @@ struct BodyWriter {
   struct Limits {
     let maxBytes: Int?
     let bytesPerSecond: Int?
-    let deadline: ContinuousClock.Instant?
+    let expiry: Nanoseconds
   }
 
   /// Starting write-back this often keeps the disk busy beside the network, and the last sync short.
@@ -104,7 +104,7 @@ struct BodyWriter {
     let now = Nanoseconds.now
     due = max(due, now - .second / 10) + Nanoseconds(Double(count) / Double(rate) * 1e9)
     if due > now { try await Alarm.sleep(for: .nanoseconds(due - now)) }
-    guard let deadline = limits.deadline, deadline <= .now else { return }
+    guard limits.expiry <= .now else { return }
     throw TransportError(
       kind: .interrupted, message: "the total time ran out. Raise Timeouts.total or maxBytesPerSecond.",
       timeout: .total)

@@ -9,6 +9,7 @@ final class DownloadAttempt {
   private let download: FileDownload
   private var options: DownloadOptions
   private let paths: DownloadPaths
+  private let expiry: Nanoseconds
   private let merged: TransferOptions
   private var request: TransportRequest
   private var staged: StagedFile?
@@ -22,7 +23,7 @@ final class DownloadAttempt {
     self.request = request
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: context.options)
-    self.request.startClock(in: context)
+    expiry = request.expiry(in: context)
     // Compression on the fly would make the file impossible to resume.
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
@@ -143,7 +144,7 @@ final class DownloadAttempt {
     var writer = try BodyWriter(
       file: file, offset: record?.bytes ?? 0, total: total, check: try download.makeCheck(),
       limits: BodyWriter.Limits(
-        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, deadline: request.deadline),
+        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, expiry: expiry),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
     let journal = record.map { ResumeJournal($0, of: file, for: staged) }

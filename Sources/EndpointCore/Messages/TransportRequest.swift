@@ -30,12 +30,10 @@ public struct TransportRequest: Sendable {
     var body: RequestBody?
     var options: TransferOptions
     var attempt: Int = 1
-    var deadline: ContinuousClock.Instant?
     var delivery: Delivery = .memory
     var acceptedStatuses: StatusCodeSet = .successful
     var acceptedTypes: [String] = []
-    var log: LogEntryHandler?
-    var receipt: AttachmentReceipt?
+    var context: LoadContext = LoadContext()
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -60,20 +58,30 @@ public struct TransportRequest: Sendable {
     get { fields.value.body }
     set { fields.value.body = newValue }
   }
-  /// The endpoint's options. The transport merges them over its own.
+  /// The endpoint's options. The transport merges them over its own. A changed `total` counts from then on.
   public var options: TransferOptions {
     get { fields.value.options }
-    set { fields.value.options = newValue }
+    set {
+      if newValue.timeouts.total != options.timeouts.total {
+        context.clock.noteNewTotal(newValue.timeouts.total)
+      }
+      fields.value.options = newValue
+    }
   }
   /// Which attempt this is, from 1.
   public var attempt: Int {
     get { fields.value.attempt }
     set { fields.value.attempt = newValue }
   }
-  /// When the load's total time runs out. If it is nil, the transport starts the clock itself.
+  /// When the load's total time runs out. Setting it overrides ``Timeouts/total``, which holds while this is nil.
   public var deadline: ContinuousClock.Instant? {
-    get { fields.value.deadline }
-    set { fields.value.deadline = newValue }
+    get { context.clock.deadline }
+    set { context.clock.setDeadline(newValue) }
+  }
+  /// Labels of your own, such as a tenant or a job. They are never sent, and appear unredacted in the load's log entries.
+  public var tags: [String: String] {
+    get { context.tags }
+    set { context.tags = newValue }
   }
 
   /// Where the response's body is going. A transport may answer with a `body` or a `stream` in each case.
@@ -98,13 +106,9 @@ public struct TransportRequest: Sendable {
     get { fields.value.acceptedTypes }
     set { fields.value.acceptedTypes = newValue }
   }
-  package var log: LogEntryHandler? {
-    get { fields.value.log }
-    set { fields.value.log = newValue }
-  }
-  var receipt: AttachmentReceipt? {
-    get { fields.value.receipt }
-    set { fields.value.receipt = newValue }
+  package var context: LoadContext {
+    _read { yield fields.value.context }
+    _modify { yield &fields.value.context }
   }
 
   /// Describes a request.
@@ -119,23 +123,6 @@ public struct TransportRequest: Sendable {
   package var isDeliveredInMemory: Bool { if case .memory = delivery { true } else { false } }
 
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
-
-  /// The total limit when none is set.
-  package var defaultTotal: Duration {
-    isDeliveredInMemory && body?.isStreamed != true ? .seconds(300) : Timeouts.never
-  }
-
-  /// Starts the total clock, for a decorator that sends more than once or waits first.
-  package mutating func startClock(in context: TransportContext) {
-    let total = options.timeouts.total ?? context.options.timeouts.total ?? defaultTotal
-    if deadline == nil && total > .zero && total < Timeouts.never { deadline = .now + total }
-  }
-
-  /// Takes the one transport option that changes how a request is described.
-  package mutating func inheritRedaction(from context: TransportContext) {
-    guard !context.options.isEmpty, options.hasSecretPath == nil else { return }
-    if context.options.hasSecretPath == true { options.hasSecretPath = true }
-  }
 
   /// Sets `Authorization`, unless the request has one.
   package mutating func setBasicAuthorization(_ credentials: some Collection<UInt8>) {

@@ -5,7 +5,7 @@ enum AttemptLog {
   ) async {
     let context = transport.transportContext
     guard let reader = response.stream?.unreadReader else {
-      guard LogRoute(request.log, context.log).wantsAttempts else { return }
+      guard LogRoute(request.context.log, context.log).wantsAttempts else { return }
       return await write(request, context, status: response.statusCode, outcome: .success(response.metrics))
     }
     reader.observeEnd { [status = response.statusCode, metrics = response.metrics] outcome in
@@ -21,8 +21,6 @@ enum AttemptLog {
     guard let failure = TransportError(matching: error) else {
       return error
     }
-    var request = request
-    request.inheritRedaction(from: transport.transportContext)
     transport.noteFailure(failure.kind)
     await write(request, transport.transportContext, status: nil, outcome: .failure(failure))
     return failure.located(at: request)
@@ -32,10 +30,8 @@ enum AttemptLog {
     _ request: TransportRequest, _ context: TransportContext, status: Int?,
     outcome: @autoclosure () -> Result<TransferMetrics, TransportError>
   ) async {
-    let route = LogRoute(request.log, context.log)
+    let route = LogRoute(request.context.log, context.log)
     guard route.wantsAttempts else { return }
-    var request = request
-    request.inheritRedaction(from: context)
     let url = request.redactedURL
     let start = "\(request.method) \(url)" + (request.attempt > 1 ? " (attempt \(request.attempt))" : "")
     var entry: LogEntry
@@ -53,6 +49,7 @@ enum AttemptLog {
     entry.url = url
     entry.statusCode = status
     entry.attempt = request.attempt
+    entry.tags = request.tags
     await UserCode.run { route.write(entry) }
   }
 }

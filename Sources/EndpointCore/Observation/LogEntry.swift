@@ -36,6 +36,8 @@ public struct LogEntry: Sendable, CustomStringConvertible {
   public internal(set) var metrics: TransferMetrics?
   /// Why the attempt failed, if it did.
   public internal(set) var errorKind: TransportError.Kind?
+  /// The request's ``TransportRequest/tags``.
+  public internal(set) var tags: [String: String] = [:]
 
   /// The same as ``message``.
   public var description: String { message }

@@ -45,8 +45,10 @@ extension HeaderFields: CustomStringConvertible, CustomReflectable {
 
 extension TransportRequest: CustomStringConvertible, CustomReflectable {
   package var redactedURL: String {
-    url.redacted(hidingPath: !options.isEmpty && options.hasSecretPath == true)
+    url.redacted(hidingPath: hidesPath)
   }
+
+  package var hidesPath: Bool { (options.isEmpty ? nil : options.hasSecretPath) ?? context.hidesPath }
 
   /// The method and the redacted URL.
   public var description: String { "\(method) \(redactedURL)" }

@@ -17,7 +17,8 @@
       let level: Logger.Level = entry.level == .warning ? .warning : entry.level == .info ? .info : .debug
       logger.log(
         level: level, "\(entry.message)",
-        metadata: fields.compactMapValues { $0.map { .string($0.description) } })
+        metadata: fields.compactMapValues { $0?.description }.merging(entry.tags) { own, _ in own }.mapValues
+        { .string($0) })
     }
   }
 #endif

@@ -71,7 +71,7 @@ public struct PageSequence<Payload>: AsyncSequence {
 
     private mutating func loadPage(isolation: isolated (any Actor)? = #isolation) async throws -> Payload? {
       var request = try pages.makeRequest(walk.step == .numbered ? walk.number : 1)
-      request.inheritRedaction(from: pages.context)
+      request.adopt(pages.context)
       do {
         let allowsInsecure = request.options.merged(over: pages.context.options).allowsInsecureRedirects
         try walk.adapt(&request, allowsInsecure: allowsInsecure ?? false)

@@ -19,8 +19,9 @@ extension HTTPTransport {
   }
 }
 
-private struct RetryingTransport: TransportDecorator {
+private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
   let base: any HTTPTransport
+  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
   private let policy: RetryPolicy
   private let health: OriginHealth
   private let context: TransportContext
@@ -41,8 +42,8 @@ private struct RetryingTransport: TransportDecorator {
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
-    request.startClock(in: context)
-    request.inheritRedaction(from: context)
+    request.publishDeadline(in: context)
+    request.adopt(context)
     do {
       try health.admit(request.url.origin, at: now())
       return try await sendUntilFinal(&request)

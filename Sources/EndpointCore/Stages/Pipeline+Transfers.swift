@@ -51,7 +51,7 @@ extension Pipeline {
     -> TransportResponse
   {
     let receipt = AttachmentReceipt()
-    request.receipt = receipt
+    request.context.receipt = receipt
     let response = try await send(&request, reporting: reporting)
     guard response.attachment == nil, response.body.isEmpty,
       receipt.isIssued || mayBeReplayedWithoutBody(response, to: request)

@@ -12,12 +12,14 @@ package final class Pipeline: Sendable {
   package let context: TransportContext
   package let log: LogRoute
   private let transport: any HTTPTransport
+  private let needsDeadlineWatch: Bool
   private let handler: LogEntryHandler?
   private let reject: Rejecter
 
   package init(transport: any HTTPTransport, log handler: LogEntryHandler?, reject: @escaping Rejecter) {
     self.transport = transport
     self.handler = handler
+    needsDeadlineWatch = !transport.isKnownToKeepDeadline
     self.reject = reject
     context = transport.transportContext
     log = LogRoute(handler, context.log)
@@ -27,12 +29,14 @@ package final class Pipeline: Sendable {
   package func send(_ request: inout TransportRequest, reporting: EventScope) async throws
     -> TransportResponse
   {
-    request.log = handler
-    request.inheritRedaction(from: context)
+    let watch = startLoad(&request)
     var response: TransportResponse
     do {
       try request.validate()
-      response = try await transport.send(request)
+      response =
+        if let watch { try await watch.send(request, through: transport, hasEngine: context.isEngine) } else {
+          try await transport.send(request)
+        }
       if response.attachment != nil && request.isDeliveredInMemory {
         try await collect(&response, of: request)
       }
@@ -44,6 +48,18 @@ package final class Pipeline: Sendable {
       return response
     }
     throw await report(rejection, of: response, to: request, reporting: reporting)
+  }
+
+  private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
+    request.context.log = handler
+    request.adopt(context)
+    let now = Nanoseconds.now
+    // A limit of zero is reported by the engine, as a mistake.
+    let total = needsDeadlineWatch ? request.total(in: context) : 0
+    let watch =
+      total > 0 && total < .max ? DeadlineWatch(startTime: now, expiry: now.advanced(saturating: total)) : nil
+    request.context.clock.startLoad(at: now, watchedBy: watch)
+    return watch
   }
 
   /// A decorator may answer any load with a stream.

@@ -30,8 +30,9 @@ extension HTTPTransport {
   }
 }
 
-private struct AuthorizingTransport: TransportDecorator {
+private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
   let base: any HTTPTransport
+  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
   let origin: Result<Origin, TransportError>
   let context: TransportContext
   let cache: TokenCache
@@ -42,7 +43,7 @@ private struct AuthorizingTransport: TransportDecorator {
       !cache.isCalledFromSource
     else { return try await base.send(request) }
     var request = request
-    request.startClock(in: context)
+    request.publishDeadline(in: context)
     let first = try await authorize(&request, replacing: nil)
     let response = try await base.send(request)
     // Another origin never saw the token, so its 401 says nothing about it.

@@ -44,7 +44,7 @@ public struct TokenSource: Sendable {
         options: options)
       request.options.followsRedirects = false
       request.options.isSafeToRepeat = true
-      request.inheritRedaction(from: transport.transportContext)
+      request.adopt(transport.transportContext)
       if !sendsSecretInBody {
         // Both are form-encoded first (§2.3.1).
         request.setBasicAuthorization(

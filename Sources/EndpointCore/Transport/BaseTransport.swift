@@ -14,6 +14,9 @@ extension BaseTransport {
   package func noteFailure(_ kind: TransportError.Kind) {}
 
   package func attempt(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.adopt(transportContext)
+    request.startClock(in: transportContext)
     do {
       try request.validate()
       let response =
@@ -22,7 +25,7 @@ extension BaseTransport {
         } else {
           try await exchange(request)
         }
-      if response.attachment != nil { request.receipt?.issue() }
+      if response.attachment != nil { request.context.receipt?.issue() }
       await AttemptLog.record(response, to: request, by: self)
       return response
     } catch {

@@ -4,6 +4,9 @@ public struct TransportContext: Sendable {
   public let options: TransferOptions
   /// Fires when the transport starts to shut down.
   public let shutdown: ShutdownSignal?
+  /// Two of the options, which every load asks for.
+  let total: Nanoseconds?
+  let hidesPaths: Bool
   package var log: LogEntryHandler?
   /// Whether the transport is the engine, which hands every download and stream its body.
   package var isEngine: Bool = false
@@ -12,5 +15,7 @@ public struct TransportContext: Sendable {
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {
     self.options = options
     self.shutdown = shutdown
+    total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
+    hidesPaths = options.hasSecretPath == true
   }
 }

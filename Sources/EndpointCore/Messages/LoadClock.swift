@@ -1,0 +1,64 @@
+/// The one rule for when a load's total time runs out.
+///
+/// 1. A deadline that a decorator has set holds.
+/// 2. Otherwise `total` counts from the start of the load.
+/// 3. If a decorator changes `total`, or clears the deadline, it counts anew from the next stage of ours. So it
+///    does for a request that is sent again after its load has ended.
+package struct LoadClock: Sendable {
+  private(set) var deadline: ContinuousClock.Instant?
+  /// Whether the deadline only shows what `total` comes to.
+  private var isDeadlineDerived: Bool = false
+  private var startTime: Nanoseconds?
+  private var watch: DeadlineWatch?
+
+  var isRunning: Bool { startTime != nil && watch?.hasEnded != true }
+
+  func expiry(total: Nanoseconds) -> Nanoseconds {
+    if let deadline, !isDeadlineDerived { return Nanoseconds(instant: deadline) }
+    return (startTime ?? .now).advanced(saturating: total)
+  }
+
+  mutating func startLoad(at now: Nanoseconds, watchedBy watch: DeadlineWatch?) {
+    startTime = now
+    self.watch = watch
+  }
+
+  mutating func start(total: Nanoseconds) {
+    stop()
+    startTime = .now
+    if watch?.hasEnded == true { watch = nil }
+    watch?.extend(to: expiry(total: total))
+  }
+
+  func extendWatch(total: @autoclosure () -> Nanoseconds) { watch?.extend(to: expiry(total: total())) }
+
+  mutating func publishDeadline(total: Nanoseconds) {
+    deadline = .now + .nanoseconds(expiry(total: total) - .now)
+    isDeadlineDerived = true
+  }
+
+  mutating func setDeadline(_ new: ContinuousClock.Instant?) {
+    guard new != deadline else { return }
+    deadline = new
+    isDeadlineDerived = false
+    if let new { watch?.extend(to: Nanoseconds(instant: new)) } else { startTime = nil }
+  }
+
+  /// Nil stands for the transport's, which the next stage knows.
+  mutating func noteNewTotal(_ total: Duration?) {
+    stop()
+    if let total { watch?.extend(to: Nanoseconds.now.advanced(saturating: Nanoseconds(clamping: total))) }
+  }
+
+  private mutating func stop() {
+    startTime = nil
+    if isDeadlineDerived { deadline = nil }
+    isDeadlineDerived = false
+  }
+}
+
+extension Nanoseconds {
+  fileprivate init(instant: ContinuousClock.Instant) {
+    self = Nanoseconds.now.advanced(saturating: Nanoseconds(clamping: instant - .now))
+  }
+}

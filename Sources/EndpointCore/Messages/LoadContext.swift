@@ -1,0 +1,49 @@
+/// What belongs to a load as a whole. It is made with the request, and goes with it to every attempt and hop.
+package struct LoadContext: Sendable {
+  package var clock: LoadClock = LoadClock()
+  /// The transport's `hasSecretPath`, which holds where the request's own options are silent.
+  package var hidesPath: Bool = false
+  /// The controller's log.
+  package var log: LogEntryHandler?
+  package var tags: [String: String] = [:]
+  /// A redirect may drop such a body, and the load still has no total limit by default.
+  var hadStreamedBody: Bool = false
+  var receipt: AttachmentReceipt?
+}
+
+extension TransportRequest {
+  /// Takes over what the transport's options say about describing a request.
+  package mutating func adopt(_ transport: TransportContext) {
+    if transport.hidesPaths && !context.hidesPath { context.hidesPath = true }
+  }
+
+  /// The limit on the whole load.
+  package func total(in transport: TransportContext) -> Nanoseconds {
+    (options.isEmpty ? nil : options.timeouts.total).map { Nanoseconds(clamping: $0) } ?? transport.total
+      ?? defaultTotal
+  }
+
+  /// When that runs out.
+  package func expiry(in transport: TransportContext) -> Nanoseconds {
+    context.clock.expiry(total: total(in: transport))
+  }
+
+  /// Starts the clock of `total`, unless it is running.
+  package mutating func startClock(in transport: TransportContext) {
+    // A decorator above may have hidden this transport's options from the start of the load.
+    guard !context.clock.isRunning else { return context.clock.extendWatch(total: total(in: transport)) }
+    let total = total(in: transport)
+    context.clock.start(total: total)
+  }
+
+  /// Also shows the deadline to the decorators below, as one does that sends more than once or waits first.
+  mutating func publishDeadline(in transport: TransportContext) {
+    startClock(in: transport)
+    let total = total(in: transport)
+    if deadline == nil && total > 0 && total < .max { context.clock.publishDeadline(total: total) }
+  }
+
+  private var defaultTotal: Nanoseconds {
+    isDeliveredInMemory && body?.isStreamed != true && !context.hadStreamedBody ? 300 * .second : .max
+  }
+}

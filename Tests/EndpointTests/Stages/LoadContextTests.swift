@@ -1,0 +1,125 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(5))) struct LoadContextTests {
+  let server: ScriptedServer
+  let short = TransferOptions(timeouts: Timeouts(total: .milliseconds(200)))
+
+  init() throws {
+    server = try ScriptedServer { request, peer in
+      if request.target == "/hang" { return peer.hang() }
+      if request.target == "/slow" { peer.pause(0.5) }
+      peer.respond(json: "1")
+    }
+  }
+
+  func controller(_ transport: any HTTPTransport) -> Controller {
+    Controller(defaultServerUrl: server.url, transport: transport)
+  }
+
+  @Test(arguments: Way.allCases, [false, true]) func aLateDecoratorIsCancelledAndAwaited(
+    way: Way, isRetried: Bool
+  ) async throws {
+    let hasEnded = Shared(false)
+    let sleeping = Decorating(CurlTransport(options: short)) { request, base in
+      defer { hasEnded.value = true }
+      try await pause(200)
+      return try await base.send(request)
+    }
+    let controller = controller(isRetried ? sleeping.retrying() : sleeping)
+    let events = EventRecorder(controller)
+    let error = try await failure { try await way.load(by: controller) }
+    #expect(error.timeout == .total)
+    #expect(error.description.contains("200 ms in total, while waiting for a decorator"))
+    #expect(hasEnded.value)
+    #expect(events.kinds.isEmpty)
+  }
+
+  @Test func timeInADecoratorCountsAgainstTheServersShare() async throws {
+    let transport = Decorating { request, base in
+      try await pause(0.4)
+      return try await base.send(request)
+    }
+    let options = TransferOptions(timeouts: Timeouts(total: .milliseconds(800)))
+    #expect(
+      try await failure { try await controller(transport).load(raw("slow", options)) }.timeout == .total)
+  }
+
+  @Test(arguments: ["total", "deadline", "never"], [false, true]) func aDecoratorMovesTheLimit(
+    change: String, isRetried: Bool
+  ) async throws {
+    let patient = Decorating(CurlTransport(options: short)) { request, base in
+      var request = request
+      if change == "deadline" {
+        request.deadline = .now + .seconds(30)
+      } else {
+        request.options.timeouts.total = change == "never" ? Timeouts.never : .seconds(30)
+      }
+      return try await base.send(request)
+    }
+    #expect(try await controller(isRetried ? patient.retrying() : patient).load(raw("slow")).text == "1")
+  }
+
+  @Test func aShorterLimitForOneTryLeavesTheRestOfTheLoad() async throws {
+    let transport = Decorating { request, base in
+      var first = request
+      first.options.timeouts.total = .milliseconds(50)
+      for _ in 0..<2 {
+        let error = try await failure { try await base.send(first) }
+        #expect(error.kind == .notResponding)
+      }
+      return try await base.send(request)
+    }
+    #expect(try await controller(transport).load(raw("slow")).text == "1")
+  }
+
+  @Test func aFallbackAfterTheTimeoutStands() async throws {
+    let transport = Decorating { request, base in
+      (try? await base.send(request)) ?? TransportResponse(statusCode: 200, body: "old".bytes)
+    }
+    #expect(try await controller(transport).load(raw("hang", short)).text == "old")
+  }
+
+  @Test func aRequestThatIsSentAgainAfterItsLoadGetsANewClock() async throws {
+    let kept = Shared<TransportRequest?>(nil)
+    let transport = Decorating { request, base in
+      kept.value = request
+      try await pause(200)
+      return try await base.send(request)
+    }
+    _ = try await failure {
+      try await controller(transport.retrying()).load(
+        raw("", .init(timeouts: Timeouts(total: .milliseconds(500)))))
+    }
+    #expect(try await transport.base.send(try #require(kept.value)).statusCode == 200)
+  }
+
+  @Test(arguments: Way.allCases) func totalBoundsADecoratorsOwnStream(way: Way) async throws {
+    let transport = Decorating { _, _ in
+      var response = TransportResponse(statusCode: 200)
+      response.stream = TransportBody(AsyncStream<Data> { $0.yield("a".bytes) })
+      return response
+    }
+    #expect(try await failure { try await way.load(by: controller(transport), short) }.timeout == .total)
+  }
+
+  @Test func cancellingTheCallerIsStillACancellation() async throws {
+    let task = Task { try await controller(Decorating { try await $1.send($0) }).load(raw("hang")) }
+    try await eventually { server.requests.count == 1 }
+    task.cancel()
+    #expect(try await failure { try await task.value }.kind == .cancelled)
+  }
+
+  @Test func tagsReachTheLogAndNotTheWire() async throws {
+    let entries = Shared<[LogEntry]>()
+    let transport = Decorating(CurlTransport(log: entries.append)) { request, base in
+      var request = request
+      request.tags["tenant"] = "blue"
+      return try await base.send(request)
+    }
+    try await controller(transport).load(raw())
+    #expect(entries.value.map(\.tags) == [["tenant": "blue"]])
+    #expect(!server.requests[0].head.contains("blue"))
+  }
+}
