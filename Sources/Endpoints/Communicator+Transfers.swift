@@ -8,7 +8,7 @@ extension Communicator {
     verify: (any DownloadVerifier)? = nil, progress: ProgressHandler? = nil
   ) async throws -> CommunicatorResponse<URL> {
     do {
-      var request = try endpoint.makeRequest()
+      var request = try endpoint.makeRequest(in: pipeline.context)
       let download = try FileDownload(
         destination: destination, verifier: verify, progress: progress, options: options)
       let response = try await pipeline.download(download, &request, commits: true, reporting: .all).response
@@ -21,7 +21,9 @@ extension Communicator {
   /// Opens an endpoint as a stream, and returns once its status is accepted.
   public nonisolated(nonsending) func stream(_ endpoint: some Endpoint) async throws -> ResponseStream {
     do {
-      return try await pipeline.stream(try endpoint.makeRequest(), reporting: .all) { CommunicatorError($0) }
+      return try await pipeline.stream(try endpoint.makeRequest(in: pipeline.context), reporting: .all) {
+        CommunicatorError($0)
+      }
     } catch {
       throw CommunicatorError(error)
     }
@@ -35,8 +37,8 @@ extension Communicator {
   ) -> PageSequence<Target.ResponseType> {
     PageSequence(
       isNumbered: pageParameter != nil, context: pipeline.context,
-      makeRequest: { page in
-        var request = try endpoint.makeRequest()
+      makeRequest: { [pipeline] page in
+        var request = try endpoint.makeRequest(in: pipeline.context)
         if let pageParameter { request.url.setQueryValue(String(firstPage &+ page &- 1), for: pageParameter) }
         return request
       },

@@ -36,7 +36,7 @@ public final class Communicator: Sendable {
   public nonisolated(nonsending) func performRequest<Target: Endpoint>(
     to endpoint: Target
   ) async throws -> CommunicatorResponse<Target.ResponseType> {
-    try await perform(Result { try endpoint.makeRequest() }, for: endpoint).get()
+    try await perform(Result { try endpoint.makeRequest(in: pipeline.context) }, for: endpoint).get()
   }
 
   /// Sends an endpoint, and calls `completionHandler` exactly once, on the callback queue.
@@ -46,7 +46,7 @@ public final class Communicator: Sendable {
     completionHandler:
       @escaping (Result<CommunicatorResponse<Target.ResponseType>, CommunicatorError>) -> Void
   ) -> Request {
-    let request = Result { try endpoint.makeRequest() }
+    let request = Result { try endpoint.makeRequest(in: pipeline.context) }
     let task = callbacks.start({ await self.perform(request, for: endpoint) }, completion: completionHandler)
     return Request(cancel: task.cancel)
   }

@@ -80,8 +80,12 @@ extension Endpoint {
     }
   }
 
-  func makeRequest() throws -> TransportRequest {
-    var request = try TransportRequest(try asURLRequest().get())
+  func makeRequest(in transport: TransportContext) throws -> TransportRequest {
+    let described = asURLRequest().mapError { error -> CommunicatorError in
+      guard case .networkError(let cause as TransportError) = error else { return error }
+      return .networkError(underlyingError: cause.redacted(by: options, in: transport))
+    }
+    var request = try TransportRequest(try described.get())
     request.options = request.options.merged(over: options)
     guard let upload = uploadBody else { return request }
     guard request.body == nil else {

@@ -202,4 +202,19 @@ extension Endpoint where ResponseType: SnakeCased {
       try await communicator.download(endpoint, to: Fixtures.newFolder() / "f").body.contents?.text == "[1,2]"
     )
   }
+
+  @Test func aTransportsSecretPathIsHiddenWhenTheRequestCannotBeBuilt() async throws {
+    struct Hook: Endpoints.Endpoint {
+      let baseURL = URL(string: "http://127.0.0.1:1")!
+      let path = "hush"
+      let method = HTTPMethod.post
+      let headers = ["A": "line\nbreak"]
+    }
+    let communicator = Communicator(transport: CurlTransport(options: .init(hasSecretPath: true)))
+    let error = try await failure(as: CommunicatorError.self) {
+      try await communicator.performRequest(to: Hook())
+    }
+    #expect(error.description.contains("/REDACTED"))
+    #expect(!error.description.contains("hush"))
+  }
 }

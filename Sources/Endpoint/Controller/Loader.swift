@@ -14,6 +14,18 @@ final class Loader: Sendable {
   func makeRequest<Payload>(for endpoint: Endpoint<Payload>, page: Int, isStream: Bool = false) throws
     -> TransportRequest
   {
+    do {
+      var request = try describe(endpoint, page: page, isStream: isStream)
+      request.adopt(pipeline.context)
+      return request
+    } catch let error as TransportError {
+      throw error.redacted(by: endpoint.options, in: pipeline.context)
+    }
+  }
+
+  private func describe<Payload>(_ endpoint: Endpoint<Payload>, page: Int, isStream: Bool) throws
+    -> TransportRequest
+  {
     guard endpoint.isLibraryClass else { return try askSubclass(endpoint, page: page, isStream: isStream) }
     var request = try endpoint.makeRequest(page: page, defaultServer: defaultServer, isStream: isStream)
     token.attach(to: &request, log: pipeline.log)

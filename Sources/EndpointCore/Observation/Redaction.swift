@@ -75,3 +75,13 @@ extension TransportRequest: CustomStringConvertible, CustomReflectable {
     return "'" + String(bytes: word.utf8.flatMap { $0 == "'" ? Array("'\\''".utf8) : [$0] }) + "'"
   }
 }
+
+extension TransportError {
+  /// For an error from an endpoint, which builds its request without knowing the transport.
+  package func redacted(by options: TransferOptions, in transport: TransportContext) -> TransportError {
+    guard options.hasSecretPath ?? transport.hidesPaths, let url else { return self }
+    var error = self
+    error.url = (try? RequestURL(url))?.redacted(hidingPath: true)
+    return error
+  }
+}

@@ -122,4 +122,20 @@ import Testing
     #expect(entries.value.map(\.tags) == [["tenant": "blue"]])
     #expect(!server.requests[0].head.contains("blue"))
   }
+
+  @Test func aTransportsSecretPathIsHiddenBeforeSending() async throws {
+    let controller = client(server.url, .init(hasSecretPath: true))
+    #expect(try !controller.transportRequest(for: raw("hush")).curlCommand.contains("hush"))
+    final class Subclass: Endpoint<Data> {}
+    for endpoint in [
+      Endpoint<Data>(pathPrefix: "hush", method: .post, json: [Double.nan]),
+      Subclass(pathPrefix: "hush", method: .post, json: [Double.nan]),
+    ] {
+      let error = try await expectFailure(.invalidRequest, endpoint, by: controller)
+      #expect(error.url == "\(server.url)/REDACTED")
+    }
+    #expect(
+      try controller.transportRequest(for: raw("open", .init(hasSecretPath: false))).curlCommand.contains(
+        "open"))
+  }
 }
