@@ -1,12 +1,10 @@
-import EndpointCore
-
 /// Whether and how a redirect is followed (RFC 9110 §15.4).
 ///
 /// Curl's own following would hand API keys to other hosts, and strip a PUT of its body.
 package struct RedirectRule: Sendable {
-  let follows: Bool
-  let limit: Int
-  let allowsInsecure: Bool
+  private let follows: Bool
+  private let limit: Int
+  private let allowsInsecure: Bool
 
   package init(follows: Bool, limit: Int, allowsInsecure: Bool) {
     self.follows = follows
