@@ -1,18 +1,16 @@
 import EndpointCore
-import Foundation
 
 /// The engine: libcurl's multi interface on one Dispatch queue, with its own connections and limits.
 ///
 /// Make one and keep it. It uses no CPU while idle, and frees its descriptors when it is released.
-public final class CurlTransport: HTTPTransport, BaseTransport, DeadlineKeeping {
+public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   /// A transport with the default options, for the whole process.
   public static let shared: CurlTransport = CurlTransport()
 
   /// The transport's options and its shutdown signal.
   public let transportContext: TransportContext
-  private let loop: EventLoop
-  private let defaultSettings: Result<TransferSettings, TransportError>
-  private let failures: Locked<[TransportError.Kind: Int]> = Locked([:])
+  private let engine: Engine
+  private let attempt: Attempt
 
   /// Makes a transport. An unusable setting is reported by each request, as `invalidRequest`.
   ///
@@ -29,79 +27,40 @@ public final class CurlTransport: HTTPTransport, BaseTransport, DeadlineKeeping 
   ) {
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
     context.log = log
-    context.isEngine = true
+    context.attempts = AttemptRegister()
     transportContext = context
-    defaultSettings = Result { () throws(TransportError) in try TransferSettings(options) }
-    loop = EventLoop(
+    engine = Engine(
+      context: context,
       limits: ConnectionLimits(
-        perHost: maxConnectionsPerHost, total: maxConnections, queued: maxQueuedRequests),
-      environment: ProcessInfo.processInfo.environment)
+        perHost: maxConnectionsPerHost, total: maxConnections, queued: maxQueuedRequests))
+    attempt = Attempt(above: engine, context: context)
   }
-
-  deinit { loop.submit(.release) }
 
   /// Sends one request, following its redirects.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
-    try await attempt(request)
+    try await attempt.send(request)
+  }
+
+  /// This transport, with a decorator around each hop: below downloads, redirects and decoding.
+  ///
+  /// The decorator sees every request that goes out, those to other origins too. To it a download is a stream,
+  /// and a compressed body is still compressed. The result shares this transport's connections and its shutdown.
+  ///
+  /// - Parameter decorate: Called once, with the transport that makes one hop.
+  /// - Returns: The transport to give a controller, or to decorate further.
+  public func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> some HTTPTransport {
+    attempt.decoratingHops(decorate)
   }
 
   /// Refuses new requests, lets those under way finish for `gracePeriod`, then ends the rest with `shutDown`.
   ///
   /// It returns when every connection is closed. Calling it again is safe, and can only shorten the wait.
   public func shutdown(gracePeriod: Duration = .seconds(10)) async {
-    await withCheckedContinuation { continuation in
-      loop.submit(.shutDown(grace: Nanoseconds(clamping: gracePeriod), continuation))
-      transportContext.shutdown?.fire()
-    }
+    await engine.shutdown(gracePeriod: gracePeriod)
   }
 
   /// The transport's counters and gauges, as of now.
-  public var statistics: TransportStatistics {
-    var statistics = loop.readStatistics()
-    statistics.failures = failures.withLock { $0 }
-    return statistics
-  }
+  public var statistics: TransportStatistics { engine.statistics }
 
   package var keepsDeadline: Bool { true }
-
-  package func noteFailure(_ kind: TransportError.Kind) { failures.withLock { $0[kind, default: 0] += 1 } }
-
-  package func exchange(_ request: TransportRequest) async throws -> TransportResponse {
-    let transfer = try makeTransfer(for: request)
-    if let body = request.body {
-      let idleLimit = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
-      transfer.body = try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext)
-    }
-    if Task.isCancelled { throw TransportError.cancelled.sent(false) }
-    await withTaskCancellationHandler {
-      await withUnsafeContinuation { continuation in
-        transfer.caller = continuation
-        transfer.isCallerOnSharedPool = withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil }
-        loop.submit(.start(transfer))
-      }
-    } onCancel: {
-      loop.submit(.cancel(transfer))
-    }
-    if !transfer.warnings.isEmpty {
-      let log = LogRoute(request.context.log, transportContext.log)
-      await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
-    }
-    return try takeOutcome(of: transfer)
-  }
-
-  // These two are kept out of `exchange`, so that their locals are not part of every waiting load.
-  @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
-    try Transfer(
-      request, settings: try settings(for: request), expiry: request.expiry(in: transportContext),
-      total: request.total(in: transportContext), loop: loop)
-  }
-
-  @inline(never) private func takeOutcome(of transfer: Transfer) throws -> TransportResponse {
-    return try (transfer.outcome.take() ?? .failure(.cancelled)).get()
-  }
-
-  private func settings(for request: TransportRequest) throws(TransportError) -> TransferSettings {
-    if request.options.isEmpty { return try defaultSettings.get() }
-    return try TransferSettings(request.options.merged(over: transportContext.options))
-  }
 }

@@ -24,7 +24,8 @@ public final class Communicator: Sendable {
     transporter: any Transporter, callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) {
     self.init(
-      transport: transporter as? any HTTPTransport ?? TransporterAdapter(transporter),
+      transport: transporter as? any HTTPTransport
+        ?? Attempt(above: TransporterAdapter(transporter), context: TransportContext()),
       callbackQueue: callbackQueue, log: log)
   }
 

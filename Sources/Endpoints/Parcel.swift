@@ -24,12 +24,11 @@ final class Parcel: Sendable {
     var contents = request
     // The adapter logs the attempt and writes the file.
     contents.context.log = nil
-    if !request.isDeliveredInMemory { contents.delivery = .stream }
     self.contents = contents
     var wireOptions = request.options
     (wireOptions.hasSecretPath, wireOptions.isSafeToRepeat) = (nil, nil)
     // A download turns decoding off by itself to resume, and can do without.
-    if request.download != nil && request.headers["If-Range"] != nil { wireOptions.decompresses = nil }
+    if request.context.isDownload && request.headers["If-Range"] != nil { wireOptions.decompresses = nil }
     isSealed = !wireOptions.isEmpty || request.body?.isStreamed == true
   }
 

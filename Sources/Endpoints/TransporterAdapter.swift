@@ -1,16 +1,14 @@
 import EndpointCore
 
-/// Puts a user's transporter at the bottom of the pipeline.
-struct TransporterAdapter: BaseTransport {
+/// Puts a user's transporter below the stages.
+struct TransporterAdapter: HTTPTransport {
   /// It need not be Sendable, so only `lane` calls it.
   private let transporter: Handoff<any Transporter>
   private let lane: WorkerExecutor = WorkerExecutor(name: "send", width: 1, replacesBlockedThreads: false)
 
   init(_ transporter: any Transporter) { self.transporter = Handoff(transporter) }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse { try await attempt(request) }
-
-  func exchange(_ request: TransportRequest) async throws -> TransportResponse {
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
     let parcel = Parcel(request)
     let wrapped = try parcel.wrap()
     defer { parcel.expire() }

@@ -1,18 +1,8 @@
 import EndpointCore
 import Foundation
 
-/// What is known of one request on the wire. A redirect starts a new hop.
+/// What is known of one request on the wire.
 struct Hop {
-  /// What becomes of the response's body.
-  enum Sink {
-    case undecided
-    /// Into memory. Past the limit it fails, or is cut if `truncates`.
-    case memory(limit: Int, truncates: Bool)
-    case pipe(BodyPipe, limit: Int)
-    /// Read and dropped, to keep the connection, before this request is sent.
-    indirect case redirect(TransportRequest)
-  }
-
   /// Why curl was stopped with no outcome. The transfer then goes on with another handle.
   enum Detour {
     /// The connection that curl chose is unfit, and has been closed.
@@ -75,8 +65,8 @@ struct Hop {
 
   // The response
   var head: ResponseHead = ResponseHead()
-  var sink: Sink = .undecided
-  var body: Data = Data()
+  var plan: BodyPlan?
+  var collector: BodyCollector?
   var bytesReceived: Int = 0
   var tinyChunks: RoundAllowance = RoundAllowance(limit: 1024)
   /// Paused until the next round, having used this one's allowance.

@@ -1,7 +1,7 @@
 internal import CCurl
 import EndpointCore
 
-/// What follows when curl is done or a timer runs out: the outcome, another try, or the next hop.
+/// What follows when curl is done or a timer runs out: the outcome, or another try.
 extension Transfer {
   func curlDidFinish(with code: CURLcode) {
     if body != nil, !hop.head.hasFinalStatus,
@@ -20,7 +20,7 @@ extension Transfer {
         hop.easy?.history.noteSuccess(status: hop.head.status, hadBody: body != nil)
       }
       detach()
-      return conclude()
+      return succeed()
     }
     if let detour = hop.detour.take() { return take(detour) }
     if !hop.head.isComplete, let lookup = lookupNeeded(after: code) {
@@ -52,7 +52,7 @@ extension Transfer {
   func endIfAnsweredWhole() -> Bool {
     guard body != nil, hasWholeResponse else { return false }
     detach()
-    conclude()
+    succeed()
     return true
   }
 
@@ -77,13 +77,10 @@ extension Transfer {
 
   /// An error status or a redirect stands, even if its body was cut off.
   private func concludeOrFail(_ error: @autoclosure () -> TransportError) {
-    var standsWithoutBody = hop.isTruncated
-    if case .redirect = hop.sink { standsWithoutBody = true }
-    if hop.head.isComplete && !request.acceptedStatuses.contains(hop.head.status) { standsWithoutBody = true }
-    guard standsWithoutBody else { return fail(error()) }
+    guard hop.isTruncated || hop.plan?.isDispensable == true else { return fail(error()) }
     hop.isTruncated = true
     detach()
-    conclude()
+    succeed()
   }
 
   private func conclude(with response: UnreadResponse) {
@@ -98,29 +95,7 @@ extension Transfer {
         classify(.curl(Int(CURLE_PARTIAL_FILE.rawValue), detail: "the server reset the connection")))
     }
     detach()
-    conclude()
-  }
-
-  private func conclude() {
-    guard case .redirect(let next) = hop.sink else { return succeed() }
-    unseat(hasFailed: false)
-    loop.admission.leave(self)
-    wasSent = true
-    do {
-      if next.url.origin != request.url.origin { settings = try settings.forAnotherOrigin() }
-    } catch {
-      return fail(error)
-    }
-    if next.body == nil { body = nil }
-    (request, hop) = (next, Hop())
-    metrics.redirectCount += 1
-    clock.enter(.queued, at: .now)
-    guard clock.deadline > .now else {
-      return fail(
-        TransportError(
-          kind: .notResponding, message: "the total time ran out during a redirect", timeout: .total))
-    }
-    enqueue()
+    succeed()
   }
 
   /// OpenSSL finds a mismatched pair or a bad certificate only on connecting.

@@ -4,9 +4,6 @@ import Foundation
 
 /// Taking the response from curl, into memory or a pipe.
 extension Transfer {
-  private static let defaultBodyLimit: Int = 64 << 20
-  /// A redirect's body is not worth more reading than this, just to keep its connection.
-  private static let redirectBodyLimit: Int = 64 << 10
   private static let tinyChunkBytes: Int = 256
 
   /// Returns whether curl should go on.
@@ -39,29 +36,20 @@ extension Transfer {
     if status == 407, !request.url.origin.isSecure, hop.choice?.route.proxy?.speaksHTTP == true {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
     }
-    if (300..<400).contains(status),
-      let next = try settings.redirects.next(
-        after: request, status: status, headers: hop.head.headers, followed: metrics.redirectCount)
-    {
-      hop.sink = .redirect(next)
-    } else if !request.acceptedStatuses.contains(status) {
-      let limit = min(
-        settings.truncateBodyAt ?? .max, settings.maxBodyBytes ?? .max, TransportResponse.errorBodyLimit)
-      hop.sink = .memory(limit: limit, truncates: true)
-    } else if !request.isDeliveredInMemory {
+    let plan = settings.bodyRules.plan(for: request, status: status, headers: hop.head.headers)
+    hop.plan = plan
+    if plan.isStreamed {
       openPipe()
     } else {
-      let limit = settings.maxBodyBytes ?? Self.defaultBodyLimit
-      let cut = settings.truncateBodyAt.flatMap { $0 <= limit ? $0 : nil }
-      hop.sink = .memory(limit: cut ?? limit, truncates: cut != nil)
+      hop.collector = BodyCollector(plan, announcedLength: hop.head.contentLength)
     }
   }
 
   private func openPipe() {
     let pipe = BodyPipe(
-      capacity: request.download == nil ? 256 << 10 : 448 << 10, onDrain: { self.loop.submit(.resume(self)) },
+      capacity: request.context.isDownload ? 448 << 10 : 256 << 10,
+      onDrain: { self.loop.submit(.resume(self)) },
       onAbandon: { self.loop.submit(.cancel(self)) })
-    hop.sink = .pipe(pipe, limit: settings.maxBodyBytes ?? .max)
     updateMetrics(at: .now)
     var response = makeResponse()
     response.stream = TransportBody(reader: BodyReader(pipe))
@@ -73,25 +61,18 @@ extension Transfer {
   func curlDidReceive(body bytes: UnsafeBufferPointer<UInt8>) -> Int {
     if bytes.count < Self.tinyChunkBytes, yieldsAtTinyChunk() { return EP_WRITE_PAUSE }
     let total = hop.bytesReceived + bytes.count
-    switch hop.sink {
-    case .undecided:
-      // Curl passes a cut-off header line on as if it were the body.
-      return bytes.count
-    case .redirect:
-      guard total <= Self.redirectBodyLimit else { return truncate() }
-    case .memory(let limit, let truncates):
-      let expected = max(Int64(total), hop.head.contentLength ?? 0)
-      guard truncates || expected <= limit else { return refuse(over: limit) }
-      if hop.bytesReceived == 0, expected > total {
-        hop.body.reserveCapacity(Int(min(expected, Int64(limit), 8 << 20)))
-      }
-      hop.body.append(UnsafeBufferPointer(rebasing: bytes.prefix(limit - hop.bytesReceived)))
-      guard total <= limit else {
-        hop.bytesReceived = limit
+    // Curl passes a cut-off header line on as if it were the body.
+    guard let plan = hop.plan else { return bytes.count }
+    do {
+      guard try hop.collector?.append(bytes) != false else {
+        hop.bytesReceived = plan.limit
         return truncate()
       }
-    case .pipe(let pipe, let limit):
-      guard total <= limit else { return refuse(over: limit) }
+    } catch {
+      return refuse(error)
+    }
+    if let pipe {
+      guard total <= plan.limit else { return refuse(plan.tooLarge) }
       guard pipe.offer(bytes) == .taken else {
         clock.setPaused(true, at: .now)
         setSocketPaused(true)
@@ -129,8 +110,8 @@ extension Transfer {
     return EP_WRITE_ERROR
   }
 
-  private func refuse(over limit: Int) -> Int {
-    hop.failure = .bodyTooLarge(limit: limit)
+  private func refuse(_ error: TransportError) -> Int {
+    hop.failure = error
     return EP_WRITE_ERROR
   }
 }

@@ -1,7 +1,7 @@
 import EndpointCore
 import Foundation
 
-/// One attempt at a request, from the queue through its redirects to exactly one outcome.
+/// One hop, from the queue to exactly one outcome.
 ///
 /// Unchecked because it changes hands: the caller's task sets it up, the loop's queue alone uses it once it
 /// is submitted, and the task reads `outcome` and `warnings` after being resumed, when the loop is done with both.
@@ -13,15 +13,13 @@ final class Transfer: Scheduled, @unchecked Sendable {
   let loop: EventLoop
   /// The load's limit as the user set it. After a retry or a token, less than that is left.
   let total: Nanoseconds
-  @exclusivity(unchecked) var request: TransportRequest
-  @exclusivity(unchecked) var settings: TransferSettings
+  let request: TransportRequest
+  let settings: TransferSettings
   @exclusivity(unchecked) var body: OutgoingBody?
   @exclusivity(unchecked) var clock: PhaseClock
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
   @exclusivity(unchecked) var hop: Hop = Hop()
   @exclusivity(unchecked) var seat: Seat?
-  /// Whether an earlier hop reached a server.
-  var wasSent: Bool = false
 
   var caller: UnsafeContinuation<Void, Never>?
   var isCallerOnSharedPool: Bool = false
@@ -36,6 +34,11 @@ final class Transfer: Scheduled, @unchecked Sendable {
     _ request: TransportRequest, settings: TransferSettings, expiry: Nanoseconds, total: Nanoseconds,
     loop: EventLoop
   ) throws(TransportError) {
+    var request = request
+    if let userInfo = request.url.userInfo {
+      request.setBasicAuthorization(
+        PercentEncoding.decode(userInfo.utf8.contains(UInt8(ascii: ":")) ? userInfo : userInfo + ":"))
+    }
     self.request = request
     self.settings = settings
     self.loop = loop
@@ -46,10 +49,6 @@ final class Transfer: Scheduled, @unchecked Sendable {
       throw TransportError(
         kind: .resources, message: "the total time ran out before this attempt could start", timeout: .total,
         requestWasSent: false)
-    }
-    if let userInfo = request.url.userInfo {
-      self.request.setBasicAuthorization(
-        PercentEncoding.decode(userInfo.utf8.contains(0x3A) ? userInfo : userInfo + ":"))
     }
   }
 
@@ -158,7 +157,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
 
   func fail(_ error: TransportError) {
     guard life != .ended else { return }
-    var error = error.sent(wasSent || hop.hasLeft)
+    var error = error.sent(hop.hasLeft)
     error.metrics = end(hasFailed: error.kind != .cancelled)
     deliver(.failure(error))
   }
@@ -170,10 +169,10 @@ final class Transfer: Scheduled, @unchecked Sendable {
   }
 
   func makeResponse() -> TransportResponse {
-    var response = TransportResponse(statusCode: hop.head.status, headers: hop.head.headers, body: hop.body)
+    var response = TransportResponse(
+      statusCode: hop.head.status, headers: hop.head.headers, body: hop.collector?.data ?? Data())
     response.isTruncated = hop.isTruncated
     response.metrics = metrics
-    if metrics.redirectCount > 0 { response.redirectedURL = request.url }
     return response
   }
 
@@ -198,7 +197,6 @@ final class Transfer: Scheduled, @unchecked Sendable {
 
   private func deliver(_ result: Result<TransportResponse, TransportError>) {
     // The pipe's callbacks hold this transfer, so it lets go of the pipe.
-    hop.sink = .undecided
     guard let pipe = pipe.take() else {
       outcome = result
       return wakeLater()

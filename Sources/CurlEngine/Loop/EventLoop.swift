@@ -5,16 +5,18 @@ import EndpointCore
 ///
 /// It never polls, runs user code or waits for a disk. Unchecked because `queue` guards all its state but
 /// the inbox, which has a lock, and all the state of the objects that it owns.
-final class EventLoop: Scheduled, @unchecked Sendable {
+final class EventLoop: @unchecked Sendable {
   enum Command: Sendable {
     case start(Transfer)
     case cancel(Transfer)
     /// The body's reader or producer has caught up.
     case resume(Transfer)
     case run(@Sendable () -> Void)
-    case shutDown(grace: Nanoseconds, CheckedContinuation<Void, Never>)
-    /// The transport is gone. Open streams may still finish.
-    case release
+    /// The transport is gone, or its last attempt has ended. Open streams may still finish.
+    case noMoreHops
+    /// A shutdown's grace period is over.
+    case endAll
+    case awaitClosing(CheckedContinuation<Void, Never>)
   }
 
   private struct Inbox {
@@ -172,21 +174,16 @@ final class EventLoop: Scheduled, @unchecked Sendable {
     case .cancel(let transfer): transfer.cancel()
     case .resume(let transfer): transfer.resume()
     case .run(let work): work()
-    case .release: isEnding = true
-    case .shutDown(let grace, let waiter):
+    case .noMoreHops: isEnding = true
+    case .awaitClosing(let waiter): shutdownWaiters.append(waiter)
+    case .endAll:
       isEnding = true
-      shutdownWaiters.append(waiter)
-      timers.schedule(self, noLaterThan: Nanoseconds.now.advanced(saturating: grace))
+      // Every unfinished transfer is in the heap.
+      for case let transfer as Transfer in timers.items { transfer.fail(.shutDown) }
     }
   }
 
-  /// The grace period is over. Every unfinished transfer is in the heap.
-  override func timerFired(at now: Nanoseconds) {
-    for case let transfer as Transfer in timers.items { transfer.fail(.shutDown) }
-  }
-
   private func close() {
-    timers.remove(self)
     pools.closeAll(in: timers)
     admission.forgetHosts()
     let waiters = shutdownWaiters

@@ -8,12 +8,9 @@ final class TransferSettings: Sendable {
     let hasPort: Bool
   }
 
-  let options: TransferOptions
   let limits: PhaseLimits
-  let redirects: RedirectRule
-  let maxBodyBytes: Int?
+  let bodyRules: BodyRules
   let maxHeaderBytes: Int
-  let truncateBodyAt: Int?
   let decompresses: Bool
   let tls: TLSOptions
   let connection: ConnectionOptions
@@ -26,19 +23,22 @@ final class TransferSettings: Sendable {
   let keepsCookies: Bool
 
   init(_ options: TransferOptions) throws(TransportError) {
-    self.options = options
     limits = try PhaseLimits(options.timeouts, minimumRate: options.minimumRate)
-    redirects = RedirectRule(
-      follows: options.followsRedirects ?? true,
-      limit: try Self.count(options.maxRedirects, "maxRedirects") ?? 10,
-      allowsInsecure: options.allowsInsecureRedirects ?? false)
-    maxBodyBytes = try Self.count(options.maxBodyBytes, "maxBodyBytes")
-    maxHeaderBytes = try Self.count(options.maxHeaderBytes, "maxHeaderBytes") ?? 256 << 10
-    truncateBodyAt = try Self.count(options.truncateBodyAt, "truncateBodyAt")
+    bodyRules = BodyRules(options)
+    let counts = [
+      ("maxRedirects", options.maxRedirects), ("maxBodyBytes", options.maxBodyBytes),
+      ("maxHeaderBytes", options.maxHeaderBytes),
+      ("truncateBodyAt", options.truncateBodyAt),
+    ]
+    if let (name, _) = counts.first(where: { $1 ?? 0 < 0 }) { throw .invalidRequest("\(name) is negative") }
+    maxHeaderBytes = options.maxHeaderBytes ?? 256 << 10
     decompresses = options.decompresses ?? true
     tls = try Self.checked(options.tls)
-    connection = options.connection
-    connectTo = connection.connectTo == "" ? nil : try connection.connectTo.map(Self.connectTarget)
+    // A request that has crossed origins says "none" outright. It may still share a pool with those that are silent.
+    var connection = options.connection
+    if connection.connectTo == "" { connection.connectTo = nil }
+    self.connection = connection
+    connectTo = try connection.connectTo.map(Self.connectTarget)
     addresses = try Self.addresses(connection.addresses ?? [:])
     unixSocket = options.unixSocket
     if let unixSocket, !(1...107).contains(unixSocket.utf8.count) {
@@ -52,20 +52,6 @@ final class TransferSettings: Sendable {
         "the address policy's \"\(range.printable)\" is not an IP address or a CIDR block")
     }
     keepsCookies = options.keepsCookies ?? false
-  }
-
-  /// These settings without what was meant for the first origin alone.
-  func forAnotherOrigin() throws(TransportError) -> TransferSettings {
-    guard tls.identity != nil || connectTo != nil else { return self }
-    var options = options
-    options.tls.identity = nil
-    options.connection.connectTo = nil
-    return try TransferSettings(options)
-  }
-
-  private static func count(_ value: Int?, _ name: String) throws(TransportError) -> Int? {
-    if let value, value < 0 { throw .invalidRequest("\(name) is negative") }
-    return value
   }
 
   private static func connectTarget(_ text: String) throws(TransportError) -> ConnectTarget {
@@ -107,6 +93,7 @@ final class TransferSettings: Sendable {
       throw .tls(.unsupportedOption, "a revocation list cannot be checked while any certificate is accepted")
     }
     var checked = tls
+    if tls.identity == .anonymous { checked.identity = nil }
     checked.pins = try tls.pins?.map(pin)
     return checked
   }

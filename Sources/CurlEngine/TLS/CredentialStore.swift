@@ -45,7 +45,7 @@ final class CredentialStore {
       if case .verify(let sources) = (tls.trust ?? .system).policy {
         wanted.append((\.trust, .trust(sources, revocationList: tls.revocationList)))
       }
-      if let identity = tls.identity, identity != .anonymous {
+      if let identity = tls.identity {
         wanted.append((\.identity, .identity(identity)))
       }
     }

@@ -21,18 +21,25 @@ package struct BodyPlan: Equatable, Sendable {
 /// The options that bear on a response's body.
 package struct BodyRules: Sendable {
   private static let defaultMemoryLimit: Int = 64 << 20
+  /// A redirect's body is not worth more reading than this, just to keep its connection.
+  private static let redirectBodyLimit: Int = 64 << 10
+  private let redirects: RedirectRule
   private let maxBodyBytes: Int?
   private let truncateBodyAt: Int?
 
   package init(_ options: TransferOptions) {
+    redirects = RedirectRule(options)
     maxBodyBytes = options.maxBodyBytes.map { max(0, $0) }
     truncateBodyAt = options.truncateBodyAt.map { max(0, $0) }
   }
 
-  package func plan(for request: TransportRequest, status: Int) -> BodyPlan {
-    guard request.acceptedStatuses.contains(status) else {
-      var plan = BodyPlan(
-        limit: min(truncateBodyAt ?? .max, maxBodyBytes ?? .max, TransportResponse.errorBodyLimit))
+  package func plan(for request: TransportRequest, status: Int, headers: @autoclosure () -> HeaderFields)
+    -> BodyPlan
+  {
+    let isRedirect = redirects.applies(to: status, headers: headers())
+    guard !isRedirect && request.acceptedStatuses.contains(status) else {
+      let errorLimit = min(truncateBodyAt ?? .max, maxBodyBytes ?? .max, TransportResponse.errorBodyLimit)
+      var plan = BodyPlan(limit: isRedirect ? Self.redirectBodyLimit : errorLimit)
       plan.truncates = true
       plan.isDispensable = true
       return plan

@@ -7,6 +7,8 @@ struct BodyWriter {
     let maxBytes: Int?
     let bytesPerSecond: Int?
     let expiry: Nanoseconds
+    /// Ends the pacing of bytes that have already arrived.
+    let graceEnd: ShutdownSignal
   }
 
   /// Starting write-back this often keeps the disk busy beside the network, and the last sync short.
@@ -103,7 +105,7 @@ struct BodyWriter {
   private func pace(_ count: Int, at rate: Int, _ due: inout Nanoseconds) async throws {
     let now = Nanoseconds.now
     due = max(due, now - .second / 10) + Nanoseconds(Double(count) / Double(rate) * 1e9)
-    if due > now { try await Alarm.sleep(for: .nanoseconds(due - now)) }
+    if due > now { try await limits.graceEnd.sleep(for: .nanoseconds(due - now)) }
     guard limits.expiry <= .now else { return }
     throw TransportError(
       kind: .interrupted, message: "the total time ran out. Raise Timeouts.total or maxBytesPerSecond.",

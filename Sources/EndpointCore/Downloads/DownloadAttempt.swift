@@ -10,6 +10,7 @@ final class DownloadAttempt {
   private var options: DownloadOptions
   private let paths: DownloadPaths
   private let expiry: Nanoseconds
+  private let graceEnd: ShutdownSignal
   private let merged: TransferOptions
   private var request: TransportRequest
   private var staged: StagedFile?
@@ -23,7 +24,10 @@ final class DownloadAttempt {
     self.request = request
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: context.options)
+    graceEnd = context.attempts?.graceEnd ?? ShutdownSignal()
     expiry = request.expiry(in: context)
+    self.request.delivery = .stream
+    self.request.context.isDownload = true
     // Compression on the fly would make the file impossible to resume.
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
@@ -144,7 +148,8 @@ final class DownloadAttempt {
     var writer = try BodyWriter(
       file: file, offset: record?.bytes ?? 0, total: total, check: try download.makeCheck(),
       limits: BodyWriter.Limits(
-        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, expiry: expiry),
+        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, expiry: expiry,
+        graceEnd: graceEnd),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
     let journal = record.map { ResumeJournal($0, of: file, for: staged) }

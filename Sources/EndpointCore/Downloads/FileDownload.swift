@@ -24,16 +24,6 @@ package final class FileDownload: Sendable {
     self.options = options
   }
 
-  func attempt(_ request: TransportRequest, through transport: some BaseTransport) async throws
-    -> TransportResponse
-  {
-    try await withTaskExecutorPreference(WorkerExecutor.disk) {
-      try await DownloadAttempt(self, request: request, context: transport.transportContext).run {
-        try await transport.exchange($0)
-      }
-    }
-  }
-
   var hasOldContents: Bool {
     var status = stat()
     return stat(destination, &status) == 0 && status.st_size > 0

@@ -8,6 +8,8 @@ package struct LoadContext: Sendable {
   package var tags: [String: String] = [:]
   /// A redirect may drop such a body, and the load still has no total limit by default.
   var hadStreamedBody: Bool = false
+  /// Set below the download stage, where the request asks for a stream.
+  package var isDownload: Bool = false
   var receipt: AttachmentReceipt?
 }
 

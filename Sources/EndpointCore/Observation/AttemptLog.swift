@@ -1,28 +1,26 @@
 /// Writes the one entry that each attempt gets.
 enum AttemptLog {
   static func record(
-    _ response: TransportResponse, to request: TransportRequest, by transport: some BaseTransport
+    _ response: TransportResponse, to request: TransportRequest, in context: TransportContext
   ) async {
-    let context = transport.transportContext
     guard let reader = response.stream?.unreadReader else {
-      guard LogRoute(request.context.log, context.log).wantsAttempts else { return }
       return await write(request, context, status: response.statusCode, outcome: .success(response.metrics))
     }
     reader.observeEnd { [status = response.statusCode, metrics = response.metrics] outcome in
-      if case .failure(let error) = outcome { transport.noteFailure(error.kind) }
+      if case .failure(let error) = outcome { context.attempts?.noteFailure(error.kind) }
       await write(request, context, status: status, outcome: outcome.map { $0 ?? metrics })
     }
   }
 
   /// Returns the error, naming its request.
-  static func record(_ error: any Error, of request: TransportRequest, by transport: some BaseTransport)
+  static func record(_ error: any Error, of request: TransportRequest, in context: TransportContext)
     async -> any Error
   {
     guard let failure = TransportError(matching: error) else {
       return error
     }
-    transport.noteFailure(failure.kind)
-    await write(request, transport.transportContext, status: nil, outcome: .failure(failure))
+    context.attempts?.noteFailure(failure.kind)
+    await write(request, context, status: nil, outcome: .failure(failure))
     return failure.located(at: request)
   }
 

@@ -20,8 +20,7 @@ extension RequestURL: CustomStringConvertible, CustomReflectable {
 }
 
 extension HeaderFields.Field: CustomStringConvertible {
-  /// Headers that say how to transfer a body, and never who is asking. Only these are shown in logs,
-  /// and only these follow a redirect or a link to another origin.
+  /// Headers that say how to transfer a body, and never who is asking. Only their values are shown.
   private static let harmless: Set<String> = [
     "accept", "accept-charset", "accept-encoding", "accept-language", "accept-ranges", "age", "allow",
     "cache-control", "connection", "content-encoding", "content-language", "content-length", "content-range",
@@ -30,7 +29,7 @@ extension HeaderFields.Field: CustomStringConvertible {
     "user-agent", "vary",
   ]
 
-  package var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }
+  private var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }
 
   /// The line, with its value hidden unless the header is known to be harmless.
   public var description: String { name.isToken ? "\(name): \(isHarmless ? value.printable : mask)" : mask }

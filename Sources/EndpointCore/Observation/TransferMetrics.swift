@@ -33,7 +33,7 @@ public struct TransferMetrics: Sendable, Equatable {
   /// All of the above.
   public var total: Duration { queue + resolve + connect + tlsHandshake + upload + firstByte + download }
 
-  /// Body bytes sent.
+  /// Body bytes sent, to each hop.
   public package(set) var bytesSent: Int64 = 0
   /// Body bytes received, after decompression.
   public package(set) var bytesReceived: Int64 = 0
@@ -48,6 +48,21 @@ public struct TransferMetrics: Sendable, Equatable {
 
   /// Metrics with nothing measured.
   public init() {}
+
+  /// A hop's metrics, with the time and the upload of the hops before it.
+  func following(_ earlier: TransferMetrics) -> TransferMetrics {
+    var sum = self
+    sum.spans.queue += earlier.spans.queue
+    sum.spans.resolve += earlier.spans.resolve
+    sum.spans.connect += earlier.spans.connect
+    sum.spans.tlsHandshake += earlier.spans.tlsHandshake
+    sum.spans.upload += earlier.spans.upload
+    sum.spans.firstByte += earlier.spans.firstByte
+    sum.spans.download += earlier.spans.download
+    sum.bytesSent += earlier.bytesSent
+    sum.redirectCount = earlier.redirectCount + 1
+    return sum
+  }
 }
 
 /// A version of HTTP.

@@ -60,18 +60,11 @@ struct PageWalk {
     switch step {
     case .cursor(let name, let value): request.url.setQueryValue(value, for: name)
     case .link(let url):
-      guard url.origin.isSecure || !request.url.origin.isSecure || allowsInsecure else {
-        throw TransportError(
-          kind: .redirect,
-          message: "refused a link from https to \(url.origin). Set allowsInsecureRedirects to follow it.")
-      }
+      try OriginCrossing.checkSecurity(
+        of: "link", from: request.url.origin, to: url.origin, allowsInsecure: allowsInsecure)
       if url.origin != request.url.origin {
-        request.headers = request.headers.filter {
-          $0.isHarmless && !$0.name.lowercased().hasPrefix("content-")
-        }
-        (request.method, request.body) = (.get, nil)
-        request.options.tls.identity = .anonymous
-        request.options.connection.connectTo = ""
+        OriginCrossing.strip(&request)
+        request.becomeGet()
       }
       request.url = url
     case .numbered, nil: break

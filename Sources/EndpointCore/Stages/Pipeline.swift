@@ -67,7 +67,7 @@ package final class Pipeline: Sendable {
     // A response that is not accepted keeps the start of its body, when it is reported.
     guard request.acceptedStatuses.contains(response.statusCode) else { return }
     let plan = BodyRules(request.options.merged(over: context.options)).plan(
-      for: request, status: response.statusCode)
+      for: request, status: response.statusCode, headers: [:])
     try await response.collect(try response.openBody(), by: plan)
   }
 

@@ -6,19 +6,27 @@ package struct RedirectRule: Sendable {
   private let limit: Int
   private let allowsInsecure: Bool
 
-  package init(follows: Bool, limit: Int, allowsInsecure: Bool) {
-    self.follows = follows
-    self.limit = limit
-    self.allowsInsecure = allowsInsecure
+  package init(_ options: TransferOptions) {
+    follows = options.followsRedirects ?? true
+    limit = options.maxRedirects ?? 10
+    allowsInsecure = options.allowsInsecureRedirects ?? false
+  }
+
+  static func isRedirect(_ status: Int) -> Bool {
+    (301...303).contains(status) || status == 307 || status == 308
+  }
+
+  /// Whether the response leads on, so that its body is of no use.
+  package func applies(to status: Int, headers: @autoclosure () -> HeaderFields) -> Bool {
+    follows && Self.isRedirect(status) && headers().values(for: "Location").first?.isEmpty == false
   }
 
   /// The request to send next, or nil if the response is final.
   package func next(
     after request: TransportRequest, status: Int, headers: HeaderFields, followed: Int
   ) throws(TransportError) -> TransportRequest? {
-    guard follows, [301, 302, 303, 307, 308].contains(status) else { return nil }
     let locations = headers.values(for: "Location")
-    guard let location = locations.first, !location.isEmpty else { return nil }
+    guard applies(to: status, headers: headers), let location = locations.first else { return nil }
     guard Set(locations).count == 1 else { throw refusal("the redirect names several locations") }
     guard followed < limit else {
       throw refusal(
@@ -30,18 +38,14 @@ package struct RedirectRule: Sendable {
     } catch {
       throw refusal("the redirect's target is unusable: \(error.message)")
     }
-    guard next.url.origin.isSecure || !request.url.origin.isSecure || allowsInsecure else {
-      throw refusal(
-        "refused a redirect from https to \(next.url.origin). Set allowsInsecureRedirects to follow it.")
-    }
-    if next.url.origin != request.url.origin { next.headers = next.headers.filter(\.isHarmless) }
+    try OriginCrossing.checkSecurity(
+      of: "redirect", from: request.url.origin, to: next.url.origin, allowsInsecure: allowsInsecure)
+    let crosses = next.url.origin != request.url.origin
+    // Credentials are the caller's to give, and not the server's.
+    next.url.userInfo = crosses ? nil : request.url.userInfo
+    if crosses { OriginCrossing.strip(&next) }
     if (status == 303 && request.method != .head) || (status < 303 && request.method == .post) {
-      next.method = .get
-      next.body = nil
-      next.headers = next.headers.filter { field in
-        !["content-", "digest", "transfer-encoding", "expect"].contains(
-          where: field.name.lowercased().hasPrefix)
-      }
+      next.becomeGet()
     }
     guard next.body?.isOneShot != true else {
       throw refusal(RequestBody.spentError(neededFor: "a \(status) redirect").message)

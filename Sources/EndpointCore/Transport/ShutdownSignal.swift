@@ -23,14 +23,22 @@ public final class ShutdownSignal: Sendable {
   }
 
   /// Returns when shutdown begins. Throws if the task is cancelled first.
-  public func wait() async throws {
+  public func wait() async throws { try await whileRegistered { try await $0.value } }
+
+  /// Throws `shutDown` if the signal fires first.
+  func sleep(for delay: Duration) async throws {
+    try await whileRegistered { try await $0.value(within: delay, or: .success(())) }
+    if hasFired { throw TransportError.shutDown }
+  }
+
+  private func whileRegistered(_ wait: (Promise<Void>) async throws -> Void) async throws {
     let promise = Promise<Void>()
     let hasFired = state.withLock { state in
       state.waiters[ObjectIdentifier(promise)] = promise
       return state.hasFired
     }
     defer { state.withLock { $0.waiters[ObjectIdentifier(promise)] = nil } }
-    if !hasFired { try await promise.value }
+    if !hasFired { try await wait(promise) }
   }
 }
 

@@ -8,8 +8,11 @@ public struct TransportContext: Sendable {
   let total: Nanoseconds?
   let hidesPaths: Bool
   package var log: LogEntryHandler?
-  /// Whether the transport is the engine, which hands every download and stream its body.
-  package var isEngine: Bool = false
+  /// Only the engine has one.
+  package var attempts: AttemptRegister?
+
+  /// The engine leaves redirects and content codings to the stages. Any other transport has dealt with them.
+  var isEngine: Bool { attempts != nil }
 
   /// Describes a transport.
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {

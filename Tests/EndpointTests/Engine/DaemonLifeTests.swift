@@ -93,6 +93,20 @@ import Testing
     #expect(try await failure { try await task.value }.kind == .shutDown)
   }
 
+  @Test func shutdownEndsAThrottledDownloadWhoseBytesHaveAllArrived() async throws {
+    let server = try ScriptedServer { _, peer in peer.respond(body: Data(count: 100_000)) }
+    let transport = CurlTransport()
+    let folder = try Fixtures.newFolder()
+    let task = Task {
+      try await Controller(transport: transport).load(
+        FileDownloadEndpoint(
+          destination: folder / "f", serverUrl: server.url, download: .init(maxBytesPerSecond: 100)))
+    }
+    try await eventually { !folder.entries.isEmpty && transport.statistics.inFlight == 0 }
+    await transport.shutdown(gracePeriod: .zero)
+    #expect(try await failure { try await task.value }.kind == .shutDown)
+  }
+
   @Test func theTotalCapHoldsAcrossHosts() async throws {
     let busy = Shared((now: 0, most: 0))
     let servers = try (0..<6).map { _ in

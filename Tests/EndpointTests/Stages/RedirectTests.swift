@@ -106,4 +106,74 @@ import Testing
     }
     #expect(try await client(server.url).load(raw()).text == "1")
   }
+
+  @Test(arguments: Way.allCases) func aHopDecoratorSeesEachHop(way: Way) async throws {
+    let target = try ScriptedServer.json("1")
+    let server = try redirecting(307, to: "\(target.url)/end")
+    let seen = Shared<[String]>()
+    let transport = CurlTransport().decoratingHops { hop in
+      Decorating(hop) { request, hop in
+        var request = request
+        request.headers["X-Hop"] = request.url.path
+        let response = try await hop.send(request)
+        seen.append("\(response.statusCode) \(request.destination)")
+        return response
+      }
+    }
+    #expect(
+      try await way.load(by: Controller(defaultServerUrl: server.url, transport: transport)).text == "1")
+    #expect(seen.value == ["307", "200"].map { $0 + (way == .memory ? " memory" : " stream") })
+    #expect(target.requests.map { $0.headers["X-Hop"] } == ["/end"])
+  }
+
+  @Test func whatAHopDecoratorAddsIsChecked() async throws {
+    let server = try ScriptedServer.json()
+    let transport = CurlTransport().decoratingHops { hop in
+      Decorating(hop) { request, hop in
+        var request = request
+        request.headers["X-Hop"] = "a\r\nb: c"
+        return try await hop.send(request)
+      }
+    }
+    try await expectFailure(.invalidRequest, raw(at: server.url), by: Controller(transport: transport))
+    #expect(server.connectionCount == 0)
+  }
+
+  @Test(arguments: Way.allCases) func metricsAddUpOverHops(way: Way) async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.pause(0.05)
+      peer.respond(request.number < 3 ? 302 : 200, ["Location": "/"], json: "1")
+    }
+    let entries = Shared<[LogEntry]>()
+    _ = try await way.load(by: client(server.url, log: entries.append))
+    let metrics = try #require(entries.value.first?.metrics)
+    #expect(entries.value.count == 1)
+    #expect(metrics.redirectCount == 2)
+    #expect(metrics.firstByte >= .milliseconds(150))
+    #expect(metrics.bytesReceived == 1)
+  }
+
+  @Test func aRedirectUnderWayFinishesDuringAShutdown() async throws {
+    let gate = DispatchSemaphore(value: 0)
+    let server = try ScriptedServer { request, peer in
+      if request.number == 1 { gate.wait() }
+      peer.respond(request.number < 4 ? 302 : 200, ["Location": "/"], json: "1")
+    }
+    let transport = CurlTransport()
+    let load = Task { try await Controller(transport: transport).load(raw(at: server.url)) }
+    try await eventually { server.requests.count == 1 }
+    let shutdown = Task { await transport.shutdown(gracePeriod: Timeouts.never) }
+    try await transport.transportContext.shutdown?.wait()
+    gate.signal()
+    #expect(try await load.value.text == "1")
+    await shutdown.value
+  }
+
+  @Test func aLocationsOwnCredentialsAreNotSent() async throws {
+    let target = try ScriptedServer.json()
+    let server = try redirecting(302, to: "http://u:p@127.0.0.1:\(target.port)/")
+    try await client().load(raw(at: URL(string: "http://me:hush@127.0.0.1:\(server.port)")))
+    #expect(server.requests[0].headers["Authorization"] != nil)
+    #expect(target.requests[0].headers["Authorization"] == nil)
+  }
 }

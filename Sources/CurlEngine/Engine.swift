@@ -1,0 +1,76 @@
+import EndpointCore
+import Foundation
+
+/// The last stage: hands one hop to the event loop, and waits for its outcome.
+final class Engine: HTTPTransport, DeadlineKeeping {
+  let transportContext: TransportContext
+  private let loop: EventLoop
+  private let defaultSettings: Result<TransferSettings, TransportError>
+
+  init(context: TransportContext, limits: ConnectionLimits) {
+    transportContext = context
+    defaultSettings = Result { () throws(TransportError) in try TransferSettings(context.options) }
+    loop = EventLoop(limits: limits, environment: ProcessInfo.processInfo.environment)
+  }
+
+  deinit { loop.submit(.noMoreHops) }
+
+  var keepsDeadline: Bool { true }
+
+  var statistics: TransportStatistics {
+    var statistics = loop.readStatistics()
+    statistics.failures = transportContext.attempts?.failures ?? [:]
+    return statistics
+  }
+
+  func shutdown(gracePeriod: Duration) async {
+    let attempts = transportContext.attempts
+    attempts?.close { [loop] in loop.submit(.noMoreHops) }
+    transportContext.shutdown?.fire()
+    let alarm = Alarm(after: gracePeriod) { [loop] in
+      loop.submit(.endAll)
+      attempts?.graceEnd.fire()
+    }
+    await withCheckedContinuation { loop.submit(.awaitClosing($0)) }
+    alarm.cancel()
+  }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let transfer = try makeTransfer(for: request)
+    if let body = request.body {
+      let idleLimit = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
+      transfer.body = try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext)
+    }
+    if Task.isCancelled { throw TransportError.cancelled.sent(false) }
+    await withTaskCancellationHandler {
+      await withUnsafeContinuation { continuation in
+        transfer.caller = continuation
+        transfer.isCallerOnSharedPool = withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil }
+        loop.submit(.start(transfer))
+      }
+    } onCancel: {
+      loop.submit(.cancel(transfer))
+    }
+    if !transfer.warnings.isEmpty {
+      let log = LogRoute(request.context.log, transportContext.log)
+      await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
+    }
+    return try takeOutcome(of: transfer)
+  }
+
+  // These two are kept out of `send`, so that their locals are not part of every waiting load.
+  @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
+    try Transfer(
+      request, settings: try settings(for: request), expiry: request.expiry(in: transportContext),
+      total: request.total(in: transportContext), loop: loop)
+  }
+
+  @inline(never) private func takeOutcome(of transfer: Transfer) throws -> TransportResponse {
+    return try (transfer.outcome.take() ?? .failure(.cancelled)).get()
+  }
+
+  private func settings(for request: TransportRequest) throws(TransportError) -> TransferSettings {
+    if request.options.isEmpty { return try defaultSettings.get() }
+    return try TransferSettings(request.options.merged(over: transportContext.options))
+  }
+}

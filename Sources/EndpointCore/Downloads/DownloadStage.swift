@@ -1,0 +1,19 @@
+/// The stage that writes a download's body to a file. Below it, a body is only bytes or a stream.
+///
+/// It sits below the decorators, so that a retry resumes, and `send` returns with the file on disk.
+final class DownloadStage: Sendable {
+  private let next: Redirects
+  private let transport: TransportContext
+
+  init(next: Redirects, transport: TransportContext) {
+    self.next = next
+    self.transport = transport
+  }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    guard let download = request.download else { return try await next.send(request) }
+    return try await withTaskExecutorPreference(WorkerExecutor.disk) {
+      try await DownloadAttempt(download, request: request, context: transport).run(next.send)
+    }
+  }
+}

@@ -1,0 +1,62 @@
+/// The first stage below the decorators: one attempt at a request, with its checks and its log entry.
+package final class Attempt: HTTPTransport, DeadlineKeeping {
+  package let transportContext: TransportContext
+  package let keepsDeadline: Bool
+  private let hop: any HTTPTransport
+  private let next: DownloadStage
+
+  /// `hop` exchanges one request for one response, whose body is in memory or a stream.
+  package init(above hop: any HTTPTransport, context: TransportContext) {
+    self.hop = hop
+    transportContext = context
+    keepsDeadline = hop.isKnownToKeepDeadline
+    next = Self.stages(above: hop, in: context)
+  }
+
+  /// All stages below this one, from the last to the first. Each calls the one before it in this list.
+  private static func stages(above hop: any HTTPTransport, in transport: TransportContext) -> DownloadStage {
+    let redirects = Redirects(next: hop, transport: transport)
+    return DownloadStage(next: redirects, transport: transport)
+  }
+
+  /// The same stages, with a user's decorator around each hop.
+  package func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> Attempt {
+    Attempt(
+      above: decorate(CheckedHop(hop: hop, transportContext: transportContext)), context: transportContext)
+  }
+
+  package func send(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.adopt(transportContext)
+    request.startClock(in: transportContext)
+    let response: TransportResponse
+    do {
+      try request.validate()
+      try transportContext.attempts?.enter()
+      defer { transportContext.attempts?.leave() }
+      response = try await next.send(request)
+    } catch {
+      throw await AttemptLog.record(error, of: request, in: transportContext)
+    }
+    if response.attachment != nil { request.context.receipt?.issue() }
+    if response.attachment != nil || LogRoute(request.context.log, transportContext.log).wantsAttempts {
+      await AttemptLog.record(response, to: request, in: transportContext)
+    }
+    return response
+  }
+}
+
+/// The hop as a user's decorator gets it. That may send a request which no attempt has checked.
+private struct CheckedHop: HTTPTransport, DeadlineKeeping {
+  let hop: any HTTPTransport
+  let transportContext: TransportContext
+
+  var keepsDeadline: Bool { hop.isKnownToKeepDeadline }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.startClock(in: transportContext)
+    try request.validate()
+    return try await hop.send(request)
+  }
+}

@@ -1,0 +1,41 @@
+/// The one rule for what may follow a redirect or a paging link to another origin.
+package enum OriginCrossing {
+  /// Headers that say what is wanted or sent, and never who is asking.
+  private static let travellingHeaders: Set<String> = [
+    "accept", "accept-charset", "accept-encoding", "accept-language", "cache-control", "connection",
+    "content-encoding", "content-language", "content-length", "content-range", "content-type", "date",
+    "expires", "if-match",
+    "if-modified-since", "if-none-match", "if-range", "if-unmodified-since", "range", "transfer-encoding",
+    "user-agent",
+  ]
+
+  /// Refuses a step from https to http. `step` is "redirect" or "link".
+  static func checkSecurity(of step: String, from old: Origin, to new: Origin, allowsInsecure: Bool)
+    throws(TransportError)
+  {
+    guard old.isSecure && !new.isSecure && !allowsInsecure else { return }
+    throw TransportError(
+      kind: .redirect,
+      message: "refused a \(step) from https to \(new). Set allowsInsecureRedirects to follow it.")
+  }
+
+  /// Takes off all that was meant for the request's own origin. Nothing puts it back, even on a way home.
+  package static func strip(_ request: inout TransportRequest) {
+    request.headers = request.headers.filter { travellingHeaders.contains($0.name.lowercased()) }
+    request.options.tls.identity = .anonymous
+    request.options.connection.connectTo = ""
+  }
+}
+
+extension TransportRequest {
+  /// Drops the body, with the headers that describe it.
+  mutating func becomeGet() {
+    method = .get
+    if body?.isStreamed == true { context.hadStreamedBody = true }
+    body = nil
+    headers = headers.filter { field in
+      !["content-", "digest", "transfer-encoding", "expect"].contains(
+        where: field.name.lowercased().hasPrefix)
+    }
+  }
+}

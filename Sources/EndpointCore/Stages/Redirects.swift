@@ -1,0 +1,85 @@
+/// The stage that follows redirects, one hop at a time.
+final class Redirects: Sendable {
+  private let next: any HTTPTransport
+  private let transport: TransportContext
+
+  init(next: any HTTPTransport, transport: TransportContext) {
+    self.next = next
+    self.transport = transport
+  }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let response = try await next.send(request)
+    guard RedirectRule.isRedirect(response.statusCode) && transport.isEngine else { return response }
+    return try await follow(response, to: request)
+  }
+
+  private func follow(_ first: TransportResponse, to asked: TransportRequest) async throws
+    -> TransportResponse
+  {
+    let rule = RedirectRule(asked.options.merged(over: transport.options))
+    var request = asked
+    var response = first
+    while let hop = try nextHop(after: response, to: request, by: rule) {
+      let trail = Trail(earlier: response.metrics)
+      do {
+        guard hop.expiry(in: transport) > .now else {
+          throw TransportError(
+            kind: .notResponding, message: "the total time ran out during a redirect", timeout: .total)
+        }
+        response = try await next.send(hop)
+      } catch {
+        throw TransportError(matching: error).map(trail.extend) ?? error
+      }
+      request = hop
+      response.metrics = response.metrics.following(trail.earlier)
+      response.redirectedURL = hop.url
+      if let reader = response.stream?.unreadReader {
+        response.stream = TransportBody(reader: BodyReader(RedirectedBody(reader: reader, trail: trail)))
+      }
+    }
+    return response
+  }
+
+  private func nextHop(after response: TransportResponse, to request: TransportRequest, by rule: RedirectRule)
+    throws(TransportError) -> TransportRequest?
+  {
+    do {
+      return try rule.next(
+        after: request, status: response.statusCode, headers: response.headers,
+        followed: response.metrics.redirectCount)
+    } catch var error {
+      error.metrics = response.metrics
+      throw error
+    }
+  }
+}
+
+/// What came before a hop.
+private struct Trail: Sendable {
+  let earlier: TransferMetrics
+
+  func extend(_ error: TransportError) -> TransportError {
+    var error = error.sent(true)
+    error.metrics = (error.metrics ?? TransferMetrics()).following(earlier)
+    return error
+  }
+}
+
+/// A last hop's body, whose ending speaks for all the hops.
+private struct RedirectedBody: BodySource {
+  let reader: BodyReader
+  let trail: Trail
+
+  var ending: BodyEnding? { reader.ending?.map { $0?.following(trail.earlier) }.mapError(trail.extend) }
+
+  func abandon(with error: TransportError) { reader.close(with: error) }
+
+  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+    do {
+      return try await reader.refill(&chunk)
+    } catch {
+      throw trail.extend(error)
+    }
+  }
+}
