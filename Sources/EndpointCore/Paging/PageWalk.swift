@@ -15,6 +15,9 @@ struct PageWalk {
   /// Nil when there are no more pages.
   var step: Step? = .numbered
   private var followsLinks: Bool = false
+  /// The origin of the page that gave the link, and whether any page so far came from another than the endpoint's.
+  private var linkOrigin: Origin?
+  private var hasCrossed: Bool = false
   private var visited: Set<String> = []
 
   /// Records that the page is about to be asked for.
@@ -40,6 +43,7 @@ struct PageWalk {
       followsLinks = true
     }
     guard followsLinks else { return false }
+    linkOrigin = (response.redirectedURL ?? url).origin
     do {
       let next = links.first { $0.relations.contains("next") }
       advance(
@@ -56,13 +60,17 @@ struct PageWalk {
   mutating func advance(to next: Step?) { (step, number) = (next, number + 1) }
 
   /// Points the endpoint's request at the current step.
-  func adapt(_ request: inout TransportRequest, allowsInsecure: Bool) throws(TransportError) {
+  mutating func adapt(_ request: inout TransportRequest, allowsInsecure: Bool) throws(TransportError) {
     switch step {
     case .cursor(let name, let value): request.url.setQueryValue(value, for: name)
     case .link(let url):
-      try OriginCrossing.checkSecurity(
-        of: "link", from: request.url.origin, to: url.origin, allowsInsecure: allowsInsecure)
-      if url.origin != request.url.origin {
+      let origins = [request.url.origin, linkOrigin ?? request.url.origin]
+      for origin in origins {
+        try OriginCrossing.checkSecurity(
+          of: "link", from: origin, to: url.origin, allowsInsecure: allowsInsecure)
+      }
+      hasCrossed = hasCrossed || origins.contains { $0 != url.origin }
+      if hasCrossed {
         OriginCrossing.strip(&request)
         request.becomeGet()
       }

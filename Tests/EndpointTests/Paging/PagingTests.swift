@@ -110,4 +110,28 @@ import Testing
       }.description.contains("loop"))
     #expect(try await client(deaf.url).pages(CodableEndpoint<[Plan]>()).all().count == 1)
   }
+
+  @Test(arguments: [false, true]) func whatWasTakenOffAtAnotherOriginStaysOff(leavesByRedirect: Bool)
+    async throws
+  {
+    let homeURL = Shared("")
+    let away = try ScriptedServer { _, peer in
+      peer.respond(200, ["Link": "<\(homeURL.value)/back>; rel=next"], json: "[2]")
+    }
+    let home = try ScriptedServer { request, peer in
+      guard request.target != "/back" else { return peer.respond(json: "[3]") }
+      peer.respond(
+        leavesByRedirect ? 303 : 200, ["Link": "<\(away.url)/>; rel=next", "Location": "\(away.url)/"],
+        json: "[1]")
+    }
+    homeURL.value = "\(home.url)"
+    let endpoint = CodableEndpoint<[Int]>(
+      method: .post, json: ["q": 1], headers: ["X-Api-Key": "k"], username: "u", password: "p")
+    #expect(try await client(home.url).pages(endpoint).items.all().suffix(2) == [2, 3])
+    let back = try #require(home.requests.last)
+    #expect(back.method == "GET")
+    #expect(back.body.isEmpty)
+    #expect(back.headers["X-Api-Key"] == nil)
+    #expect(back.headers["Authorization"] == nil)
+  }
 }
