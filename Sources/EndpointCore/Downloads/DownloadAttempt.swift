@@ -16,6 +16,7 @@ final class DownloadAttempt {
   private var staged: StagedFile?
   /// Whether the staged file is worth keeping for a later attempt.
   private var holdsProgress: Bool = false
+  private var redirectedURL: RequestURL?
   private var wasSent: Bool = false
 
   init(_ download: FileDownload, request: TransportRequest, context: TransportContext) {
@@ -59,7 +60,7 @@ final class DownloadAttempt {
       // These would only recur, or the partial file is what fills the disk.
       let isHopeless = [.file, .checksum, .tooLarge].contains(failure?.kind)
       if holdsProgress && !isHopeless { staged?.keep() } else { staged?.discard() }
-      throw failure ?? error
+      throw failure?.redirected(to: redirectedURL, hidingPath: request.hidesPath) ?? error
     }
   }
 
@@ -84,7 +85,9 @@ final class DownloadAttempt {
   }
 
   private func send(_ request: TransportRequest, _ exchange: Exchange) async throws -> TransportResponse {
+    redirectedURL = nil
     let response = try await exchange(request)
+    redirectedURL = response.redirectedURL
     wasSent = true
     return response
   }

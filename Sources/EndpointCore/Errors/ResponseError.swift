@@ -16,6 +16,8 @@ public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
   public let underlyingError: (any Error)?
   /// The request's URL, redacted.
   public let url: String
+  /// The hop that answered, redacted, if redirects had led away from ``url``.
+  public let redirectedURL: String?
   /// The timings of the attempt that gave this response.
   public let metrics: TransferMetrics
   /// The request, the cause, and the server's own `error` and `reason`. It holds no other part of the body.
@@ -28,10 +30,13 @@ public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
     problem = rejection.problem
     underlyingError = rejection.cause
     url = request.redactedURL
+    redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     metrics = response.metrics
     serverError = problem == .status ? try? JSONCoding.decode(ServerError.self, from: body) : nil
     let said = [serverError?.error, serverError?.reason].compactMap { $0?.printable }.joined(separator: ": ")
-    description = "\(request.method) \(url): \(rejection.message)" + (said.isEmpty ? "" : " (\(said))")
+    description =
+      "\(describeRequest(request.method, url, redirectedTo: redirectedURL)): \(rejection.message)"
+      + (said.isEmpty ? "" : " (\(said))")
   }
 }
 

@@ -81,6 +81,9 @@ public struct TransportError: Error, Sendable {
     var metrics: TransferMetrics?
     var method: RequestMethod?
     var url: String?
+    var redirectedURL: String?
+    var redirectedOrigin: Origin?
+    var isFromOpenCircuit: Bool = false
     var underlyingError: (any Error)?
     var message: String
   }
@@ -121,6 +124,14 @@ public struct TransportError: Error, Sendable {
     get { fields.value.url }
     set { fields.value.url = newValue }
   }
+  /// The hop that failed, redacted, if redirects had led away from ``url``.
+  public var redirectedURL: String? { fields.value.redirectedURL }
+  var redirectedOrigin: Origin? { fields.value.redirectedOrigin }
+  /// Whether a circuit breaker made it up, so that it is no news about the server.
+  var isFromOpenCircuit: Bool {
+    get { fields.value.isFromOpenCircuit }
+    set { fields.value.isFromOpenCircuit = newValue }
+  }
   /// The error of a verifier or an upload's source that caused this one.
   public package(set) var underlyingError: (any Error)? {
     get { fields.value.underlyingError }
@@ -145,7 +156,7 @@ extension TransportError: CustomStringConvertible, CustomDebugStringConvertible,
   /// The request, the cause and any advice.
   public var description: String {
     guard let method, let url else { return message }
-    return "\(method) \(url): \(message)"
+    return "\(describeRequest(method, url, redirectedTo: redirectedURL)): \(message)"
   }
 
   /// The same as ``description``.
@@ -202,6 +213,15 @@ extension TransportError {
   package func sent(_ wasSent: Bool) -> TransportError {
     var error = self
     error.requestWasSent = wasSent
+    return error
+  }
+
+  /// Names the hop that failed, unless the error already names one.
+  func redirected(to url: RequestURL?, hidingPath: Bool) -> TransportError {
+    guard let url, redirectedURL == nil else { return self }
+    var error = self
+    error.fields.value.redirectedURL = url.redacted(hidingPath: hidingPath)
+    error.fields.value.redirectedOrigin = url.origin
     return error
   }
 

@@ -27,11 +27,13 @@ public struct EndpointEvent: Sendable, CustomStringConvertible {
   public let kind: Kind
   /// The request's URL, redacted.
   public let url: String
+  /// The hop that the event is about, redacted, if redirects had led away from ``url``.
+  public let redirectedURL: String?
   /// The error that the load ended with. A recovery has none.
   public let error: (any Error)?
 
   /// The kind, and the error or else the URL.
-  public var description: String { "\(kind): \(error.map { "\($0)" } ?? url)" }
+  public var description: String { "\(kind): \(error.map { "\($0)" } ?? redirectedURL ?? url)" }
 }
 
 extension EndpointEvent.Kind {

@@ -42,20 +42,24 @@ package final class EventHub: Sendable {
 
   var awaitsRecovery: Bool { hasFailingOrigins.load(ordering: .relaxed) }
 
-  func noteAnswer(to request: TransportRequest) async {
-    let wasFailing = state.withLock { state in
+  func noteAnswer(_ response: TransportResponse, to request: TransportRequest) async {
+    let recovered = state.withLock { state in
       defer { hasFailingOrigins.store(!state.failingOrigins.isEmpty, ordering: .relaxed) }
-      return state.failingOrigins.remove(request.url.origin) != nil
+      return [response.redirectedURL, request.url].filter {
+        $0.flatMap { state.failingOrigins.remove($0.origin) } != nil
+      }
     }
-    if wasFailing { await post(.recovered, for: request, error: nil) }
+    guard !recovered.isEmpty else { return }
+    let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
+    await post(EndpointEvent(kind: .recovered, url: request.redactedURL, redirectedURL: hop, error: nil))
   }
 
-  func post(_ kind: EndpointEvent.Kind, for request: TransportRequest, error: (any Error)?) async {
-    let event = EndpointEvent(kind: kind, url: request.redactedURL, error: error)
+  /// `failingOrigin` is remembered until it answers again.
+  func post(_ event: EndpointEvent, failingOrigin: Origin? = nil) async {
     let (sender, subscribers) = state.withLock { state in
-      if kind == .unreachable || kind == .notResponding {
+      if let failingOrigin {
         if state.failingOrigins.count >= Self.maxFailingOrigins { _ = state.failingOrigins.popFirst() }
-        state.failingOrigins.insert(request.url.origin)
+        state.failingOrigins.insert(failingOrigin)
         hasFailingOrigins.store(true, ordering: .relaxed)
       }
       if state.subscribers.isEmpty {
@@ -66,9 +70,9 @@ package final class EventHub: Sendable {
     }
     for subscriber in subscribers { subscriber.yield(event) }
     var userInfo: [AnyHashable: Any] = ["url": event.url, "event": event]
-    userInfo["error"] = error
+    userInfo["error"] = event.error
     await UserCode.run {
-      NotificationCenter.default.post(name: kind.notificationName, object: sender, userInfo: userInfo)
+      NotificationCenter.default.post(name: event.kind.notificationName, object: sender, userInfo: userInfo)
     }
   }
 }

@@ -10,6 +10,8 @@ package struct LoadContext: Sendable {
   var hadStreamedBody: Bool = false
   /// Set below the download stage, where the request asks for a stream.
   package var isDownload: Bool = false
+  /// The retry budgets and circuit breakers, which a redirect to another origin must ask too.
+  var originHealth: OriginHealth?
   var receipt: AttachmentReceipt?
 }
 

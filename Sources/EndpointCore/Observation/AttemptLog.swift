@@ -3,12 +3,14 @@ enum AttemptLog {
   static func record(
     _ response: TransportResponse, to request: TransportRequest, in context: TransportContext
   ) async {
+    let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     guard let reader = response.stream?.unreadReader else {
-      return await write(request, context, status: response.statusCode, outcome: .success(response.metrics))
+      return await write(
+        request, context, hop: hop, status: response.statusCode, outcome: .success(response.metrics))
     }
     reader.observeEnd { [status = response.statusCode, metrics = response.metrics] outcome in
       if case .failure(let error) = outcome { context.attempts?.noteFailure(error.kind) }
-      await write(request, context, status: status, outcome: outcome.map { $0 ?? metrics })
+      await write(request, context, hop: hop, status: status, outcome: outcome.map { $0 ?? metrics })
     }
   }
 
@@ -20,18 +22,20 @@ enum AttemptLog {
       return error
     }
     context.attempts?.noteFailure(failure.kind)
-    await write(request, context, status: nil, outcome: .failure(failure))
+    await write(request, context, hop: failure.redirectedURL, status: nil, outcome: .failure(failure))
     return failure.located(at: request)
   }
 
   private static func write(
-    _ request: TransportRequest, _ context: TransportContext, status: Int?,
+    _ request: TransportRequest, _ context: TransportContext, hop: String?, status: Int?,
     outcome: @autoclosure () -> Result<TransferMetrics, TransportError>
   ) async {
     let route = LogRoute(request.context.log, context.log)
     guard route.wantsAttempts else { return }
     let url = request.redactedURL
-    let start = "\(request.method) \(url)" + (request.attempt > 1 ? " (attempt \(request.attempt))" : "")
+    let start =
+      describeRequest(request.method, url, redirectedTo: hop)
+      + (request.attempt > 1 ? " (attempt \(request.attempt))" : "")
     var entry: LogEntry
     switch outcome() {
     case .success(let metrics):
@@ -45,6 +49,7 @@ enum AttemptLog {
     }
     entry.method = request.method
     entry.url = url
+    entry.redirectedURL = hop
     entry.statusCode = status
     entry.attempt = request.attempt
     entry.tags = request.tags

@@ -1,5 +1,10 @@
 private let mask: String = "REDACTED"
 
+/// How errors and log entries name a request. The URLs must be redacted.
+func describeRequest(_ method: RequestMethod, _ url: String, redirectedTo hop: String?) -> String {
+  "\(method) \(url)" + (hop.map { " (redirected to \($0))" } ?? "")
+}
+
 extension RequestURL: CustomStringConvertible, CustomReflectable {
   /// The URL without user info or query values.
   public var description: String { redacted(hidingPath: false) }

@@ -11,7 +11,8 @@
     static func write(_ entry: LogEntry) {
       let fields: [String: (any CustomStringConvertible)?] = [
         "method": entry.method, "url": entry.url, "status": entry.statusCode, "attempt": entry.attempt,
-        "error": entry.errorKind, "bytes": entry.metrics?.bytesReceived,
+        "redirected_url": entry.redirectedURL, "error": entry.errorKind,
+        "bytes": entry.metrics?.bytesReceived,
         "seconds": entry.metrics.map { Nanoseconds(clamping: $0.total).inSeconds },
       ]
       let level: Logger.Level = entry.level == .warning ? .warning : entry.level == .info ? .info : .debug

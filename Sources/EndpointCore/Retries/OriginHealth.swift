@@ -9,12 +9,16 @@ final class OriginHealth: Sendable {
 
   private static let maxOrigins: Int = 4096
   private let policy: RetryPolicy
+  private let now: @Sendable () -> Nanoseconds
   private let records: Locked<[Origin: Record]> = Locked([:])
 
-  init(policy: RetryPolicy) { self.policy = policy }
+  init(policy: RetryPolicy, now: @escaping @Sendable () -> Nanoseconds) {
+    self.policy = policy
+    self.now = now
+  }
 
   /// Throws while the origin's circuit is open. Once a cooldown, one request is let through to try.
-  func admit(_ origin: Origin, at now: @autoclosure () -> Nanoseconds) throws(TransportError) {
+  func admit(_ origin: Origin) throws(TransportError) {
     let open = records.withLock { records -> Record? in
       guard var record = records[origin] else { return nil }
       if let breaker = policy.circuitBreaker, isOpen(record) {
@@ -26,25 +30,33 @@ final class OriginHealth: Sendable {
       return nil
     }
     guard let open else { return }
-    throw TransportError(
+    var error = TransportError(
       kind: open.failureKind ?? .notResponding,
       message: "not sent: the circuit breaker is open after \(open.failuresInARow) failures in a row, "
         + "and will let a request try in \((open.nextProbe - now()).readableText)",
       requestWasSent: false)
+    error.isFromOpenCircuit = true
+    throw error
   }
 
-  func note(
-    _ outcome: Result<TransportResponse, TransportError>, from origin: Origin,
-    at now: @autoclosure () -> Nanoseconds
-  ) {
+  /// Charges the hop that gave the outcome. An origin that redirected to it has answered well.
+  func note(_ outcome: Result<TransportResponse, TransportError>, of request: TransportRequest) {
     guard let breaker = policy.circuitBreaker else { return }
-    let failure: TransportError.Kind?
+    let origin = outcome.lastOrigin(of: request)
+    if origin != request.url.origin { note(nil, at: request.url.origin, by: breaker) }
     switch outcome {
-    case .success(let response): failure = (502...504).contains(response.statusCode) ? .notResponding : nil
-    case .failure(let error) where error.kind == .unreachable || error.kind == .notResponding:
-      failure = error.kind
-    case .failure: return
+    case .success(let response):
+      note((502...504).contains(response.statusCode) ? .notResponding : nil, at: origin, by: breaker)
+    case .failure(let error):
+      if (error.kind == .unreachable || error.kind == .notResponding) && !error.isFromOpenCircuit {
+        note(error.kind, at: origin, by: breaker)
+      }
     }
+  }
+
+  private func note(
+    _ failure: TransportError.Kind?, at origin: Origin, by breaker: RetryPolicy.CircuitBreaker
+  ) {
     update(origin) { record in
       record.failuresInARow = failure == nil ? 0 : record.failuresInARow + 1
       record.failureKind = failure
@@ -53,9 +65,11 @@ final class OriginHealth: Sendable {
     }
   }
 
-  /// Returns false if the budget is used up or the circuit has opened.
-  func spendRetry(on origin: Origin) -> Bool {
-    update(origin) { record in
+  /// Returns false if the budget is used up or the circuit of the hop that failed has opened.
+  func spendRetry(after outcome: Result<TransportResponse, TransportError>, of request: TransportRequest)
+    -> Bool
+  {
+    update(outcome.lastOrigin(of: request)) { record in
       guard record.spent + 1 <= Double(policy.budget.burst), !isOpen(record) else { return false }
       record.spent += 1
       return true
@@ -73,6 +87,15 @@ final class OriginHealth: Sendable {
       if records.count >= Self.maxOrigins && records[origin] == nil { _ = records.popFirst() }
       records[origin] = record == Record() ? nil : record
       return value
+    }
+  }
+}
+
+extension Result<TransportResponse, TransportError> {
+  fileprivate func lastOrigin(of request: TransportRequest) -> Origin {
+    switch self {
+    case .success(let response): (response.redirectedURL ?? request.url).origin
+    case .failure(let error): error.redirectedOrigin ?? request.url.origin
     }
   }
 }

@@ -36,7 +36,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     self.policy = policy
     self.now = now
     self.sleep = sleep
-    health = OriginHealth(policy: policy)
+    health = OriginHealth(policy: policy, now: now)
     context = base.transportContext
   }
 
@@ -44,8 +44,9 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     var request = request
     request.publishDeadline(in: context)
     request.adopt(context)
+    request.context.originHealth = health
     do {
-      try health.admit(request.url.origin, at: now())
+      try health.admit(request.url.origin)
       return try await sendUntilFinal(&request)
     } catch let error as TransportError {
       throw error.located(at: request)
@@ -60,7 +61,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     var attempt = 1
     while true {
       var outcome = try await Result(catchingTransportError: { try await base.send(request) })
-      health.note(outcome, from: request.url.origin, at: now())
+      health.note(outcome, of: request)
       if case .success(let response) = outcome, request.acceptedStatuses.contains(response.statusCode) {
         return response
       }
@@ -72,7 +73,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       if case .failure(let error) = outcome { wasSent = error.requestWasSent } else { wasSent = true }
       guard let delay else { return try outcome.get() }
       guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
-      guard health.spendRetry(on: request.url.origin) else { return try outcome.get() }
+      guard health.spendRetry(after: outcome, of: request) else { return try outcome.get() }
       do {
         try await context.untilShutdown { [sleep] in try await sleep(delay) }
       } catch {

@@ -44,7 +44,9 @@ package final class Pipeline: Sendable {
       throw await report(error, of: request, reporting: reporting)
     }
     guard let rejection = request.rejection(of: response) else {
-      if reporting.contains(.responses) && events.awaitsRecovery { await events.noteAnswer(to: request) }
+      if reporting.contains(.responses) && events.awaitsRecovery {
+        await events.noteAnswer(response, to: request)
+      }
       return response
     }
     throw await report(rejection, of: response, to: request, reporting: reporting)
@@ -93,7 +95,9 @@ package final class Pipeline: Sendable {
     }
     let located = failure.located(at: request)
     if reporting.contains(.failures), let kind = EndpointEvent.Kind(status: nil, failure: located.kind) {
-      await events.post(kind, for: request, error: located)
+      let event = EndpointEvent(
+        kind: kind, url: request.redactedURL, redirectedURL: located.redirectedURL, error: located)
+      await events.post(event, failingOrigin: located.redirectedOrigin ?? request.url.origin)
     }
     return located
   }
@@ -107,9 +111,10 @@ package final class Pipeline: Sendable {
     let error = reject(rejection, response, request)
     guard reporting.contains(.responses) else { return error }
     if let kind = EndpointEvent.Kind(status: response.statusCode, failure: nil) {
-      await events.post(kind, for: request, error: error)
+      let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
+      await events.post(EndpointEvent(kind: kind, url: request.redactedURL, redirectedURL: hop, error: error))
     } else {
-      await events.noteAnswer(to: request)
+      await events.noteAnswer(response, to: request)
     }
     return error
   }

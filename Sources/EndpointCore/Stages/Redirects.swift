@@ -21,12 +21,13 @@ final class Redirects: Sendable {
     var request = asked
     var response = first
     while let hop = try nextHop(after: response, to: request, by: rule) {
-      let trail = Trail(earlier: response.metrics)
+      let trail = Trail(earlier: response.metrics, url: hop.url, hidesPath: hop.hidesPath)
       do {
         guard hop.expiry(in: transport) > .now else {
           throw TransportError(
             kind: .notResponding, message: "the total time ran out during a redirect", timeout: .total)
         }
+        if hop.url.origin != request.url.origin { try hop.context.originHealth?.admit(hop.url.origin) }
         response = try await next.send(hop)
       } catch {
         throw TransportError(matching: error).map(trail.extend) ?? error
@@ -50,17 +51,19 @@ final class Redirects: Sendable {
         followed: response.metrics.redirectCount)
     } catch var error {
       error.metrics = response.metrics
-      throw error
+      throw error.redirected(to: response.redirectedURL, hidingPath: request.hidesPath)
     }
   }
 }
 
-/// What came before a hop.
+/// A hop after the first, and what came before it.
 private struct Trail: Sendable {
   let earlier: TransferMetrics
+  let url: RequestURL
+  let hidesPath: Bool
 
   func extend(_ error: TransportError) -> TransportError {
-    var error = error.sent(true)
+    var error = error.sent(true).redirected(to: url, hidingPath: hidesPath)
     error.metrics = (error.metrics ?? TransferMetrics()).following(earlier)
     return error
   }

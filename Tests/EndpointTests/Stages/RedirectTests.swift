@@ -176,4 +176,46 @@ import Testing
     #expect(server.requests[0].headers["Authorization"] != nil)
     #expect(target.requests[0].headers["Authorization"] == nil)
   }
+
+  @Test func theHopThatFailedIsNamedAndCharged() async throws {
+    let dead = try ScriptedServer.deadURL()
+    let healthy = try ScriptedServer { request, peer in
+      peer.respond(request.target == "/own" ? 200 : 302, ["Location": "\(dead)/next?key=hush"])
+    }
+    let entries = Shared<[LogEntry]>()
+    let policy = RetryPolicy(maxAttempts: 1, circuitBreaker: .init(failureThreshold: 2))
+    let controller = Controller(
+      defaultServerUrl: healthy.url, transport: CurlTransport().retrying(policy), log: entries.append)
+    let events = EventRecorder(controller)
+    let hop = "\(dead)/next?key=REDACTED"
+    for round in 1...3 {
+      let error = try await failure { try await controller.load(raw("first")) }
+      #expect(error.url == "\(healthy.url)/first")
+      #expect(error.redirectedURL == hop)
+      #expect(error.requestWasSent)
+      #expect(error.description.contains("redirected to \(hop)"))
+      #expect(error.description.contains("circuit breaker") == (round == 3))
+    }
+    try await controller.load(raw("own"))
+    #expect(events.events.map(\.redirectedURL) == [hop, hop, hop])
+    #expect(entries.value.map(\.redirectedURL) == [hop, hop, hop, nil])
+    #expect(
+      try await failure { try await controller.load(raw(at: dead)) }.description.contains("circuit breaker"))
+  }
+
+  @Test(arguments: Way.allCases) func aLastHopsRefusalOrCutBodyNamesIt(way: Way) async throws {
+    let target = try ScriptedServer { request, peer in
+      guard request.number == 2 else { return peer.respond(404) }
+      peer.writeHead(length: 10)
+      peer.write("half")
+      peer.close()
+    }
+    let server = try ScriptedServer.json(status: 302, headers: ["Location": "\(target.url)/hush"])
+    let controller = client(server.url, .init(hasSecretPath: true))
+    #expect(
+      try await failure(as: Rejected.self) { try await way.load(by: controller) }.redirectedURL
+        == "\(target.url)/REDACTED")
+    #expect(
+      try await failure { try await way.load(by: controller) }.redirectedURL == "\(target.url)/REDACTED")
+  }
 }
