@@ -1,3 +1,5 @@
+import EndpointCore
+
 /// The few functions of libcurl's own OpenSSL that the engine calls.
 final class OpenSSL: Sendable {
   /// One of OpenSSL's opaque objects.

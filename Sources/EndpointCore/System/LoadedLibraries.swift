@@ -1,8 +1,8 @@
 import Glibc
 
 /// Finds functions among the libraries that libcurl loaded, so that a user installs nothing more for them.
-enum LoadedLibraries {
-  struct MissingFunction: Error {}
+package enum LoadedLibraries {
+  package struct MissingFunction: Error {}
 
   /// It searches libcurl and what libcurl depends on, and never another copy that the program has loaded.
   /// The handle never changes, and `dlsym` may be called from any thread.
@@ -10,7 +10,7 @@ enum LoadedLibraries {
     "libcurl.so.4", RTLD_LAZY | RTLD_NOLOAD)
 
   /// `Function` must be the `@convention(c)` type of the function's declaration.
-  static func function<Function>(_ name: String) throws(MissingFunction) -> Function {
+  package static func function<Function>(_ name: String) throws(MissingFunction) -> Function {
     guard let libcurl, let address = dlsym(libcurl, name) else { throw MissingFunction() }
     return unsafeBitCast(address, to: Function.self)
   }
