@@ -33,3 +33,22 @@ static inline unsigned long long ep_bytes_received(int descriptor) {
   getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, info, &size);
   return info[16];
 }
+
+// zlib's z_stream and zstd's buffers. Their layouts are fixed, and their headers need not be installed.
+typedef struct {
+  const void *next_in;
+  unsigned int avail_in;
+  unsigned long total_in;
+  void *next_out;
+  unsigned int avail_out;
+  unsigned long total_out;
+  const char *msg;
+  void *state, *zalloc, *zfree, *opaque;
+  int data_type;
+  unsigned long adler, reserved;
+} ep_zlib_stream;
+
+typedef struct {
+  const void *start;
+  size_t size, position;
+} ep_zstd_buffer;

@@ -5,7 +5,7 @@ import TestSupport
 
 /// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
 public enum FuzzTarget: String, CaseIterable, Sendable {
-  case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace
+  case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace, codings, unread
 
   /// A valid input to start from.
   public var seed: String {
@@ -20,6 +20,8 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
     case .pem: "-----BEGIN CERTIFICATE-----\nMIEDAQID\n-----END CERTIFICATE-----\n"
     case .trace:
       "[HTTP/2] [5] <- FRAME[DATA, len=2, eos=1, padlen=0]\n[HTTP/2] [5] RESET: REFUSED_STREAM (err 7)"
+    case .codings: "KLJ\u{6}\u{0}"
+    case .unread: "HTTP/1.1 413 No\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nno\r\n0\r\n"
     case .json: #"{"a":[1,2.5,-3e9,"é\u00e9",null]}"#
     }
   }
@@ -41,6 +43,13 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
         let meaning = Array(line).withUnsafeBufferPointer(TraceLine.init)
         try require(meaning != .refused || line.range(of: "REFUSED_STREAM".bytes) != nil)
       }
+    case .codings:
+      for codings in [[ContentCoding.deflate], [.brotli], [.zstd], [.deflate, .deflate]]
+      where codings[0].isAvailable {
+        try require(Self.decoded([input], codings) == Self.decoded(input.map { Data([$0]) }, codings))
+      }
+    case .unread:
+      try require(UnreadResponse(Array(input))?.body.count ?? 0 <= input.count)
     case .links:
       try require(WebLink.parse(input.text).allSatisfy { !$0.target.utf8.contains(0x3E) })
     case .dates:
@@ -83,6 +92,23 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
 
   private func require(_ holds: Bool) throws {
     if !holds { throw TestFailure("a property of \(self) does not hold") }
+  }
+
+  /// Nil if the input is damaged or cut, or gives over 4 MiB.
+  package static func decoded(_ chunks: [Data], _ codings: [ContentCoding]) -> [UInt8]? {
+    guard var decoder = try? ContentDecoder(codings) else { return nil }
+    var rest = chunks[...]
+    var body: [UInt8] = []
+    var chunk: [UInt8] = []
+    while let step = try? decoder.step(into: &chunk), body.count <= 4 << 20 {
+      if step == .output { body += chunk }
+      guard step == .needsInput else { continue }
+      guard var input = rest.popFirst().map([UInt8].init) else {
+        return (try? decoder.finish()) == nil || body.count > 4 << 20 ? nil : body
+      }
+      decoder.feed(&input)
+    }
+    return nil
   }
 
   /// Nil marks the limit being hit.

@@ -54,9 +54,7 @@ package enum FailureClassifier {
     case CURLE_INTERFACE_FAILED:
       return TransportError(kind: .invalidRequest, message: "cannot send from localInterface: \(detail)")
     case CURLE_OUT_OF_MEMORY where facts.requestHasLeft, EP_TOO_LARGE, CURLE_FILESIZE_EXCEEDED:
-      return TransportError(
-        kind: .tooLarge,
-        message: "a header line is over 100 KB, or a little of the body inflates to over 64 MiB")
+      return TransportError(kind: .tooLarge, message: "a header line is over 100 KB")
     case CURLE_OUT_OF_MEMORY, CURLE_FAILED_INIT:
       return TransportError(kind: .resources, message: detail)
     // With no text of its own, this code means that the server closed the stream without complaint.

@@ -35,18 +35,18 @@ extension EasyHandle {
       try setMethod(transfer.request.method, body: transfer.body)
       configured.headers = nil
     }
-    if configured.headers != transfer.request.headers {
+    if configured.headers != transfer.request.headers
+      || configured.decompresses != transfer.settings.decompresses
+    {
+      configured.decompresses = transfer.settings.decompresses
       configured.headerList = try StringList(
-        try Self.headerLines(transfer.request.headers, body: transfer.body))
+        try Self.headerLines(
+          transfer.request.headers, body: transfer.body, offersCodings: configured.decompresses))
       try set(CURLOPT_HTTPHEADER, pointer: configured.headerList?.head)
       configured.headers = transfer.request.headers
       history.hasHostOrExpectHeader = ["Host", "Expect"].contains { transfer.request.headers[$0] != nil }
     }
     configured.isPlainGet = isPlainGet
-    if configured.decompresses != transfer.settings.decompresses {
-      configured.decompresses.toggle()
-      try set(CURLOPT_ACCEPT_ENCODING, configured.decompresses ? "" : nil)
-    }
     // Our timers decide. Curl's default of 300 s is moved only if it is in their way, as that costs a timer.
     if !configured.connectsSlowly && transfer.settings.limits.connectionTotal > 290 * .second {
       configured.connectsSlowly = true
@@ -122,7 +122,8 @@ extension EasyHandle {
     try set(CURLOPT_CUSTOMREQUEST, method == .head ? nil : method.rawValue)
   }
 
-  private static func headerLines(_ headers: HeaderFields, body: OutgoingBody?) throws(TransportError)
+  private static func headerLines(_ headers: HeaderFields, body: OutgoingBody?, offersCodings: Bool)
+    throws(TransportError)
     -> [String]
   {
     var lines: [String] = []
@@ -144,6 +145,10 @@ extension EasyHandle {
         lines.append(
           field.value.utf8.allSatisfy(\.isBlank) ? field.name + ";" : field.name + ": " + field.value)
       }
+    }
+    // As a plain header, it leaves the body to the decoding stage.
+    if offersCodings && headers["Accept-Encoding"] == nil && !ContentCoding.accepted.isEmpty {
+      lines.append("Accept-Encoding: " + ContentCoding.accepted)
     }
     // Curl would claim a form, and wait a second for a 100 that many servers never send.
     return lines + ["Content-Type", "Expect"].filter { headers[$0] == nil }.map { $0 + ":" }

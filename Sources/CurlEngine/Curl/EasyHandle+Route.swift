@@ -53,7 +53,7 @@ extension EasyHandle {
       }
     }
     if route.isExclusive {
-      // While paused, curl holds what one read inflates to. A gzip read of this size stays within its 64 MiB.
+      // Bulk moves in fewer system calls with larger buffers.
       try set(CURLOPT_BUFFERSIZE, 60 << 10)
       try set(CURLOPT_UPLOAD_BUFFERSIZE, 256 << 10)
     }

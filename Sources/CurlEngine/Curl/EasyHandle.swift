@@ -44,9 +44,6 @@ final class EasyHandle {
 
   func info(_ info: CURLINFO) -> Int { ep_get_long(raw, info) }
 
-  /// The bytes of the response's body that have come, before any decoding.
-  var wireBodyBytes: Int64 { ep_get_offset(raw, CURLINFO_SIZE_DOWNLOAD_T) }
-
   func closeConnectionOnRemoval() { try? set(CURLOPT_FORBID_REUSE, 1) }
 
   func set(_ option: CURLoption, _ value: Int) throws(TransportError) {

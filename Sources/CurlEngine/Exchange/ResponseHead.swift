@@ -17,6 +17,7 @@ package struct ResponseHead {
   /// Whether the final response's blank line has come. Curl reports success without it.
   package private(set) var isComplete: Bool = false
   package private(set) var contentLength: Int64?
+  private(set) var hasContentEncoding: Bool = false
   private var wire: [UInt8] = []
   private var byteCount: Int = 0
   private var expectsStatusLine: Bool = true
@@ -69,6 +70,9 @@ package struct ResponseHead {
     } else {
       if line.count > 15, line[14] == ":", line.prefix(14).equalsIgnoringCase("content-length".utf8) {
         try takeLength(line[15...])
+      }
+      if line.count > 17, line[16] == ":", line.prefix(16).equalsIgnoringCase("content-encoding".utf8) {
+        hasContentEncoding = true
       }
       wire += line
     }

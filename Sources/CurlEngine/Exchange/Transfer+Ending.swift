@@ -65,14 +65,13 @@ extension Transfer {
 
   /// Such a response stands, whatever then becomes of the connection or of the rest of the request's body.
   private var hasWholeResponse: Bool {
-    guard hop.head.isComplete, !clock.isPaused, !hop.isYielding, !hop.isTruncated, let easy = hop.easy else {
+    guard hop.head.isComplete, !clock.isPaused, !hop.isYielding, !hop.isTruncated else {
       return false
     }
     if request.method == .head || hop.head.status == 204 || hop.head.status == 304 { return true }
     let headers = hop.head.headers
     guard let length = hop.head.contentLength, headers["Transfer-Encoding"] == nil else { return false }
-    let isDecoded = settings.decompresses && headers["Content-Encoding"] != nil
-    return length == (isDecoded ? easy.wireBodyBytes : Int64(hop.bytesReceived))
+    return length == Int64(hop.bytesReceived)
   }
 
   /// An error status or a redirect stands, even if its body was cut off.

@@ -36,7 +36,10 @@ extension Transfer {
     if status == 407, !request.url.origin.isSecure, hop.choice?.route.proxy?.speaksHTTP == true {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
     }
-    let plan = settings.bodyRules.plan(for: request, status: status, headers: hop.head.headers)
+    var plan = settings.bodyRules.plan(for: request, status: status, headers: hop.head.headers)
+    if hop.head.hasContentEncoding && settings.decompresses && !hop.head.headers.contentCodings.isEmpty {
+      plan = plan.beforeDecoding
+    }
     hop.plan = plan
     if plan.isStreamed {
       openPipe()
@@ -46,8 +49,9 @@ extension Transfer {
   }
 
   private func openPipe() {
+    // A load into memory may share its connection, and so must never pause. Its plan bounds it.
     let pipe = BodyPipe(
-      capacity: request.context.isDownload ? 448 << 10 : 256 << 10,
+      capacity: request.isDeliveredInMemory ? .max : request.context.isDownload ? 448 << 10 : 256 << 10,
       onDrain: { self.loop.submit(.resume(self)) },
       onAbandon: { self.loop.submit(.cancel(self)) })
     updateMetrics(at: .now)

@@ -15,6 +15,17 @@ package struct BodyPlan: Equatable, Sendable {
     statedLimit = limit
   }
 
+  /// The plan for the compressed bytes of a body that has this plan once it is decoded.
+  package var beforeDecoding: BodyPlan {
+    var plan = self
+    // Bytes that do not compress grow a little.
+    plan.limit =
+      isStreamed ? .max : Int(clamping: Int64(limit).advanced(saturating: Int64(limit / 64 + 256 << 10)))
+    // Only the decoder can tell when it has enough, so it reads along.
+    if truncates && !isDispensable { plan.isStreamed = true }
+    return plan
+  }
+
   package var tooLarge: TransportError { .bodyTooLarge(limit: statedLimit) }
 }
 

@@ -83,12 +83,16 @@ struct BodyWriter {
     meter.report(offset, isFinal: true)
   }
 
-  mutating func verify() throws(TransportError) {
+  mutating func verify(wasDecoded: Bool) throws(TransportError) {
     do {
       try check?.finish()
     } catch {
       throw TransportError(
-        kind: .checksum, message: "the download failed its verification: " + "\(error)".printable(limit: 400),
+        kind: .checksum,
+        message: "the download failed its verification: " + "\(error)".printable(limit: 400)
+          + (wasDecoded
+            ? ". The server marked it as compressed, so it was decompressed: set decompresses: false if the checksum is of the compressed file."
+            : ""),
         causedBy: error)
     }
   }

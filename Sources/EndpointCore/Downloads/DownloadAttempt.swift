@@ -132,12 +132,15 @@ final class DownloadAttempt {
     holdsProgress = false
     staged.removeRecord()
     let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.url) : nil
-    let isDecoded = response.headers.hasContentCoding && merged.decompresses != false
     let hasNoBody = request.method == .head || response.statusCode == 204 || response.statusCode == 304
     let total =
-      isDecoded || hasNoBody || response.headers["Transfer-Encoding"] != nil
+      isDecoded(response) || hasNoBody || response.headers["Transfer-Encoding"] != nil
       ? nil : response.headers.contentLength
     return try await write(response, into: staged, record: record, overlap: 0, total: total) ?? response
+  }
+
+  private func isDecoded(_ response: TransportResponse) -> Bool {
+    response.headers.hasContentCoding && merged.decompresses != false
   }
 
   /// Nil if the overlap differs from what is on disk.
@@ -164,7 +167,7 @@ final class DownloadAttempt {
     }
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
-    try writer.verify()
+    try writer.verify(wasDecoded: isDecoded(response))
     if options.onlyIfChanged { FreshnessTag.mark(file, from: request.url, headers: response.headers) }
     try file.sync()
     var stored = response

@@ -51,9 +51,7 @@ extension RequestURL {
 }
 
 extension HeaderFields {
-  var hasContentCoding: Bool {
-    self["Content-Encoding"].map { !$0.isEmpty && !$0.equalsIgnoringCase("identity") } ?? false
-  }
+  var hasContentCoding: Bool { !contentCodings.isEmpty }
 
   var contentLength: Int64? { values(for: "Content-Length").first?.utf8.decimalValue }
 

@@ -15,7 +15,8 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   /// All stages below this one, from the last to the first. Each calls the one before it in this list.
   private static func stages(above hop: any HTTPTransport, in transport: TransportContext) -> DownloadStage {
-    let redirects = Redirects(next: hop, transport: transport)
+    let decoding = Decoding(next: hop, transport: transport)
+    let redirects = Redirects(next: decoding, transport: transport)
     return DownloadStage(next: redirects, transport: transport)
   }
 

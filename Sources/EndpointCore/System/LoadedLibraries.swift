@@ -6,8 +6,9 @@ package enum LoadedLibraries {
 
   /// It searches libcurl and what libcurl depends on, and never another copy that the program has loaded.
   /// The handle never changes, and `dlsym` may be called from any thread.
-  nonisolated(unsafe) private static let libcurl: UnsafeMutableRawPointer? = dlopen(
-    "libcurl.so.4", RTLD_LAZY | RTLD_NOLOAD)
+  nonisolated(unsafe) private static let libcurl: UnsafeMutableRawPointer? = [
+    "libcurl.so.4", "libcurl-gnutls.so.4", "libcurl-nss.so.4",
+  ].lazy.compactMap { (name: String) in dlopen(name, RTLD_LAZY | RTLD_NOLOAD) }.first
 
   /// `Function` must be the `@convention(c)` type of the function's declaration.
   package static func function<Function>(_ name: String) throws(MissingFunction) -> Function {

@@ -113,17 +113,17 @@ import Testing
     #expect(try await stream.reduce(0) { $0 + $1.count } == 100 << 20)
   }
 
-  /// The body inflates past the stream's buffer from a single read, so it ends while the stream is paused.
+  /// The body is a little over the stream's buffer, so it ends while the stream is paused.
   @Test func aPausedHTTP2StreamUsesNoCPU() async {
     await #expect(processExitsWith: .success) {
       let controller = client(RealServer.secure.url, Fixtures.trusting)
-      let stream = try await controller.stream(raw("gzip/" + Fixtures.publish(Data(count: 2 << 20))))
+      let stream = try await controller.stream(raw(Fixtures.publish(Data(count: 280_000))))
       try await pause(0.3)
       let before = clock()
       try await pause(0.5)
       #expect(clock() - before < 50_000 || ThisProcess.isSanitized)
       _ = try await controller.visit()
-      #expect(try await stream.reduce(0) { $0 + $1.count } == 2 << 20)
+      #expect(try await stream.reduce(0) { $0 + $1.count } == 280_000)
     }
   }
 }

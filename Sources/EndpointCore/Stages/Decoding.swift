@@ -1,0 +1,45 @@
+/// The stage that undoes a response's `Content-Encoding`, off the event loop and under the load's limits.
+final class Decoding: Sendable {
+  private let next: any HTTPTransport
+  private let transport: TransportContext
+
+  init(next: any HTTPTransport, transport: TransportContext) {
+    self.next = next
+    self.transport = transport
+  }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let response = try await next.send(request)
+    guard transport.isEngine, let header = response.headers["Content-Encoding"] else { return response }
+    return try await decode(response, to: request, codings: ContentCoding.list(in: header))
+  }
+
+  private func decode(_ coded: TransportResponse, to request: TransportRequest, codings: [ContentCoding])
+    async throws -> TransportResponse
+  {
+    let options = request.options.merged(over: transport.options)
+    guard !codings.isEmpty, options.decompresses != false, coded.stream != nil || !coded.body.isEmpty else {
+      return coded
+    }
+    var plan = BodyRules(options).plan(for: request, status: coded.statusCode, headers: coded.headers)
+    plan.isDispensable = plan.isDispensable || coded.isTruncated
+    var response = coded
+    do throws(TransportError) {
+      let body = DecodedBody(
+        try coded.openBody(), decoder: try ContentDecoder(codings), plan: plan,
+        expiry: request.expiry(in: transport))
+      if plan.isStreamed {
+        response.body.removeAll()
+        response.stream = TransportBody(reader: BodyReader(body))
+      } else {
+        try await response.collect(BodyReader(body), by: plan)
+      }
+    } catch var error {
+      // An error status stands, with its bytes as they came, even if nothing can decode them.
+      if plan.isDispensable && (error.kind == .invalidResponse || error.kind == .tooLarge) { return coded }
+      error.metrics = error.metrics ?? coded.metrics
+      throw error
+    }
+    return response
+  }
+}
