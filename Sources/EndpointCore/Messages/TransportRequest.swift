@@ -124,6 +124,8 @@ public struct TransportRequest: Sendable {
 
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
 
+  mutating func countAnotherAttempt() { if attempt < .max { attempt += 1 } }
+
   /// Sets `Authorization`, unless the request has one.
   package mutating func setBasicAuthorization(_ credentials: some Collection<UInt8>) {
     guard headers["Authorization"] == nil else { return }

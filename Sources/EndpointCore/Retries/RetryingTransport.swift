@@ -80,7 +80,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
         throw (error as? TransportError ?? .cancelled).sent(wasSent)
       }
       attempt += 1
-      request.attempt += 1
+      request.countAnotherAttempt()
     }
   }
 

@@ -54,7 +54,7 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     guard response.redirectedURL == nil || request.method.isIdempotent else { return response }
     _ = try await authorize(&request, replacing: first)
     guard request.body?.canBeSent != false else { return response }
-    request.attempt += 1
+    request.countAnotherAttempt()
     return try await base.send(request)
   }
 

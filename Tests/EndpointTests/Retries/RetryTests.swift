@@ -172,4 +172,15 @@ struct JumpingClock: Clock {
     }
     #expect(try await retrying(server.url).stream(raw()).lines.all() == ["2"])
   }
+
+  @Test func theLargestAttemptNumberDoesNotTrap() async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond([401, 503, 200][min(request.number, 3) - 1])
+    }
+    let transport = CurlTransport().authorizing(origin: server.url) { AccessToken("t") }.retrying(
+      RetryPolicy(initialDelay: .zero))
+    var request = TransportRequest(url: try RequestURL(server.url))
+    request.attempt = .max
+    #expect(try await transport.send(request).statusCode == 200)
+  }
 }
