@@ -93,3 +93,11 @@ extension RetryPolicy {
     return date.timeIntervalSince(headers["Date"].flatMap(HTTPDate.parse) ?? now)
   }
 }
+
+extension TransportRequest {
+  /// Whether it may be sent again although the server may have acted on it.
+  func isSafeToRepeat(in transport: TransportContext) -> Bool {
+    options.isSafeToRepeat ?? transport.options.isSafeToRepeat
+      ?? (method.isIdempotent || headers["Idempotency-Key"]?.isEmpty == false)
+  }
+}

@@ -67,7 +67,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       }
       let timeLeft = min(.nanoseconds(deadline - now()), request.deadline.map { $0 - .now } ?? Timeouts.never)
       let delay = policy.delay(
-        after: outcome, attempt: attempt, isSafe: isSafeToRepeat(request), timeLeft: timeLeft,
+        after: outcome, attempt: attempt, isSafe: request.isSafeToRepeat(in: context), timeLeft: timeLeft,
         jitter: .random(in: 0...1), now: Date())
       outcome = outcome.mapError { $0.sent(wasSent || $0.requestWasSent) }
       if case .failure(let error) = outcome { wasSent = error.requestWasSent } else { wasSent = true }
@@ -82,11 +82,6 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       attempt += 1
       request.countAnotherAttempt()
     }
-  }
-
-  private func isSafeToRepeat(_ request: TransportRequest) -> Bool {
-    request.options.isSafeToRepeat ?? context.options.isSafeToRepeat
-      ?? (request.method.isIdempotent || request.headers["Idempotency-Key"]?.isEmpty == false)
   }
 
   private static func spentBodyError(after outcome: Result<TransportResponse, TransportError>)

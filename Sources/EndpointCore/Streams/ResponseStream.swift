@@ -67,6 +67,8 @@ struct StreamSource: Sendable {
   let fail: @Sendable (any Error) -> any Error
   let cancellation: StreamCancellation = StreamCancellation()
 
+  var isSafeToRepeat: Bool { request.isSafeToRepeat(in: pipeline.context) }
+
   func report(_ error: any Error) async -> any Error {
     fail(await pipeline.report(error, of: request, reporting: reporting))
   }

@@ -14,7 +14,7 @@ extension ResponseStream {
 public struct ServerSentEventSequence: AsyncSequence, Sendable {
   /// How to send the request again, with `Last-Event-ID`, when the stream ends or the connection fails.
   ///
-  /// A 204 ends the sequence. 408, 429, 502, 503 and 504 count as failures, and other refusals throw.
+  /// A POST or PATCH is sent again only if `retrying` would. A 204 ends the sequence. 408, 429, 502, 503 and 504 count as failures, and other refusals throw.
   public struct Reconnection: Hashable, Sendable {
     /// The wait before reconnecting, until the server's `retry` field sets another.
     public var delay: Duration
@@ -62,7 +62,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         while let stream, stream.statusCode != 204 {
           do {
             if let event = try await nextEvent(of: stream) { return event }
-            guard reconnection != nil else { break }
+            guard reconnection != nil && source.isSafeToRepeat else { break }
             try await reconnect(
               after: TransportError(kind: .interrupted, message: "the event stream keeps ending"))
           } catch let error as TransportError where error.isTransient && self.stream != nil {
@@ -94,6 +94,12 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     private mutating func reconnect(after error: TransportError) async throws {
       stream = nil
       guard let reconnection else { throw error }
+      guard source.isSafeToRepeat else {
+        var final = error
+        final.message +=
+          ". Not reconnected, as the server has acted on the \(source.request.method): set isSafeToRepeat to allow that."
+        throw final
+      }
       serverDelay = parser.retry ?? serverDelay
       parser = EventParser(limit: limit, lastID: parser.lastID)
       var request = source.request

@@ -1,0 +1,27 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(5))) struct ReconnectionTests {
+  let server: ScriptedServer
+  let quickly = ServerSentEventSequence.Reconnection(delay: .zero, maxFailures: 3)
+
+  init() throws {
+    server = try ScriptedServer { request, peer in peer.respond(body: "data: \(request.number)\n\n".bytes) }
+  }
+
+  @Test func aPostIsRepeatedOnlyUnderTheRuleOfRetries() async throws {
+    let controller = client(server.url)
+    func count(_ endpoint: Endpoint<Data>) async throws -> Int {
+      try await controller.stream(endpoint).serverSentEvents(reconnecting: quickly).prefix(3).all().count
+    }
+    #expect(try await count(raw(method: .post)) == 1)
+    #expect(try await count(raw(method: .post, headers: ["Idempotency-Key": "k"])) == 3)
+    #expect(try await count(raw(method: .post, .init(isSafeToRepeat: true))) == 3)
+    let cut = try ScriptedServer.replying("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\ndata: 1\n\n")
+    #expect(
+      try await failure { try await count(raw(at: cut.url, method: .post)) }.description.contains(
+        "isSafeToRepeat"))
+    #expect(cut.requests.count == 1)
+  }
+}
