@@ -21,9 +21,8 @@ extension Communicator {
   /// Opens an endpoint as a stream, and returns once its status is accepted.
   public nonisolated(nonsending) func stream(_ endpoint: some Endpoint) async throws -> ResponseStream {
     do {
-      return try await pipeline.stream(try endpoint.makeRequest(in: pipeline.context), reporting: .all) {
-        CommunicatorError($0)
-      }
+      return try await pipeline.stream(
+        try endpoint.makeRequest(in: pipeline.context), reporting: .all, fail: { CommunicatorError($0) })
     } catch {
       throw CommunicatorError(error)
     }

@@ -29,6 +29,12 @@ final class BearerToken: Sendable {
     state.withLock { state in state.home == nil || (try? state.home?.get()) == origin ? state.header : nil }
   }
 
+  /// Replaces the token that `attach` gave the request, if it did, with the current one.
+  func renew(in request: inout TransportRequest, log: LogRoute) {
+    if request.context.hasControllersToken { request.headers["Authorization"] = nil }
+    attach(to: &request, log: log)
+  }
+
   func attach(to request: inout TransportRequest, log: LogRoute) {
     guard isSet.load(ordering: .acquiring), request.headers["Authorization"] == nil,
       request.url.userInfo == nil
@@ -43,7 +49,10 @@ final class BearerToken: Sendable {
       defer { state.isHomeGuessed = false }
       return (nil, state.isHomeGuessed ? home : nil)
     }
-    if let header { request.headers.add("Authorization", header) }
+    if let header {
+      request.headers.add("Authorization", header)
+      request.context.hasControllersToken = true
+    }
     guard let guessedHome else { return }
     log.warn(
       "the bearer token was first sent to \(guessedHome), so \(origin) does not get it. Name its home with addAuthBearer(authToken:origin:)."

@@ -103,7 +103,8 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     -> ResponseStream
   {
     try await loader.pipeline.stream(
-      try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope)
+      try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope,
+      renew: { [loader] in loader.token.renew(in: &$0, log: loader.pipeline.log) })
   }
 
   /// The pages of a listing, loaded as they are asked for.

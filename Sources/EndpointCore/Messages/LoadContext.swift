@@ -5,6 +5,8 @@ package struct LoadContext: Sendable {
   package var hidesPath: Bool = false
   /// The controller's log.
   package var log: LogEntryHandler?
+  /// Whether `Authorization` is the controller's bearer token, and not the endpoint's own.
+  package var hasControllersToken: Bool = false
   package var tags: [String: String] = [:]
   /// A redirect may drop such a body, and the load still has no total limit by default.
   var hadStreamedBody: Bool = false

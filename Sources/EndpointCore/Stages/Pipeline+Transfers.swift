@@ -33,6 +33,7 @@ extension Pipeline {
   /// Opens a stream. `fail` turns a later failure into the front's error.
   package func stream(
     _ template: TransportRequest, reporting: EventScope,
+    renew: @escaping @Sendable (inout TransportRequest) -> Void = { _ in },
     fail: @escaping @Sendable (any Error) -> any Error = { $0 }
   ) async throws -> ResponseStream {
     var request = template
@@ -40,7 +41,9 @@ extension Pipeline {
     let response = try await sendAttached(&request, reporting: reporting)
     do {
       return try ResponseStream(
-        response, source: StreamSource(pipeline: self, request: request, reporting: reporting, fail: fail))
+        response,
+        source: StreamSource(pipeline: self, request: request, reporting: reporting, fail: fail, renew: renew)
+      )
     } catch {
       throw error.located(at: request)
     }

@@ -65,6 +65,8 @@ struct StreamSource: Sendable {
   let reporting: EventScope
   /// Wraps an error as the front's own.
   let fail: @Sendable (any Error) -> any Error
+  /// Brings the request's credentials up to date, before it is sent again.
+  let renew: @Sendable (inout TransportRequest) -> Void
   let cancellation: StreamCancellation = StreamCancellation()
 
   var isSafeToRepeat: Bool { request.isSafeToRepeat(in: pipeline.context) }

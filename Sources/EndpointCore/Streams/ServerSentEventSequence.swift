@@ -114,6 +114,8 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
           try await source.cancellation.sleep(for: delay)
         }
         failures += 1
+        var request = request
+        source.renew(&request)
         do {
           stream = try await source.pipeline.stream(
             request, reporting: source.reporting.intersection(.responses))

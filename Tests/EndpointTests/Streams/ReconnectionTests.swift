@@ -10,6 +10,36 @@ import Testing
     server = try ScriptedServer { request, peer in peer.respond(body: "data: \(request.number)\n\n".bytes) }
   }
 
+  final class Subclass: Endpoint<Data> {}
+
+  @Test(arguments: [false, true]) func eachConnectionGetsTheControllersCurrentToken(isSubclass: Bool)
+    async throws
+  {
+    let controller = client(server.url)
+    let endpoint = isSubclass ? Subclass() : raw()
+    controller.addAuthBearer(authToken: "one")
+    var events = try await controller.stream(endpoint).serverSentEvents(reconnecting: quickly)
+      .makeAsyncIterator()
+    _ = try await events.next()
+    for token in ["two", nil, "three"] {
+      if let token { controller.addAuthBearer(authToken: token) } else { controller.removeAuthToken() }
+      _ = try await events.next()
+    }
+    #expect(
+      server.requests.map { $0.headers["Authorization"] } == [
+        "Bearer one", "Bearer two", nil, "Bearer three",
+      ])
+  }
+
+  @Test func anEndpointsOwnCredentialsStay() async throws {
+    let controller = client(server.url)
+    controller.addAuthBearer(authToken: "one")
+    _ = try await controller.stream(raw(headers: ["Authorization": "own"])).serverSentEvents(
+      reconnecting: quickly
+    ).prefix(2).all()
+    #expect(server.requests.map { $0.headers["Authorization"] } == ["own", "own"])
+  }
+
   @Test func aPostIsRepeatedOnlyUnderTheRuleOfRetries() async throws {
     let controller = client(server.url)
     func count(_ endpoint: Endpoint<Data>) async throws -> Int {
