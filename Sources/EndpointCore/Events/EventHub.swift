@@ -54,8 +54,8 @@ package final class EventHub: Sendable {
     await post(EndpointEvent(kind: .recovered, url: request.redactedURL, redirectedURL: hop, error: nil))
   }
 
-  /// `failingOrigin` is remembered until it answers again.
-  func post(_ event: EndpointEvent, failingOrigin: Origin? = nil) async {
+  /// Streams get `kept` instead, as they may hold it for good. `failingOrigin` is remembered until it answers again.
+  func post(_ event: EndpointEvent, kept: EndpointEvent? = nil, failingOrigin: Origin? = nil) async {
     let (sender, subscribers) = state.withLock { state in
       if let failingOrigin {
         if state.failingOrigins.count >= Self.maxFailingOrigins { _ = state.failingOrigins.popFirst() }
@@ -64,11 +64,11 @@ package final class EventHub: Sendable {
       }
       if state.subscribers.isEmpty {
         if state.backlog.count >= Self.bufferSize { state.backlog.removeFirst() }
-        state.backlog.append(event)
+        state.backlog.append(kept ?? event)
       }
       return (state.sender, Array(state.subscribers.values))
     }
-    for subscriber in subscribers { subscriber.yield(event) }
+    for subscriber in subscribers { subscriber.yield(kept ?? event) }
     var userInfo: [AnyHashable: Any] = ["url": event.url, "event": event]
     userInfo["error"] = event.error
     await UserCode.run {

@@ -8,6 +8,8 @@ package final class Pipeline: Sendable {
   /// Makes the front's own error for a response that was not accepted.
   package typealias Rejecter = @Sendable (Rejection, TransportResponse, TransportRequest) -> any Error
 
+  /// A larger body is left out of an event that a stream may keep.
+  private static let keptBodyLimit: Int = 4 << 10
   package let events: EventHub = EventHub()
   package let context: TransportContext
   package let log: LogRoute
@@ -112,7 +114,13 @@ package final class Pipeline: Sendable {
     guard reporting.contains(.responses) else { return error }
     if let kind = EndpointEvent.Kind(status: response.statusCode, failure: nil) {
       let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
-      await events.post(EndpointEvent(kind: kind, url: request.redactedURL, redirectedURL: hop, error: error))
+      func event(_ error: any Error) -> EndpointEvent {
+        EndpointEvent(kind: kind, url: request.redactedURL, redirectedURL: hop, error: error)
+      }
+      let isTooLargeToKeep = response.body.count > Self.keptBodyLimit
+      response.body = Data()
+      await events.post(
+        event(error), kept: isTooLargeToKeep ? event(reject(rejection, response, request)) : nil)
     } else {
       await events.noteAnswer(response, to: request)
     }

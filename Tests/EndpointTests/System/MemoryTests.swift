@@ -20,4 +20,19 @@ import Testing
       #expect(phases.allSatisfy { $0 == .idle })
     }
   }
+
+  @Test(arguments: [false, true]) func keptEventsHoldNoLargeBodies(isSubscribed: Bool) async throws {
+    let large = "{\"reason\":\"\(String(repeating: "a", count: 1_000_000))\"}"
+    let server = try ScriptedServer { request, peer in
+      peer.respond(401, json: request.number == 1 ? #"{"reason":"no"}"# : large)
+    }
+    let controller = client(server.url)
+    let early = isSubscribed ? controller.events : nil
+    let notified = EventRecorder(controller)
+    for _ in 0..<2 { _ = try await failure(as: Rejected.self) { try await controller.load(raw()) } }
+    let kept = try await (early ?? controller.events).prefix(2).all().compactMap { $0.error as? Rejected }
+    #expect(kept.map(\.serverError?.reason?.count) == [2, nil])
+    #expect(kept[1].body.isEmpty)
+    #expect((notified.events[1].error as? Rejected)?.body.count == large.count)
+  }
 }
