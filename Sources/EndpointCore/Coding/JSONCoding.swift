@@ -39,13 +39,13 @@ package enum JSONCoding {
 
   /// Skips a byte-order mark, and lets an empty body stand for an optional or a type with no fields.
   package static func decode<Value: Decodable>(
-    _ type: Value.Type, from data: Data, using decoder: JSONDecoder = decoder()
+    _ type: Value.Type, from data: Data, using decoder: JSONDecoder = decoder(), explainsFailure: Bool = true
   ) throws -> Value {
     let json = data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
     guard json.allSatisfy({ $0.isBlank || $0 == "\r" || $0 == "\n" }) else {
       do {
         return try decoder.decode(type, from: json)
-      } catch let error as DecodingError {
+      } catch let error as DecodingError where explainsFailure {
         throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder)
       }
     }

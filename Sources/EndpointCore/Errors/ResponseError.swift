@@ -32,7 +32,8 @@ public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
     url = request.redactedURL
     redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     metrics = response.metrics
-    serverError = problem == .status ? try? JSONCoding.decode(ServerError.self, from: body) : nil
+    serverError =
+      problem == .status ? try? JSONCoding.decode(ServerError.self, from: body, explainsFailure: false) : nil
     let said = [serverError?.error, serverError?.reason].compactMap { $0?.printable }.joined(separator: ": ")
     description =
       "\(describeRequest(request.method, url, redirectedTo: redirectedURL)): \(rejection.message)"

@@ -35,4 +35,22 @@ import Testing
     #expect(kept[1].body.isEmpty)
     #expect((notified.events[1].error as? Rejected)?.body.count == large.count)
   }
+
+  @Test func anErrorBodyIsDecodedOnlyOnce() async throws {
+    struct Counting: EndpointServerError {
+      static let count = Shared(0)
+      var error, reason, detail: String?
+
+      init(from decoder: any Decoder) throws {
+        Self.count.increment()
+        _ = try [Int8](from: decoder)
+      }
+    }
+    let server = try ScriptedServer.json("[" + String(repeating: "1,", count: 5000) + "300]", status: 500)
+    let controller = EndpointController<Counting>(defaultServerUrl: server.url)
+    #expect(
+      try await failure(as: ResponseError<Counting>.self) { try await controller.load(raw()) }.serverError
+        == nil)
+    #expect(Counting.count.value == 1)
+  }
 }
