@@ -27,6 +27,8 @@ final class EventLoop: @unchecked Sendable {
 
   /// After this many rounds a turn lets the queue's other blocks run.
   private static let roundsPerTurn: Int = 64
+  /// This many waiting loads take about 10 MB.
+  private static let burstSize: Int = 2048
   private let queue: DispatchQueue = DispatchQueue(label: "endpoint.loop")
   private let inbox: Locked<Inbox> = Locked(Inbox())
   private var batch: [Command] = []
@@ -34,6 +36,7 @@ final class EventLoop: @unchecked Sendable {
   private var isEnding: Bool = false
   private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
   private var transferCount: Int = 0
+  private var peakTransferCount: Int = 0
   private var duePools: [ConnectionPool] = []
   private var workingPools: [ConnectionPool] = []
   private var readyTransfers: FIFO<Transfer> = FIFO()
@@ -95,7 +98,13 @@ final class EventLoop: @unchecked Sendable {
   /// Wakes the transfer's caller, or its body's reader, at the end of the round.
   func wakeLater(_ transfer: Transfer) { answered.append(transfer) }
 
-  func transferDidEnd() { transferCount -= 1 }
+  func transferDidEnd() {
+    peakTransferCount = max(peakTransferCount, transferCount)
+    transferCount -= 1
+    guard peakTransferCount >= Self.burstSize && transferCount < peakTransferCount / 16 else { return }
+    peakTransferCount = 0
+    MemoryTrim.soon()
+  }
 
   private func turn() {
     if CurlLibrary.version.raisesSIGPIPE { BrokenPipeGuard.blockingSignal(runRounds) } else { runRounds() }
@@ -128,7 +137,7 @@ final class EventLoop: @unchecked Sendable {
   private func wakeCallers() {
     var callers: [UnsafeContinuation<Void, Never>] = []
     for transfer in answered { transfer.wake(batching: &callers) }
-    answered.removeAll(keepingCapacity: true)
+    answered.removeAll(keepingCapacity: answered.capacity <= 4096)
     guard callers.count > 2 else {
       for caller in callers { caller.resume() }
       return

@@ -37,6 +37,7 @@ final class TimerHeap {
     let index = item.heapIndex
     guard index >= 0, let last = entries.popLast() else { return }
     if index < entries.count { settle(last, from: index) }
+    entries.releaseSpareCapacity()
     item.heapIndex = -1
     Unmanaged.passUnretained(item).release()
   }

@@ -15,6 +15,8 @@ package struct FIFO<Element> {
   package mutating func removeAll(where isRemoved: (Element) -> Bool) {
     incoming.removeAll(where: isRemoved)
     outgoing.removeAll(where: isRemoved)
+    incoming.releaseSpareCapacity()
+    outgoing.releaseSpareCapacity()
   }
 
   package mutating func popFirst() -> Element? {
@@ -22,6 +24,7 @@ package struct FIFO<Element> {
       swap(&incoming, &outgoing)
       outgoing.reverse()
     }
+    outgoing.releaseSpareCapacity()
     return outgoing.popLast()
   }
 }

@@ -53,4 +53,32 @@ import Testing
         == nil)
     #expect(Counting.count.value == 1)
   }
+
+  @Test func theProcessShrinksAfterABurst() async {
+    await #expect(processExitsWith: .success) {
+      // Through these hooks the testing library keeps a backtrace of each error that is thrown.
+      for hook in ["_swift_willThrow", "_swift_willThrowTypedImpl"] {
+        dlsym(dlopen(nil, RTLD_NOW), hook)?.storeBytes(of: 0, as: Int.self)
+      }
+      let gate = DispatchSemaphore(value: 0)
+      let server = try ScriptedServer { _, peer in
+        gate.wait()
+        peer.respond()
+      }
+      let transport = CurlTransport(maxConnectionsPerHost: 1)
+      let controller = Controller(defaultServerUrl: server.url, transport: transport)
+      gate.signal()
+      try await controller.load(raw())
+      func megabytes() -> Int { ThisProcess.status("RssAnon") / 1024 }
+      let before = megabytes()
+      let count = ThisProcess.isSanitized ? 5000 : 100_000
+      await withDiscardingTaskGroup { group in
+        for _ in 0..<count { group.addTask { _ = try? await controller.load(raw()) } }
+        try? await eventually(within: 200) { transport.statistics.queued == count - 1 }
+        #expect(megabytes() > before + 100 || ThisProcess.isSanitized)
+        group.cancelAll()
+      }
+      try await eventually("the memory to go back") { megabytes() < before + 30 || ThisProcess.isSanitized }
+    }
+  }
 }
