@@ -78,8 +78,13 @@ final class DownloadAttempt {
     var whole = request
     let condition = options.onlyIfChanged ? try freshnessCondition() : nil
     if let condition { whole.headers[condition.name] = condition.value }
-    var response = try await send(whole, exchange)
-    guard condition != nil, response.statusCode == 304 else { return try await storeWhole(response) }
+    let response = try await send(whole, exchange)
+    return condition != nil && response.statusCode == 304
+      ? unchanged(response) : try await storeWhole(response)
+  }
+
+  private func unchanged(_ response: TransportResponse) -> TransportResponse {
+    var response = response
     response.attachment = .unchangedFile(download)
     return response
   }
@@ -121,6 +126,7 @@ final class DownloadAttempt {
       await rejected.keepErrorBody()
       return rejected
     }
+    guard response.statusCode != 304 else { return unchanged(response) }
     guard response.statusCode != 206 || request.headers["Range"] != nil else {
       throw TransportError(kind: .invalidResponse, message: "the server sent part of the file (206), unasked")
     }
@@ -132,7 +138,7 @@ final class DownloadAttempt {
     holdsProgress = false
     staged.removeRecord()
     let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.url) : nil
-    let hasNoBody = request.method == .head || response.statusCode == 204 || response.statusCode == 304
+    let hasNoBody = request.method == .head || response.statusCode == 204
     let total =
       isDecoded(response) || hasNoBody || response.headers["Transfer-Encoding"] != nil
       ? nil : response.headers.contentLength

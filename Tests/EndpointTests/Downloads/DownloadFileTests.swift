@@ -1,0 +1,36 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// Which file a download writes, commits and leaves.
+@Suite(.timeLimit(.minutes(5))) struct DownloadFileTests {
+  let body = SeededRandom.bytes(300_000)
+  let folder: URL
+  let file: URL
+  let paths: DownloadPaths
+  let files: FileServer
+
+  init() throws {
+    folder = try Fixtures.newFolder()
+    file = folder / "file"
+    paths = DownloadPaths(destination: file.path)
+    files = try FileServer(body)
+  }
+
+  func interrupt() async throws {
+    files.state.update { $0.cutAfter = 1000 }
+    try await expectFailure(.interrupted, FileDownloadEndpoint(destination: file, serverUrl: files.url))
+  }
+
+  @Test func a304NeverEmptiesTheDestination() async throws {
+    let server = try ScriptedServer.replying("HTTP/1.1 304 Not Modified\r\n\r\n")
+    try "old".bytes.write(to: file)
+    let endpoint = FileDownloadEndpoint(
+      destination: file, serverUrl: server.url, headers: ["If-None-Match": "\"1\""], statusCodes: 200..<400)
+    #expect(try await client().response(endpoint).statusCode == 304)
+    let mock = Decorating { _, _ in TransportResponse(statusCode: 304) }
+    #expect(try await Controller(transport: mock).response(endpoint).statusCode == 304)
+    #expect(file.contents?.text == "old")
+    #expect(folder.entries == ["file"])
+  }
+}
