@@ -116,6 +116,8 @@ final class DownloadAttempt {
       var result = try await write(
         response, into: staged, record: record, overlap: plan.overlap, total: length)
       result?.statusCode = 200
+      result?.headers["Content-Range"] = nil
+      result?.headers["Content-Length"] = length.map(String.init)
       return result
     }
   }

@@ -33,4 +33,12 @@ import Testing
     #expect(file.contents?.text == "old")
     #expect(folder.entries == ["file"])
   }
+
+  @Test func aResumedDownloadHasTheHeadersOfTheWhole() async throws {
+    try await interrupt()
+    let response = try await client(files.url).response(FileDownloadEndpoint(destination: file))
+    #expect(files.starts == [nil, 1000])
+    #expect(response.headers["Content-Range"] == nil)
+    #expect(response.headers["Content-Length"] == "300000")
+  }
 }
