@@ -126,7 +126,7 @@ package final class StagedFile: Sendable {
 
   private func adoptPermissions(for file: OpenFile) {
     var old = stat()
-    guard stat(paths.destination, &old) == 0 else {
+    guard lstat(paths.destination, &old) == 0, old.isRegularFile else {
       fchmod(file.descriptor, 0o666 & ~Self.creationMask)
       return
     }

@@ -41,4 +41,16 @@ import Testing
     #expect(response.headers["Content-Range"] == nil)
     #expect(response.headers["Content-Length"] == "300000")
   }
+
+  @Test func aLinksTargetLendsNeitherOwnerNorMode() async throws {
+    let target = try Fixtures.newFolder() / "target"
+    try "old".bytes.write(to: target)
+    chmod(target.path, 0o777)
+    symlink(target.path, file.path)
+    let fresh = try await client(files.url).load(FileDownloadEndpoint(destination: folder / "fresh"))
+    #expect(
+      try await client(files.url).load(FileDownloadEndpoint(destination: file)).permissions
+        == fresh.permissions)
+    #expect(target.contents?.text == "old")
+  }
 }
