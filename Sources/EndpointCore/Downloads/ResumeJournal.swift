@@ -20,7 +20,7 @@ final class ResumeJournal: Sendable {
 
   static func read(for staged: StagedFile) -> ResumeRecord? {
     guard staged.canBeResumed,
-      let data = try? OpenFile(staged.paths.record, flags: O_RDONLY | O_NOFOLLOW).readAll(
+      let data = try? OpenFile.own(staged.paths.record, creating: false)?.readAll(
         limit: ResumeRecord.maxSize),
       let record = ResumeRecord(stored: data), let size = try? staged.file?.status().st_size,
       record.bytes <= size
@@ -61,7 +61,7 @@ final class ResumeJournal: Sendable {
   private func checkpoint(_ state: inout State) {
     var record = state.record
     record.bytes = written.load(ordering: .acquiring)
-    guard record.bytes > state.record.bytes, state.syncFailure == nil else { return }
+    guard record.bytes > state.record.bytes, state.syncFailure == nil, staged.canBeResumed else { return }
     do {
       try partial.sync()
     } catch {
@@ -72,8 +72,8 @@ final class ResumeJournal: Sendable {
     let isNew = state.recordFile == nil
     guard
       let file = state.recordFile
-        ?? (try? OpenFile(staged.paths.record, flags: O_WRONLY | O_CREAT | O_NOFOLLOW)),
-      (try? file.status().st_nlink) == 1, (try? file.write(record.stored, at: 0)) != nil
+        ?? (try? OpenFile.own(staged.paths.record, creating: true)),
+      (try? file.write(record.stored, at: 0)) != nil
     else { return }
     try? file.sync()
     if isNew { staged.paths.syncFolder() }

@@ -42,21 +42,16 @@ package final class StagedFile: Sendable {
 
   deinit { discard() }
 
-  var canBeResumed: Bool { if case .shared = place { true } else { false } }
+  /// Whether it has the well-known name. Anyone may delete that, and another download may then take it.
+  var canBeResumed: Bool { if case .shared = place { file?.isAt(paths.partial) == true } else { false } }
 
   private static func lockShared(_ paths: DownloadPaths) -> OpenFile? {
     for _ in 0..<3 {
-      // A link or someone else's file at this predictable name is never written through.
-      guard let file = try? OpenFile(paths.partial, flags: O_RDWR | O_CREAT | O_NOFOLLOW),
-        flock(file.descriptor, LOCK_EX | LOCK_NB) == 0, let held = try? file.status()
+      guard let file = try? OpenFile.own(paths.partial, creating: true),
+        flock(file.descriptor, LOCK_EX | LOCK_NB) == 0
       else { return nil }
       // The last holder may have renamed or removed the file between our open and our lock.
-      var named = stat()
-      guard lstat(paths.partial, &named) == 0, named.st_ino == held.st_ino else { continue }
-      let isEmptyAndPrivate = held.st_size == 0 && held.st_mode & 0o077 == 0
-      guard held.isRegularFile, held.st_nlink == 1, held.st_uid == geteuid() || isEmptyAndPrivate else {
-        return nil
-      }
+      guard file.isAt(paths.partial) else { continue }
       fchmod(file.descriptor, 0o600)
       return file
     }
@@ -85,22 +80,46 @@ package final class StagedFile: Sendable {
     guard let file else {
       throw SystemFailure("replace \(paths.destination.printable) with a file that is gone", code: ENOENT)
     }
-    var source = paths.partial
-    switch place {
-    case .shared: unlink(paths.record)
-    case .unique(let path): source = path
-    case .unnamed:
-      source = paths.makeUniqueName()
-      try file.check(linkat(AT_FDCWD, file.procPath, AT_FDCWD, source, AT_SYMLINK_FOLLOW), "link a file into")
-    }
-    adoptPermissions(for: file)
+    let source = paths.makeUniqueName()
+    let committed = givePrivateName(source, to: file) ? file : try copy(file, to: source)
+    adoptPermissions(for: committed)
     guard rename(source, paths.destination) == 0 else {
       let code = errno
-      if case .unnamed = place { unlink(source) }
+      unlink(source)
       throw SystemFailure("replace \(paths.destination.printable)", code: code)
     }
     keep()
     paths.syncFolder()
+  }
+
+  /// Only under a name that nobody else uses is it certain which file a rename moves. Returns false if ours has no name left.
+  private func givePrivateName(_ name: String, to file: OpenFile) -> Bool {
+    switch place {
+    case .unnamed: return linkat(AT_FDCWD, file.procPath, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0
+    case .unique(let path): return rename(path, name) == 0
+    case .shared:
+      guard canBeResumed else { return false }
+      unlink(paths.record)
+      guard rename(paths.partial, name) == 0 else { return false }
+      if file.isAt(name) { return true }
+      // It became another download's in that instant. That one will find its name gone, and copy too.
+      unlink(name)
+      return false
+    }
+  }
+
+  private func copy(_ file: OpenFile, to path: String) throws(SystemFailure) -> OpenFile {
+    let copy = try OpenFile(path, flags: O_RDWR | O_CREAT | O_EXCL)
+    do {
+      for offset in stride(from: 0, to: Int64(try file.status().st_size), by: 1 << 20) {
+        try copy.write(try file.read(1 << 20, at: offset), at: offset)
+      }
+      try copy.sync()
+      return copy
+    } catch {
+      unlink(path)
+      throw error
+    }
   }
 
   /// Leaves the file as it is and lets another writer have it.
@@ -112,7 +131,7 @@ package final class StagedFile: Sendable {
   package func discard() {
     guard file != nil else { return }
     switch place {
-    case .shared: _ = (unlink(paths.record), unlink(paths.partial))
+    case .shared: if canBeResumed { _ = (unlink(paths.record), unlink(paths.partial)) }
     case .unique(let path): unlink(path)
     case .unnamed: break
     }

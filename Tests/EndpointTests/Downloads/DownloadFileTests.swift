@@ -53,4 +53,42 @@ import Testing
         == fresh.permissions)
     #expect(target.contents?.text == "old")
   }
+
+  /// Only root can make another user's file, or would write through one.
+  @Test(arguments: [false, true]) func anotherUsersFileIsNeverWrittenThrough(isRecord: Bool) async throws {
+    let path = isRecord ? paths.record : paths.partial
+    let planted = try OpenFile(path, flags: O_RDWR | O_CREAT)
+    try #require(fchown(planted.descriptor, 4242, 4242) == 0, "the tests run as root")
+    try await interrupt()
+    #expect(try await client(files.url).load(FileDownloadEndpoint(destination: file)).contents == body)
+    #expect(try planted.status().st_size == 0)
+    #expect(try FileManager.default.attributesOfItem(atPath: file.path)[.ownerAccountID] as? UInt32 != 4242)
+  }
+
+  @Test(arguments: [false, true]) func aDownloadCommitsItsOwnBytesAfterItsPartialFileWasDeleted(fails: Bool)
+    async throws
+  {
+    let gate = DispatchSemaphore(value: 0)
+    let first = try ScriptedServer { _, peer in
+      peer.writeHead(200, ["ETag": "\"a\""], length: 8)
+      peer.write("AAAA")
+      gate.wait()
+      if fails { peer.close() } else { peer.write("AAAA") }
+    }
+    let stalled = Task { try await client(first.url).load(FileDownloadEndpoint(destination: file)) }
+    try await eventually { folder.entries.count == 2 }
+    for path in [paths.partial, paths.record] { unlink(path) }
+    files.state.update { ($0.cutAfter, $0.stalls) = (1000, true) }
+    let second = Task { try await client(files.url).load(FileDownloadEndpoint(destination: file)) }
+    try await eventually {
+      URL(fileURLWithPath: paths.record).contents.flatMap(ResumeRecord.init)?.bytes == 1000
+    }
+    gate.signal()
+    #expect((try? await stalled.value)?.contents?.text == (fails ? nil : "AAAAAAAA"))
+    second.cancel()
+    _ = await second.result
+    #expect(try await client(files.url).load(FileDownloadEndpoint(destination: file)).contents == body)
+    #expect(files.starts == [nil, 1000])
+    #expect(folder.entries == ["file"])
+  }
 }

@@ -1,0 +1,19 @@
+import Glibc
+
+extension OpenFile {
+  /// Opens a file at a name that others can predict. Nil if it is missing, a link, or someone else's.
+  static func own(_ path: String, creating: Bool) throws(SystemFailure) -> OpenFile? {
+    // One that we create is ours, even where the file system shows another owner.
+    if creating, let created = try? OpenFile(path, flags: O_RDWR | O_CREAT | O_EXCL) { return created }
+    guard let file = try? OpenFile(path, flags: O_RDWR | O_NOFOLLOW) else { return nil }
+    let status = try file.status()
+    return status.isRegularFile && status.st_nlink == 1 && status.st_uid == geteuid() ? file : nil
+  }
+
+  /// Whether the path still leads to this very file.
+  func isAt(_ path: String) -> Bool {
+    var named = stat()
+    guard lstat(path, &named) == 0, let held = try? status() else { return false }
+    return named.st_ino == held.st_ino && named.st_dev == held.st_dev
+  }
+}
