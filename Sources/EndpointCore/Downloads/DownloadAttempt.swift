@@ -75,12 +75,14 @@ final class DownloadAttempt {
       if let response = try await resume(staged, by: plan, exchange) { return response }
       holdsProgress = false
     }
-    var whole = request
-    let condition = options.onlyIfChanged ? try freshnessCondition() : nil
-    if let condition { whole.headers[condition.name] = condition.value }
-    let response = try await send(whole, exchange)
-    return condition != nil && response.statusCode == 304
-      ? unchanged(response) : try await storeWhole(response)
+    if options.onlyIfChanged, let condition = try freshnessCondition() {
+      var conditional = request
+      conditional.headers[condition.name] = condition.value
+      let response = try await send(conditional, exchange)
+      guard response.statusCode == 304 else { return try await storeWhole(response) }
+      if condition.isVouchedFor(by: response) { return unchanged(response) }
+    }
+    return try await storeWhole(try await send(request, exchange))
   }
 
   private func unchanged(_ response: TransportResponse) -> TransportResponse {
@@ -176,7 +178,7 @@ final class DownloadAttempt {
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
     try writer.verify(wasDecoded: isDecoded(response))
-    if options.onlyIfChanged { FreshnessTag.mark(file, from: request.url, headers: response.headers) }
+    if options.onlyIfChanged { FreshnessTag.mark(file, from: request.url, response: response) }
     try file.sync()
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
@@ -184,7 +186,7 @@ final class DownloadAttempt {
     return stored
   }
 
-  private func freshnessCondition() throws -> (name: String, value: String)? {
+  private func freshnessCondition() throws -> FreshnessCondition? {
     guard request.method == .get, let file = try? OpenFile(paths.destination),
       let condition = FreshnessTag.condition(for: file, from: request.url)
     else { return nil }

@@ -91,4 +91,39 @@ import Testing
     #expect(files.starts == [nil, 1000])
     #expect(folder.entries == ["file"])
   }
+
+  func fetchIfChanged(_ url: URL) async throws -> Int {
+    try await client(url).response(
+      FileDownloadEndpoint(destination: file, download: .init(onlyIfChanged: true))
+    ).statusCode
+  }
+
+  @Test func aFileOfUnknownOriginIsFetched() async throws {
+    let url = RealServer.plain.url / (try Fixtures.publish(body))
+    try "other".bytes.write(to: file)
+    try shell("touch -r \(Fixtures.served(url.lastPathComponent).path) \(file.path)")
+    #expect(try await fetchIfChanged(url) == 200)
+    #expect(file.contents == body)
+  }
+
+  @Test func anEqualETagBehindAnotherRedirectIsFetched() async throws {
+    let target = Shared("")
+    let server = try ScriptedServer { request, peer in
+      if request.target == "/latest" { return peer.respond(302, ["Location": target.value]) }
+      if request.headers["If-None-Match"] != nil {
+        peer.respond(304)
+      } else {
+        peer.respond(200, ["ETag": "\"1\""], body: request.target.bytes)
+      }
+    }
+    let steps = [
+      ("/a", 200), ("/a", 304), ("/b", 200), ("/b?v=2", 200), ("/c?X-Amz-Signature=1", 200),
+      ("/c?X-Amz-Signature=2", 304),
+    ]
+    for (location, status) in steps {
+      target.value = location
+      #expect(try await fetchIfChanged(server.url / "latest") == status, "\(location)")
+      if status == 200 { #expect(file.contents?.text == location) }
+    }
+  }
 }

@@ -229,7 +229,7 @@ import Testing
     #expect(try await [fetch(other), fetch(path)] == [200, 200])
     try "new".bytes.write(to: Fixtures.served(path))
     #expect(try await fetch(path) == 200 && file.contents?.text == "new")
-    try shell("cd \(folder.path); cp --preserve=timestamps file copy; mv copy file")
+    try shell("cd \(folder.path); cp --preserve=timestamps,xattr file copy; mv copy file")
     #expect(try await fetch(path) == 304)
   }
 
