@@ -132,7 +132,7 @@ struct TLSFileReader: Sendable {
     do {
       return try OpenFile(input.path ?? "").readAll(limit: Self.maxFileSize)
     } catch {
-      throw error.isDescriptorShortage
+      throw error.isShortage
         ? TransportError(file: error) : .tls(.unreadableFile, error.description)
     }
   }

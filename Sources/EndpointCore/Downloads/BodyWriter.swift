@@ -49,8 +49,6 @@ struct BodyWriter {
   }
 
   mutating func copy(from reader: BodyReader, journal: ResumeJournal?) async throws {
-    let (file, kept) = (file, offset)
-    try check?.update(withFirst: kept, bytesOf: file)
     var meter = ProgressMeter(from: offset, total: total, handler: progress)
     var writtenBack = offset
     var paceTime = Nanoseconds.now

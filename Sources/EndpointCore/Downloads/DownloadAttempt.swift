@@ -2,7 +2,7 @@ import Foundation
 
 /// One attempt at a download: decides what to ask for, and what the answer is good for.
 ///
-/// It runs on the disk executor, so it may block.
+/// It runs on the disk executor, so it may block. It holds no file while it waits for a response.
 final class DownloadAttempt {
   typealias Exchange = @Sendable (TransportRequest) async throws -> TransportResponse
 
@@ -57,9 +57,9 @@ final class DownloadAttempt {
     } catch {
       let failure =
         (error as? SystemFailure).map { TransportError(file: $0).sent(wasSent) } ?? error as? TransportError
-      // These would only recur, or the partial file is what fills the disk.
-      let isHopeless = [.file, .checksum, .tooLarge].contains(failure?.kind)
-      if holdsProgress && !isHopeless { staged?.keep() } else { staged?.discard() }
+      // After a full disk, too, the partial file goes: it may be what fills it.
+      let wouldRecur = [.file, .checksum, .tooLarge].contains(failure?.kind)
+      if holdsProgress && !wouldRecur { staged?.keep() } else { staged?.discard() }
       throw failure?.redirected(to: redirectedURL, hidingPath: request.hidesPath) ?? error
     }
   }
@@ -67,13 +67,11 @@ final class DownloadAttempt {
   private func fetch(_ exchange: Exchange) async throws -> TransportResponse {
     _ = try download.makeCheck()
     try paths.checkDestination()
-    if paths.folderExists { staged = try StagedFile(paths, owner: download) }
-    if mayResume, let staged,
-      let plan = ResumeJournal.read(for: staged).flatMap({ ResumePlan($0, for: request.url) })
+    try paths.checkFolder()
+    if mayResume, let partial = try PartialDownload(of: download, from: request.url, paths: paths),
+      let response = try await resume(partial, exchange)
     {
-      holdsProgress = true
-      if let response = try await resume(staged, by: plan, exchange) { return response }
-      holdsProgress = false
+      return response
     }
     if options.onlyIfChanged, let condition = try freshnessCondition() {
       var conditional = request
@@ -100,23 +98,27 @@ final class DownloadAttempt {
   }
 
   /// Nil if the bytes on disk cannot be continued.
-  private func resume(_ staged: StagedFile, by plan: ResumePlan, _ exchange: Exchange) async throws
-    -> TransportResponse?
-  {
+  private func resume(_ partial: PartialDownload, _ exchange: Exchange) async throws -> TransportResponse? {
+    let plan = partial.plan
     var ranged = request
     plan.apply(to: &ranged)
     let response = try await send(ranged, exchange)
+    // A body that is of no use must give its connection up before the next request.
+    defer { response.stream?.unreadReader?.close() }
     switch plan.judge(response) {
     case .other, .replace:
       return try await storeWhole(response)
     case .refetch:
-      try? response.openBody().close()
       return nil
     case .append(let length):
+      guard let staged = try partial.reopen(for: download, paths: paths) else { return nil }
+      self.staged = staged
+      holdsProgress = true
       var record = plan.record
       record.length = length
       var result = try await write(
-        response, into: staged, record: record, overlap: plan.overlap, total: length)
+        response, into: staged, record: record, check: partial.check, overlap: plan.overlap, total: length)
+      if result == nil { self.staged.take()?.discard() }
       result?.statusCode = 200
       result?.headers["Content-Range"] = nil
       result?.headers["Content-Length"] = length.map(String.init)
@@ -137,7 +139,7 @@ final class DownloadAttempt {
     guard !response.isTruncated else {
       throw TransportError(kind: .interrupted, message: "the transport kept only part of the body")
     }
-    let staged = try staged ?? StagedFile(paths, owner: download)
+    let staged = try StagedFile(paths, owner: download)
     self.staged = staged
     holdsProgress = false
     staged.removeRecord()
@@ -146,7 +148,9 @@ final class DownloadAttempt {
     let total =
       isDecoded(response) || hasNoBody || response.headers["Transfer-Encoding"] != nil
       ? nil : response.headers.contentLength
-    return try await write(response, into: staged, record: record, overlap: 0, total: total) ?? response
+    return try await write(
+      response, into: staged, record: record, check: try download.makeCheck(), overlap: 0, total: total)
+      ?? response
   }
 
   private func isDecoded(_ response: TransportResponse) -> Bool {
@@ -155,14 +159,15 @@ final class DownloadAttempt {
 
   /// Nil if the overlap differs from what is on disk.
   private func write(
-    _ response: TransportResponse, into staged: StagedFile, record: ResumeRecord?, overlap: Int64,
+    _ response: TransportResponse, into staged: StagedFile, record: ResumeRecord?,
+    check: (any DownloadCheck)?, overlap: Int64,
     total: Int64?
   ) async throws -> TransportResponse? {
     let reader = try response.openBody()
     guard let file = staged.file else { return nil }
     defer { reader.close() }
     var writer = try BodyWriter(
-      file: file, offset: record?.bytes ?? 0, total: total, check: try download.makeCheck(),
+      file: file, offset: record?.bytes ?? 0, total: total, check: check,
       limits: BodyWriter.Limits(
         maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, expiry: expiry,
         graceEnd: graceEnd),
@@ -187,7 +192,7 @@ final class DownloadAttempt {
   }
 
   private func freshnessCondition() throws -> FreshnessCondition? {
-    guard request.method == .get, let file = try? OpenFile(paths.destination),
+    guard request.method == .get, let file = try OpenFile.ifPossible(paths.destination),
       let condition = FreshnessTag.condition(for: file, from: request.url)
     else { return nil }
     // A 304 must not vouch for a file that fails its verification.

@@ -22,7 +22,13 @@ package struct DownloadPaths: Sendable {
 
   func makeUniqueName() -> String { "\(stem).\(String(UInt64.random(in: 0...UInt64.max), radix: 16)).tmp" }
 
-  var folderExists: Bool { access(folder, F_OK) == 0 }
+  /// Fails now where creating the file would fail once the response has come. A missing folder is made then.
+  func checkFolder() throws(SystemFailure) {
+    let code = faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno
+    if code == EACCES || code == EROFS {
+      throw SystemFailure("create a file in \(folder.printable)", code: code)
+    }
+  }
 
   func makeFolders() throws(SystemFailure) {
     let bytes = Array(folder.utf8)

@@ -4,10 +4,20 @@ extension OpenFile {
   /// Opens a file at a name that others can predict. Nil if it is missing, a link, or someone else's.
   static func own(_ path: String, creating: Bool) throws(SystemFailure) -> OpenFile? {
     // One that we create is ours, even where the file system shows another owner.
-    if creating, let created = try? OpenFile(path, flags: O_RDWR | O_CREAT | O_EXCL) { return created }
-    guard let file = try? OpenFile(path, flags: O_RDWR | O_NOFOLLOW) else { return nil }
+    if creating, let created = try ifPossible(path, flags: O_RDWR | O_CREAT | O_EXCL) { return created }
+    guard let file = try ifPossible(path, flags: O_RDWR | O_NOFOLLOW) else { return nil }
     let status = try file.status()
     return status.isRegularFile && status.st_nlink == 1 && status.st_uid == geteuid() ? file : nil
+  }
+
+  /// Nil if the file cannot be opened. Only a shortage throws, as it must not pass for a missing file.
+  static func ifPossible(_ path: String, flags: Int32 = O_RDONLY) throws(SystemFailure) -> OpenFile? {
+    do {
+      return try OpenFile(path, flags: flags)
+    } catch {
+      guard !error.isShortage else { throw error }
+      return nil
+    }
   }
 
   /// Whether the path still leads to this very file.

@@ -18,11 +18,11 @@ final class ResumeJournal: Sendable {
   private let written: Atomic<Int64>
   private let isCheckpointing: Atomic<Bool> = Atomic(false)
 
-  static func read(for staged: StagedFile) -> ResumeRecord? {
-    guard staged.canBeResumed,
-      let data = try? OpenFile.own(staged.paths.record, creating: false)?.readAll(
-        limit: ResumeRecord.maxSize),
-      let record = ResumeRecord(stored: data), let size = try? staged.file?.status().st_size,
+  /// Nil if there is no record that fits the file. A shortage throws, as it says nothing about the record.
+  static func read(for staged: StagedFile) throws(SystemFailure) -> ResumeRecord? {
+    guard let file = try OpenFile.own(staged.paths.record, creating: false),
+      let data = try? file.readAll(limit: ResumeRecord.maxSize),
+      let record = ResumeRecord(stored: data), let size = try staged.file?.status().st_size,
       record.bytes <= size
     else { return nil }
     return record

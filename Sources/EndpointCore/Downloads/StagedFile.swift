@@ -26,8 +26,17 @@ package final class StagedFile: Sendable {
     unsettledFile = Locked(file)
   }
 
+  /// The partial file that an earlier attempt left, if there is one and nobody holds it.
+  init?(resuming paths: DownloadPaths, owner: FileDownload) throws(SystemFailure) {
+    guard let file = try Self.lockShared(paths, creating: false) else { return nil }
+    self.paths = paths
+    self.owner = owner
+    place = .shared
+    unsettledFile = Locked(file)
+  }
+
   private static func open(_ paths: DownloadPaths) throws(SystemFailure) -> (OpenFile, Place) {
-    if let shared = lockShared(paths) { return (shared, .shared) }
+    if let shared = try lockShared(paths, creating: true) { return (shared, .shared) }
     if let unnamed = openUnnamed(paths) { return (unnamed, .unnamed) }
     let path = paths.makeUniqueName()
     do {
@@ -45,14 +54,14 @@ package final class StagedFile: Sendable {
   /// Whether it has the well-known name. Anyone may delete that, and another download may then take it.
   var canBeResumed: Bool { if case .shared = place { file?.isAt(paths.partial) == true } else { false } }
 
-  private static func lockShared(_ paths: DownloadPaths) -> OpenFile? {
+  private static func lockShared(_ paths: DownloadPaths, creating: Bool) throws(SystemFailure) -> OpenFile? {
     for _ in 0..<3 {
-      guard let file = try? OpenFile.own(paths.partial, creating: true),
+      guard let file = try OpenFile.own(paths.partial, creating: creating),
         flock(file.descriptor, LOCK_EX | LOCK_NB) == 0
       else { return nil }
       // The last holder may have renamed or removed the file between our open and our lock.
       guard file.isAt(paths.partial) else { continue }
-      fchmod(file.descriptor, 0o600)
+      if try file.status().st_mode & 0o077 != 0 { fchmod(file.descriptor, 0o600) }
       return file
     }
     return nil

@@ -199,7 +199,7 @@ extension TransportError {
   }
 
   package init(file failure: SystemFailure) {
-    self.init(kind: failure.isDescriptorShortage ? .resources : .file, message: failure.description)
+    self.init(kind: failure.isShortage ? .resources : .file, message: failure.description)
   }
 
   package init(kind: Kind, message: String, causedBy error: any Error) {

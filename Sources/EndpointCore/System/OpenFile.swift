@@ -10,7 +10,7 @@ package struct SystemFailure: Error, CustomStringConvertible {
     self.code = code
   }
 
-  package var isDescriptorShortage: Bool { code == EMFILE || code == ENFILE }
+  package var isShortage: Bool { code == EMFILE || code == ENFILE || code == ENOMEM }
   package var description: String { "cannot \(action): \(String(cString: strerror(code)))" }
 }
 

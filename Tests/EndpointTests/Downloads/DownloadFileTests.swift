@@ -126,4 +126,62 @@ import Testing
       if status == 200 { #expect(file.contents?.text == location) }
     }
   }
+
+  @Test func aWaitingDownloadHoldsNoFileAndHasHashedWhatIsOnDisk() async throws {
+    struct Counting: DownloadVerifier, DownloadCheck {
+      let count: Shared<Int>
+
+      func makeCheck() -> any DownloadCheck { self }
+      func update(with bytes: UnsafeRawBufferPointer) { count.update { $0 += bytes.count } }
+      func finish() {}
+    }
+    try await interrupt()
+    let hashed = Shared(0)
+    let hashedBeforeSending = Shared<[Int]>()
+    let transport = CurlTransport().decoratingHops { [folder] hop in
+      Decorating(hop) { request, hop in
+        hashedBeforeSending.append(hashed.value)
+        let open = ThisProcess.descriptors.compactMap {
+          try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/fd/\($0)")
+        }
+        #expect(!open.contains { $0.contains(folder.lastPathComponent) })
+        return try await hop.send(request)
+      }
+    }
+    try await Controller(transport: transport).load(
+      FileDownloadEndpoint(destination: file, serverUrl: files.url, verify: Counting(count: hashed)))
+    #expect(hashedBeforeSending.value == [1000])
+    #expect(hashed.value == body.count)
+  }
+
+  @Test(arguments: ["rm $P", "head -c 1000 /dev/zero >$P.new; mv $P.new $P", "head -c 1001 /dev/zero >$P"])
+  func aPartialFileThatChangesWhileTheRequestIsOutIsNotContinued(command: String) async throws {
+    try await interrupt()
+    let transport = CurlTransport().decoratingHops { [paths] hop in
+      Decorating(hop) { request, hop in
+        if request.headers["Range"] != nil { try shell("P=\(paths.partial); \(command)") }
+        return try await hop.send(request)
+      }
+    }
+    #expect(
+      try await Controller(transport: transport).load(
+        FileDownloadEndpoint(destination: file, serverUrl: files.url)
+      ).contents == body)
+    #expect(files.starts == [nil, 1000, nil])
+  }
+
+  @Test(arguments: 0..<3) func aShortageNeverDeletesAPartialFile(spare: Int) async throws {
+    try await interrupt()
+    await #expect(processExitsWith: .success) {
+      [spare = spare as Int, file = file as URL, url = files.url as URL] in
+      let controller = client(url)
+      _ = try await controller.visit(at: RealServer.plain.url)
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 100)
+      var hoard = Array(sequence(state: ()) { _ in Optional(dup(0)).flatMap { $0 >= 0 ? $0 : nil } })
+      for _ in 0..<spare { close(hoard.removeLast()) }
+      try await expectFailure(.resources, FileDownloadEndpoint(destination: file), by: controller)
+    }
+    #expect(try await client(files.url).load(FileDownloadEndpoint(destination: file)).contents == body)
+    #expect(files.starts.dropFirst().allSatisfy { $0 == 1000 })
+  }
 }
