@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/timerfd.h>
@@ -53,3 +54,14 @@ typedef struct {
   const void *start;
   size_t size, position;
 } ep_zstd_buffer;
+
+// Notices an accidental change of bytes. It is in C to be quick in a debug build too.
+static inline uint64_t ep_digest(uint64_t digest, const void *bytes, size_t count) {
+  for (size_t offset = 0; offset < count; offset += 8) {
+    uint64_t word = 0;
+    if (count - offset >= 8) __builtin_memcpy(&word, (const char *)bytes + offset, 8);
+    else __builtin_memcpy(&word, (const char *)bytes + offset, count - offset);
+    digest = (digest ^ digest >> 32 ^ word) * 0x9E3779B97F4A7C15 + 1;
+  }
+  return digest;
+}

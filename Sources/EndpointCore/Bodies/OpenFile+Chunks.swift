@@ -1,11 +1,12 @@
 import Foundation
 
 extension OpenFile {
+  static let chunkSize: Int = 256 << 10
+
   /// Reads a range on the disk executor, and passes it on in chunks.
   func produce(_ range: Range<Int64>, _ emit: (Data) async throws -> Void) async throws {
-    let chunkSize: Int = 256 << 10
-    for offset in stride(from: range.lowerBound, to: range.upperBound, by: chunkSize) {
-      let wanted = Int(min(Int64(chunkSize), range.upperBound - offset))
+    for offset in stride(from: range.lowerBound, to: range.upperBound, by: Self.chunkSize) {
+      let wanted = Int(min(Int64(Self.chunkSize), range.upperBound - offset))
       let chunk = try await WorkerExecutor.disk.perform { try self.read(wanted, at: offset) }
       guard chunk.count == wanted else {
         throw TransportError(kind: .file, message: "\(name) shrank while it was being read")

@@ -1,16 +1,16 @@
 import Foundation
 
-/// A body whose files are open and measured, ready to be produced once or, without sequences, often.
+/// A body whose files are measured, ready to be produced once or, without sequences, often.
 package struct OpenedBody: Sendable {
   private enum Part: Sendable {
     case data(Data)
-    case file(OpenFile, Range<Int64>)
+    case file(UploadFile)
     case sequence(OneShotSource, length: Int64?)
 
     var length: Int64? {
       switch self {
       case .data(let data): Int64(data.count)
-      case .file(_, let range): range.upperBound - range.lowerBound
+      case .file(let file): file.range.upperBound - file.range.lowerBound
       case .sequence(_, let length): length
       }
     }
@@ -38,14 +38,10 @@ package struct OpenedBody: Sendable {
     case .data(let data): return .data(data)
     case .sequence(let source, let length): return .sequence(source, length: length)
     case .file(let path, let range):
-      let file = try OpenFile(path)
-      let status = try file.status()
-      guard status.isRegularFile else { throw fileError("\(file.name) is not a regular file") }
-      let size = Int64(status.st_size)
-      if let range, range.lowerBound < 0 || range.upperBound > size {
-        throw fileError("the range \(range) is outside \(file.name), which has \(size) bytes")
+      switch try UploadFile.measure(path, range: range) {
+      case .file(let file): return .file(file)
+      case .bytes(let data): return .data(data)
       }
-      return .file(file, range ?? 0..<size)
     }
   }
 
@@ -63,7 +59,7 @@ package struct OpenedBody: Sendable {
     for part in parts {
       switch part {
       case .data(let data): try await emit(data)
-      case .file(let file, let range): try await file.produce(range, emit)
+      case .file(let file): try await file.produce(emit)
       case .sequence(let source, let length): try await Self.produce(source, length: length, emit)
       }
     }
@@ -89,9 +85,5 @@ package struct OpenedBody: Sendable {
   private static func lengthError(_ amount: String, _ length: Int64) -> TransportError {
     TransportError(
       kind: .invalidRequest, message: "the upload gave \(amount) its stated length of \(length) bytes")
-  }
-
-  private static func fileError(_ message: String) -> TransportError {
-    TransportError(kind: .file, message: message)
   }
 }
