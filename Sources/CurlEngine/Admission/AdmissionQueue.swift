@@ -28,7 +28,8 @@ final class AdmissionQueue {
   @exclusivity(unchecked) private var connectionCount: Int = 0
   @exclusivity(unchecked) private var soloCount: Int = 0
   private(set) var waitingCount: Int = 0
-  private(set) var mayAdmit: Bool = false
+  private var ready: FIFO<Seat> = FIFO()
+  private var mayAdmit: Bool = false
 
   init(limits: ConnectionLimits) { self.limits = limits }
 
@@ -48,61 +49,73 @@ final class AdmissionQueue {
   }
 
   /// Returns true if the transfer may go now. Otherwise `nextAdmitted` returns it later.
-  func enter(_ transfer: Transfer, at seat: Seat) throws(TransportError) -> Bool {
+  func enter(_ seat: Seat) throws(TransportError) -> Bool {
     guard limits.perHost > 0, limits.total > 0 else {
       throw .invalidRequest("the connection limits must be above zero")
     }
-    let placement = seat.host.waitingCount == 0 ? placement(for: transfer, at: seat, isItsTurn: true) : nil
+    let placement = seat.host.waitingCount == 0 ? placement(for: seat, isItsTurn: true) : nil
     guard waitingCount < limits.queued || placement != nil else {
       throw TransportError(
         kind: .resources,
         message: "\(waitingCount) requests are already waiting. Raise maxQueuedRequests, or send fewer.")
     }
-    transfer.seat = seat
     seat.host.transferCount += 1
     seat.group.transferCount += 1
     if let placement, !mayAdmit {
       admit(seat, by: placement)
       return true
     }
-    seat.host.waiting.append(transfer)
+    seat.host.waiting.append(seat)
     startWaiting(seat)
     return false
   }
 
   /// Takes an unplaced transfer out of its lane. It is the next of its host to be admitted.
-  func requeue(_ transfer: Transfer) {
-    guard let seat = transfer.seat, seat.state == .unplaced else { return }
+  func requeue(_ seat: Seat) {
+    unseat(seat, hasFailed: false)
+    seat.mayFollow = true
+    guard seat.state == .unplaced else { return }
     vacate(seat)
-    seat.host.returned.append(transfer)
+    seat.host.returned.append(seat)
     startWaiting(seat)
   }
 
-  /// The transfer must have left its connection, and stopped opening one.
-  func leave(_ transfer: Transfer) {
-    guard let seat = transfer.seat.take() else { return }
+  /// The transfer must have released its connection.
+  func leave(_ seat: Seat, hasFailed: Bool) {
+    unseat(seat, hasFailed: hasFailed)
+    seat.holder = nil
     let host = seat.host
     host.transferCount -= 1
     seat.group.transferCount -= 1
     seat.group.relaxStreamLimit()
     if seat.state == .waiting {
+      seat.state = .left
       host.waitingCount -= 1
       waitingCount -= 1
       if host.waiting.count + host.returned.count > 2 * host.waitingCount {
-        host.waiting.removeAll { $0.seat?.state != .waiting }
-        host.returned.removeAll { $0.seat?.state != .waiting }
+        host.waiting.removeAll { $0.state != .waiting }
+        host.returned.removeAll { $0.state != .waiting }
       }
     } else {
       vacate(seat)
+      seat.state = .left
     }
     list(host)
   }
 
-  func nextAdmitted() -> Transfer? {
+  /// Whether `nextAdmitted` may have something.
+  var hasWork: Bool { mayAdmit || !ready.isEmpty }
+
+  /// For a seat that has its lane, and must not be dispatched from inside one of curl's callbacks.
+  func dispatchSoon(_ seat: Seat) { ready.append(seat) }
+
+  /// The next seat whose holder is to be dispatched.
+  func nextAdmitted() -> Seat? {
+    if let seat = ready.popFirst() { return seat }
     guard mayAdmit else { return nil }
     while let (host, isItsTurn) = nextHost() {
-      guard let transfer = host.nextWaiting(), let seat = transfer.seat else { continue }
-      guard let placement = placement(for: transfer, at: seat, isItsTurn: isItsTurn) else {
+      guard let seat = host.nextWaiting() else { continue }
+      guard let placement = placement(for: seat, isItsTurn: isItsTurn) else {
         if isUnderItsCap(seat) { joinLine(host) }
         continue
       }
@@ -111,7 +124,7 @@ final class AdmissionQueue {
       waitingCount -= 1
       admit(seat, by: placement)
       list(host)
-      return transfer
+      return seat
     }
     mayAdmit = false
     return nil
@@ -172,9 +185,9 @@ final class AdmissionQueue {
     return !starving.isEmpty
   }
 
-  private func placement(for transfer: Transfer, at seat: Seat, isItsTurn: Bool) -> LaneGroup.Placement? {
+  private func placement(for seat: Seat, isItsTurn: Bool) -> LaneGroup.Placement? {
     let mayShare = seat.group.sharing == .http2 && !isAHostShutOut
-    let wantsSolo = transfer.wantsOwnConnection && soloCount < limits.solo
+    let wantsSolo = seat.wantsOwnConnection && soloCount < limits.solo
     return seat.group.placement(
       wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(seat), cap: limits.perHost)
   }
@@ -225,7 +238,7 @@ final class AdmissionQueue {
   /// Puts a host in line if it has waiting requests. One at its own cap drops out until a request leaves.
   private func list(_ host: HostState) {
     if host.waitingCount > 0 {
-      if !host.isListedForSharing, host.nextWaiting()?.seat?.group.hasSpareStream == true {
+      if !host.isListedForSharing, host.nextWaiting()?.group.hasSpareStream == true {
         host.isListedForSharing = true
         sharing.append(host)
       }

@@ -5,8 +5,8 @@ final class HostState {
   private static let spareGroups: Int = 64
 
   /// Transfers that were admitted and found no room after all. They came before those in `waiting`.
-  var returned: FIFO<Transfer> = FIFO()
-  var waiting: FIFO<Transfer> = FIFO()
+  var returned: FIFO<Seat> = FIFO()
+  var waiting: FIFO<Seat> = FIFO()
   @exclusivity(unchecked) var waitingCount: Int = 0
   @exclusivity(unchecked) var transferCount: Int = 0
   @exclusivity(unchecked) var connectionCount: Int = 0
@@ -32,10 +32,10 @@ final class HostState {
     return group
   }
 
-  /// The transfer whose turn is next. Those that have left are dropped on the way.
-  func nextWaiting() -> Transfer? {
+  /// The seat whose turn is next. Those that have left are dropped on the way.
+  func nextWaiting() -> Seat? {
     while let first = returned.first ?? waiting.first {
-      if first.seat?.state == .waiting { return first }
+      if first.state == .waiting { return first }
       removeNextWaiting()
     }
     return nil

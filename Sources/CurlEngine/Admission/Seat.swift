@@ -1,22 +1,59 @@
-/// A transfer's place with its host, from the queue until its hop ends.
+import EndpointCore
+
+/// What the queue needs of a transfer.
+protocol SeatHolder: AnyObject {
+  /// Its turn has come, or the connection that it followed is ready or has failed.
+  func dispatch()
+  /// The connection that it follows has got to its handshake.
+  func openerDidStartHandshake(at now: Nanoseconds)
+}
+
+/// A transfer's place with its host, from the queue until its hop ends. `AdmissionQueue` changes its state.
 final class Seat {
   enum State {
-    case waiting, unplaced, opening, connected
+    case waiting, unplaced, opening, connected, left
   }
 
   let host: HostState
   let group: LaneGroup
+  /// Nil once it has left.
+  @exclusivity(unchecked) var holder: (any SeatHolder)?
+  @exclusivity(unchecked) var wantsOwnConnection: Bool
   @exclusivity(unchecked) var state: State = .waiting
   /// Whether it takes only a connection that nothing else is using.
   @exclusivity(unchecked) var isSolo: Bool = false
   /// Nil while it waits.
   @exclusivity(unchecked) var lane: Lane?
+  var isShakingHands: Bool = false
+  var isFollowing: Bool = false
+  var mayFollow: Bool = true
+
+  init(host: HostState, group: LaneGroup, holder: any SeatHolder, wantsOwnConnection: Bool) {
+    self.host = host
+    self.group = group
+    self.holder = holder
+    self.wantsOwnConnection = wantsOwnConnection
+  }
 
   /// Whether it was admitted to a connection of its own.
   var hasOwnConnection: Bool { isSolo || group.sharing == .never }
 
-  init(host: HostState, group: LaneGroup) {
-    self.host = host
-    self.group = group
+  /// Whether to wait for another transfer's handshake, as that connection may turn out to be shared.
+  ///
+  /// Curl can wait so too, but does not say that it does, and some versions forget to wake the waiters.
+  var shouldFollow: Bool {
+    state == .unplaced && !isSolo && group.sharing != .never && mayFollow && lane?.openers.isEmpty == false
+  }
+
+  /// Returns whether the opener has got to its handshake.
+  func follow() -> Bool {
+    lane?.followers.append(self)
+    isFollowing = true
+    return lane?.openers.first?.isShakingHands == true
+  }
+
+  func noteHandshake(at now: Nanoseconds) {
+    isShakingHands = true
+    for follower in lane?.followers ?? [] { follower.holder?.openerDidStartHandshake(at: now) }
   }
 }

@@ -2,7 +2,7 @@ import EndpointCore
 import Glibc
 
 /// What the engine knows of one of curl's connections, from its first request until its socket closes.
-final class Connection {
+final class Connection: CountedConnection {
   /// POLLRDHUP, which Glibc leaves out.
   private static let peerHungUp: Int16 = 0x2000
 
@@ -20,16 +20,11 @@ final class Connection {
   var hasAnsweredUpload: Bool = false
   /// The lane that opened it, if it is HTTP/2.
   weak var homeLane: Lane?
-  /// The lane that counts it as busy.
-  @exclusivity(unchecked) var lane: Lane?
-  @exclusivity(unchecked) var transferCount: Int = 0
   /// All that it has carried.
   @exclusivity(unchecked) var requestCount: Int = 0
   /// Its transfers by their HTTP/2 stream, where curl's trace shows that.
   @exclusivity(unchecked) var streams: [Int: Transfer] = [:]
   @exclusivity(unchecked) private(set) var liveness: Liveness
-  /// It may be dead, so its lane takes no new transfer until it stirs or is left.
-  private var isSuspect: Bool = false
   /// It takes no new transfer, however lively it is. The first that curl gives it when it is idle closes it.
   var isDraining: Bool = false
   var requiresHTTP1: Bool = false
@@ -49,8 +44,6 @@ final class Connection {
     self.tlsLayers = tlsLayers
     liveness = Liveness(at: openTime)
   }
-
-  var isIdle: Bool { transferCount == 0 }
 
   var wasCertificateRefused: Bool {
     tlsLayers.contains { $0.receivedAlert.map(TLSDiagnosis.isAboutOurCertificate) == true }
@@ -74,18 +67,6 @@ final class Connection {
   func noteInput(at now: Nanoseconds, in admission: AdmissionQueue) {
     liveness.noteInput(at: now)
     if !isDraining { setSuspect(false, in: admission) }
-  }
-
-  func setSuspect(_ isSuspect: Bool, in admission: AdmissionQueue) {
-    guard isSuspect != self.isSuspect, let lane else { return }
-    self.isSuspect = isSuspect
-    admission.update(lane) { lane.suspectCount += isSuspect ? 1 : -1 }
-  }
-
-  func stopCounting(in admission: AdmissionQueue) {
-    setSuspect(false, in: admission)
-    guard let lane = lane.take() else { return }
-    admission.update(lane) { lane.busyConnectionCount -= 1 }
   }
 
   private func isReady(for events: Int16) -> Bool {

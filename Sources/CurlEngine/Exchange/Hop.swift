@@ -44,8 +44,6 @@ struct Hop {
   var tlsLayers: [TLSWatcher] = []
   var handshakeBytes: Int = 0
   var connection: Connection?
-  var isFollowing: Bool = false
-  var mayFollow: Bool = true
 
   // The request
   /// Whether the server may have acted on it.

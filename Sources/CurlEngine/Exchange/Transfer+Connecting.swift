@@ -44,7 +44,9 @@ extension Transfer {
     guard SocketAddress.isConnected(socket) else { return }
     metrics.peerAddress = SocketAddress.peer(of: socket)?.description
     hop.fallbackTime = .max
-    enterHandshake(at: .now)
+    let now = Nanoseconds.now
+    enter(.handshaking, at: now)
+    seat?.noteHandshake(at: now)
   }
 
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
@@ -63,7 +65,7 @@ extension Transfer {
   /// The connection is ready, and the request is about to go. Returns whether it may.
   func curlWillSend(to peer: UnsafePointer<CChar>?, localPort: Int32) -> Bool {
     guard mayStartAgain() else { return false }
-    guard let easy = hop.easy else { return false }
+    guard let easy = hop.easy, let seat else { return false }
     easy.history.startCount += 1
     let peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
     let isReused = hop.sockets.isEmpty
@@ -75,7 +77,9 @@ extension Transfer {
       hop.failure = TransportError(
         kind: .resources, message: "libcurl gave a connection that the engine did not open")
     }
-    guard let connection, !isReused || (mayTake(connection) && !isStale(connection, in: easy.pool)) else {
+    guard let connection,
+      !isReused || (loop.admission.mayTake(connection, for: seat) && !isStale(connection, in: easy.pool))
+    else {
       hop.detour = .staleConnection
       easy.closeConnectionOnRemoval()
       return false

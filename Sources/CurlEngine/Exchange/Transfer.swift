@@ -77,7 +77,10 @@ final class Transfer: Scheduled, @unchecked Sendable {
   func enqueue() {
     do {
       _ = try loop.openPoller()
-      if try loop.admission.enter(self, at: makeSeat()) { dispatch() } else { reschedule() }
+      let seat = try makeSeat()
+      let isAdmitted = try loop.admission.enter(seat)
+      self.seat = seat
+      if isAdmitted { dispatch() } else { reschedule() }
     } catch {
       fail(error)
     }
@@ -85,7 +88,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
 
   /// Hands the transfer, which has been admitted to a lane, to curl.
   func dispatch() {
-    guard isRunning, let lane = seat?.lane, let choice = hop.choice else { return }
+    guard isRunning, let seat, let lane = seat.lane, let choice = hop.choice else { return }
     let now = Nanoseconds.now
     do {
       guard let pool = try loop.pools.pool(for: self, in: lane, by: choice, at: now) else {
@@ -97,7 +100,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
       } else if !lane.takesNewTransfers {
         return requeue()
       }
-      if lane.busyConnectionCount == 0 && shouldFollow { return follow() }
+      if lane.busyConnectionCount == 0 && seat.shouldFollow { return follow(in: seat) }
       if hop.addresses == nil { hop.addresses = choice.destination.fixedAddresses }
       if let fixed = choice.socksTarget?.fixedAddresses { hop.socksTargetAddresses = fixed }
       hop.easy = try pool.add(self)
@@ -114,12 +117,13 @@ final class Transfer: Scheduled, @unchecked Sendable {
       last.choice.route.isExclusive == isExclusive
     {
       hop.choice = last.choice
-      return Seat(host: host, group: last.group)
+      return Seat(host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection)
     }
     let choice = try RouteChoice(
       origin: request.url.origin, settings: settings, isExclusive: isExclusive, proxies: loop.proxies)
     hop.choice = choice
-    return Seat(host: host, group: host.group(for: choice))
+    return Seat(
+      host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection)
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
@@ -187,8 +191,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     let now = Nanoseconds.now
     life = .ended
     detach(at: now)
-    unseat(hasFailed: hasFailed)
-    loop.admission.leave(self)
+    if let seat = seat.take() { loop.admission.leave(seat, hasFailed: hasFailed) }
     loop.timers.remove(self)
     loop.transferDidEnd()
     updateMetrics(at: now)

@@ -39,7 +39,6 @@ final class EventLoop: @unchecked Sendable {
   private var peakTransferCount: Int = 0
   private var duePools: [ConnectionPool] = []
   private var workingPools: [ConnectionPool] = []
-  private var readyTransfers: FIFO<Transfer> = FIFO()
   private var answered: [Transfer] = []
 
   let timers: TimerHeap = TimerHeap()
@@ -91,9 +90,6 @@ final class EventLoop: @unchecked Sendable {
 
   /// Has curl act on a pool's timers and finished transfers before the round ends.
   func attend(to pool: ConnectionPool) { duePools.append(pool) }
-
-  /// Dispatches a transfer before the round ends, from outside curl's callbacks.
-  func dispatchLater(_ transfer: Transfer) { readyTransfers.append(transfer) }
 
   /// Wakes the transfer's caller, or its body's reader, at the end of the round.
   func wakeLater(_ transfer: Transfer) { answered.append(transfer) }
@@ -147,7 +143,7 @@ final class EventLoop: @unchecked Sendable {
     }
   }
 
-  private var isSettled: Bool { duePools.isEmpty && readyTransfers.isEmpty && !admission.mayAdmit }
+  private var isSettled: Bool { duePools.isEmpty && !admission.hasWork }
 
   private func goIdle() -> Bool {
     inbox.withLock { inbox in
@@ -172,7 +168,7 @@ final class EventLoop: @unchecked Sendable {
   }
 
   private func admitWaiting() {
-    while let transfer = readyTransfers.popFirst() ?? admission.nextAdmitted() { transfer.dispatch() }
+    while let seat = admission.nextAdmitted() { seat.holder?.dispatch() }
   }
 
   private func perform(_ command: Command) {
