@@ -22,7 +22,8 @@ final class PoolSet {
   {
     if let pool = lane.pool, pool.isUsable(at: now) { return pool }
     let route = choice.route
-    guard let current = try credentials.current(for: route, asking: transfer, at: now) else { return nil }
+    guard let current = try credentials.current(for: route, asking: transfer, on: transfer.loop, at: now)
+    else { return nil }
     for pool in pools[route] ?? [] where now >= pool.expiry || !pool.credentials.hasSameSnapshots(as: current)
     {
       pool.retire()
@@ -41,7 +42,7 @@ final class PoolSet {
       loop: transfer.loop)
     pools[route, default: []].append(pool)
     if [route.tls?.trust, route.proxy?.trust].contains(.dangerouslyAcceptAnyCertificate) {
-      transfer.warnings.append(
+      transfer.warn(
         "certificates are not being verified, starting with \(transfer.request.url.origin): anyone on the path can read and change this traffic"
       )
     }

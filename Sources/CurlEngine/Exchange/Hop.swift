@@ -25,8 +25,6 @@ struct Hop {
   var failure: TransportError?
 
   // Before the connection
-  var awaitedFiles: WatchedTLSFiles?
-  var checkedFiles: [WatchedTLSFiles] = []
   var addresses: [IPAddress]?
   var socksTargetAddresses: [IPAddress]?
   var wantedLookup: Transfer.Lookup?

@@ -4,7 +4,7 @@ import EndpointCore
 /// Finding addresses for curl, which never looks a name up itself.
 ///
 /// Curl is stopped when its cache lacks a name. The transfer then starts again, and brings the addresses along.
-extension Transfer {
+extension Transfer: LookupWaiter {
   /// Less would give up on addresses that are merely far away (RFC 8305 §5).
   private static let shortestTimeForAddress: Nanoseconds = .second / 10
 
@@ -39,12 +39,12 @@ extension Transfer {
     if lookup == .destination, let fixed = hop.choice?.destination.fixedAddresses {
       return didResolve(.success(fixed))
     }
-    loop.resolver.lookUp(host, family: settings.connection.family ?? .any, for: self)
+    loop.resolver.lookUp(question(about: host), for: self, on: loop)
   }
 
   func stopLookup() {
     guard let host = hop.runningLookup.take().flatMap(name) else { return }
-    loop.resolver.forget(self, host: host, family: settings.connection.family ?? .any)
+    loop.resolver.forget(self, asking: question(about: host), on: loop)
   }
 
   func didResolve(_ answer: Resolver.Answer) {
@@ -80,6 +80,10 @@ extension Transfer {
     let untriedCount = addresses.count { !hop.triedAddresses.contains($0) }
     let share = (clock.nextCheck - now) / Nanoseconds(untriedCount + 1)
     return min(longest, max(share, Self.shortestTimeForAddress))
+  }
+
+  private func question(about host: String) -> Resolver.Question {
+    Resolver.Question(host: host, family: settings.connection.family ?? .any)
   }
 
   private func missingLookup(_ lookup: Lookup) -> Lookup? {

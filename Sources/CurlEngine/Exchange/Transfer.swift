@@ -5,7 +5,7 @@ import Foundation
 ///
 /// Unchecked because it changes hands: the caller's task sets it up, the loop's queue alone uses it once it
 /// is submitted, and the task reads `outcome` and `warnings` after being resumed, when the loop is done with both.
-final class Transfer: Scheduled, @unchecked Sendable {
+final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   private enum Life {
     case new, cancelledEarly, running, ended
   }
@@ -20,11 +20,12 @@ final class Transfer: Scheduled, @unchecked Sendable {
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
   @exclusivity(unchecked) var hop: Hop = Hop()
   @exclusivity(unchecked) var seat: Seat?
+  @exclusivity(unchecked) var credentialWait: CredentialWait = CredentialWait()
 
   var caller: UnsafeContinuation<Void, Never>?
   var isCallerOnSharedPool: Bool = false
   var outcome: Result<TransportResponse, TransportError>?
-  var warnings: [String] = []
+  private(set) var warnings: [String] = []
   /// Set once a streamed response has been handed over. The ending then goes here.
   var pipe: BodyPipe?
   @exclusivity(unchecked) private var life: Life = .new
@@ -58,7 +59,11 @@ final class Transfer: Scheduled, @unchecked Sendable {
     return !request.isDeliveredInMemory
   }
 
+  var startTime: Nanoseconds { clock.startTime }
   var isRunning: Bool { life == .running }
+
+  /// The caller's task logs it, as the loop runs no user code.
+  func warn(_ message: String) { warnings.append(message) }
 
   func start() {
     guard life == .new else { return fail(.cancelled) }
@@ -144,7 +149,7 @@ final class Transfer: Scheduled, @unchecked Sendable {
     forgetSockets()
     hop.fallbackTime = .max
     hop.feed.take()?.cancel()
-    hop.awaitedFiles.take()?.forget(self)
+    credentialWait.cancel()?.forget(self)
     stopLookup()
     if clock.isPaused { setSocketPaused(false) }
     guard let easy = hop.easy.take() else { return }

@@ -1,11 +1,18 @@
 import EndpointCore
 import Foundation
 
+/// What the resolver needs of a transfer.
+protocol LookupWaiter: AnyObject {
+  /// Waiters get an answer in this order.
+  var startTime: Nanoseconds { get }
+  func didResolve(_ answer: Resolver.Answer)
+}
+
 /// Looks names up off the loop, once for all who ask at the same time.
 ///
 /// Curl's own resolver starts a thread for each request, and makes the loop wait for one that hangs.
-/// Curl still caches the answers, for a minute.
-final class Resolver {
+/// Curl still caches the answers, for a minute. Unchecked because the loop's queue guards it.
+final class Resolver: @unchecked Sendable {
   typealias Answer = Result<[IPAddress], LookupFailure>
 
   struct LookupFailure: Error {
@@ -13,49 +20,49 @@ final class Resolver {
     let isDescriptorShortage: Bool
   }
 
-  private struct Question: Hashable {
+  struct Question: Hashable {
     let host: String
     let family: ConnectionOptions.Family
   }
 
   private static let maxThreads: Int = 256
   /// Waiters by question. A question that is present has a thread or a place in the backlog.
-  private var waiters: [Question: [ObjectIdentifier: Transfer]] = [:]
+  private var waiters: [Question: [ObjectIdentifier: any LookupWaiter]] = [:]
   private var backlog: Set<Question> = []
   private var threadCount: Int = 0
 
-  func lookUp(_ host: String, family: ConnectionOptions.Family, for transfer: Transfer) {
-    let question = Question(host: host, family: family)
+  private let ask: @Sendable (Question) -> Answer
+
+  init(ask: @escaping @Sendable (Question) -> Answer = Resolver.askSystem) { self.ask = ask }
+
+  func lookUp(_ question: Question, for waiter: any LookupWaiter, on loop: any LoopQueue) {
     let isNew = waiters[question] == nil
-    waiters[question, default: [:]][ObjectIdentifier(transfer)] = transfer
+    waiters[question, default: [:]][ObjectIdentifier(waiter)] = waiter
     guard isNew else { return }
-    if threadCount < Self.maxThreads { start(question, on: transfer.loop) } else { backlog.insert(question) }
+    if threadCount < Self.maxThreads { start(question, on: loop) } else { backlog.insert(question) }
   }
 
-  func forget(_ transfer: Transfer, host: String, family: ConnectionOptions.Family) {
-    let question = Question(host: host, family: family)
-    waiters[question]?[ObjectIdentifier(transfer)] = nil
+  func forget(_ waiter: any LookupWaiter, asking question: Question, on loop: any LoopQueue) {
+    waiters[question]?[ObjectIdentifier(waiter)] = nil
     if waiters[question]?.isEmpty == true, backlog.remove(question) != nil { waiters[question] = nil }
   }
 
-  private func start(_ question: Question, on loop: EventLoop) {
+  private func start(_ question: Question, on loop: any LoopQueue) {
     threadCount += 1
-    Thread.detachNewThread {
-      let answer = Self.ask(question)
-      loop.submit(.run { loop.resolver.finish(question, with: answer, on: loop) })
+    Thread.detachNewThread { [ask] in
+      let answer = ask(question)
+      loop.run { self.finish(question, with: answer, on: loop) }
     }
   }
 
-  private func finish(_ question: Question, with answer: Answer, on loop: EventLoop) {
+  private func finish(_ question: Question, with answer: Answer, on loop: any LoopQueue) {
     threadCount -= 1
     if let next = backlog.popFirst() { start(next, on: loop) }
     let asked = waiters.removeValue(forKey: question) ?? [:]
-    for transfer in asked.values.sorted(by: { $0.clock.startTime < $1.clock.startTime }) {
-      transfer.didResolve(answer)
-    }
+    for waiter in asked.values.sorted(by: { $0.startTime < $1.startTime }) { waiter.didResolve(answer) }
   }
 
-  private static func ask(_ question: Question) -> Answer {
+  @Sendable static func askSystem(_ question: Question) -> Answer {
     var hints = addrinfo()
     hints.ai_family = question.family == .ipv4 ? AF_INET : question.family == .ipv6 ? AF_INET6 : AF_UNSPEC
     hints.ai_socktype = Int32(SOCK_STREAM.rawValue)

@@ -37,7 +37,9 @@ final class CredentialStore {
   init(environment: [String: String]) { self.environment = environment }
 
   /// Nil if files must be read first. The transfer is then dispatched again.
-  func current(for route: Route, asking transfer: Transfer, at now: Nanoseconds) throws(TransportError)
+  func current(
+    for route: Route, asking waiter: any CredentialWaiter, on loop: any LoopQueue, at now: Nanoseconds
+  ) throws(TransportError)
     -> Credentials?
   {
     var wanted: [(WritableKeyPath<Credentials, Credentials.Slot?>, TLSFileSnapshot.Source)] = []
@@ -54,8 +56,8 @@ final class CredentialStore {
     }
     var credentials = Credentials()
     for (slot, source) in wanted {
-      let watched = transfer.hop.checkedFiles.first { $0.reader.source == source } ?? watcher(of: source)
-      guard let snapshot = try watched.snapshot(for: transfer, at: now) else { return nil }
+      let watched = waiter.credentialWait.checkedFiles(of: source) ?? watcher(of: source)
+      guard let snapshot = try watched.snapshot(for: waiter, on: loop, at: now) else { return nil }
       credentials[keyPath: slot] = Credentials.Slot(watched: watched, snapshot: snapshot)
     }
     return credentials

@@ -19,7 +19,7 @@ final class WatchedTLSFiles: @unchecked Sendable {
   private var stamps: [FileStamp?]?
   private var checkTime: Nanoseconds = 0
   private var isChecking: Bool = false
-  private var waiters: [ObjectIdentifier: Transfer] = [:]
+  private var waiters: [ObjectIdentifier: any CredentialWaiter] = [:]
   private var warning: String?
   private(set) var lastUse: Nanoseconds = 0
 
@@ -31,23 +31,26 @@ final class WatchedTLSFiles: @unchecked Sendable {
   }
 
   /// Nil if the files must be looked at first. The transfer is then dispatched again.
-  func snapshot(for transfer: Transfer, at now: Nanoseconds) throws(TransportError) -> TLSFileSnapshot? {
+  func snapshot(for waiter: any CredentialWaiter, on loop: any LoopQueue, at now: Nanoseconds)
+    throws(TransportError) -> TLSFileSnapshot?
+  {
     lastUse = now
-    // A check that the request waited for is fresh for it, however long the disk took.
-    let age = transfer.hop.checkedFiles.contains { $0 === self } ? 0 : current == nil ? .max : now - checkTime
+    let age =
+      waiter.credentialWait.checkedFiles(of: reader.source) === self
+      ? 0 : current == nil ? .max : now - checkTime
     let mustWait = age >= Self.maxAge
-    if mustWait || age >= Self.refreshAge { check(on: transfer.loop, at: now) }
+    if mustWait || age >= Self.refreshAge { check(on: loop, at: now) }
     guard !mustWait else {
-      waiters[ObjectIdentifier(transfer)] = transfer
-      transfer.hop.awaitedFiles = self
+      waiters[ObjectIdentifier(waiter)] = waiter
+      waiter.credentialWait.begin(for: self)
       return nil
     }
-    if let warning = warning.take() { transfer.warnings.append(warning) }
+    if let warning = warning.take() { waiter.warn(warning) }
     guard let current else { throw failure ?? .tls(.unreadableFile, "the TLS files could not be read") }
     return current
   }
 
-  func forget(_ transfer: Transfer) { waiters[ObjectIdentifier(transfer)] = nil }
+  func forget(_ waiter: any CredentialWaiter) { waiters[ObjectIdentifier(waiter)] = nil }
 
   func noteHandshake(with snapshot: TLSFileSnapshot) { if snapshot === current { proven = snapshot } }
 
@@ -60,7 +63,7 @@ final class WatchedTLSFiles: @unchecked Sendable {
     return true
   }
 
-  private func check(on loop: EventLoop, at now: Nanoseconds) {
+  private func check(on loop: any LoopQueue, at now: Nanoseconds) {
     guard !isChecking else { return }
     isChecking = true
     WorkerExecutor.secrets.run { [reader, current, known = stamps] in
@@ -68,7 +71,7 @@ final class WatchedTLSFiles: @unchecked Sendable {
       let result =
         stamps == known ? nil : Result { () throws(TransportError) in try reader.read(replacing: current) }
       let isSettled = !stamps.contains { $0?.isRecent == true }
-      loop.submit(.run { self.finishCheck(result, stamps: isSettled ? stamps : nil, startedAt: now) })
+      loop.run { self.finishCheck(result, stamps: isSettled ? stamps : nil, startedAt: now) }
     }
   }
 
@@ -89,12 +92,11 @@ final class WatchedTLSFiles: @unchecked Sendable {
       (failure, self.stamps) = (error, nil)
     case nil: break
     }
-    let waiting = waiters.values.sorted { $0.clock.startTime < $1.clock.startTime }
+    let waiting = waiters.values.sorted { $0.startTime < $1.startTime }
     waiters = [:]
-    for transfer in waiting {
-      transfer.hop.awaitedFiles = nil
-      transfer.hop.checkedFiles.append(self)
-      transfer.dispatch()
+    for waiter in waiting {
+      waiter.credentialWait.finish()
+      waiter.dispatch()
     }
   }
 }
