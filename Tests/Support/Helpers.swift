@@ -183,6 +183,22 @@ public enum ThisProcess {
     setLimit(__RLIMIT_NPROC, to: count)
   }
 
+  /// Has each new thread ask for a stack that cannot be had. Unlike a limit, this works for any user.
+  public static func whileNoThreadCanStart(_ work: () -> Void) throws {
+    typealias SetDefault = @convention(c) (UnsafePointer<pthread_attr_t>) -> Int32
+    let setDefault = unsafeBitCast(
+      dlsym(dlopen(nil, RTLD_NOW), "pthread_setattr_default_np"), to: SetDefault.self)
+    func setStack(_ size: Int) throws {
+      var attributes = pthread_attr_t()
+      pthread_attr_init(&attributes)
+      pthread_attr_setstacksize(&attributes, size)
+      guard setDefault(&attributes) == 0 else { throw TestFailure("cannot set the size of stacks") }
+    }
+    try setStack(1 << 60)
+    work()
+    try setStack(8 << 20)
+  }
+
   /// A new folder that the present user may write to. The caller removes it.
   public static func ownFolder() throws -> URL {
     let url = URL(fileURLWithPath: "/dev/shm/endpoint-\(UUID().uuidString)", isDirectory: true)

@@ -53,9 +53,14 @@ extension Transfer: LookupWaiter {
     case (.resolving, .success(let addresses)):
       if lookup == .destination { hop.addresses = addresses } else { hop.socksTargetAddresses = addresses }
       dispatch()
-    case (.resolving, .failure(let failure)):
-      hop.isShortOfDescriptors = failure.isDescriptorShortage
-      let detail = "cannot resolve \(name(for: lookup) ?? "the host"): \(failure.reason)"
+    case (.resolving, .failure(.noThread)):
+      fail(
+        TransportError(
+          kind: .resources,
+          message: "cannot start a thread to look the host up. Raise the process's limit on threads."))
+    case (.resolving, .failure(.noAnswer(let reason, let isDescriptorShortage))):
+      hop.isShortOfDescriptors = isDescriptorShortage
+      let detail = "cannot resolve \(name(for: lookup) ?? "the host"): \(reason)"
       fail(classify(.curl(Int(CURLE_COULDNT_RESOLVE_HOST.rawValue), detail: detail)))
     case (.connecting, .success(let addresses)):
       let untried = addresses.filter { !hop.triedAddresses.contains($0) && settings.policy.allows($0) }

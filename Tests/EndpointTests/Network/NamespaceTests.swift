@@ -31,6 +31,22 @@ import Testing
       .notResponding, raw(at: url("10.77.0.2"), .init(proxy: .url(try ScriptedServer.deadURL()))))
   }
 
+  @Test func aLookupWithoutAThreadFailsOneLoad() async throws {
+    let server = try network.farServer { _, peer in peer.respond() }
+    await #expect(processExitsWith: .success) { [url = url("far.test", server.port) as URL?] in
+      let controller = client(url)
+      _ = try? await controller.load(raw(at: ScriptedServer.deadURL()))
+      ThisProcess.warmDispatchThreads()
+      try ThisProcess.whileNoThreadCanStart {
+        controller.load(raw(), synchronous: true) { result in
+          #expect(throws: TransportError.self) { try result.get() }
+          #expect("\(result)".contains("cannot start a thread"))
+        }
+      }
+      try await controller.load(raw())
+    }
+  }
+
   @Test func noRoute() async throws {
     for host in ["10.78.0.1", "[fd78::1]"] {
       #expect(try await expectFailure(.unreachable, raw(at: url(host))).description.contains("no route"))
