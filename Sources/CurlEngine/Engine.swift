@@ -39,7 +39,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     let transfer = try makeTransfer(for: request)
     if let body = request.body {
       let idleLimit = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
-      transfer.body = try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext)
+      transfer.sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext))
     }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {

@@ -1,4 +1,3 @@
-internal import CCurl
 import EndpointCore
 
 package enum NetworkState {
@@ -52,55 +51,5 @@ package struct FailureFacts {
   package init(_ cause: Cause, stage: PhaseClock.Stage) {
     self.cause = cause
     self.stage = stage
-  }
-}
-
-extension Transfer {
-  /// Gathers the facts, while the transfer still has its handle, and classifies them.
-  func classify(_ cause: FailureFacts.Cause) -> TransportError {
-    var facts = FailureFacts(cause, stage: clock.stage)
-    facts.spans = clock.spans
-    facts.isPausedByReader = clock.isPaused
-    facts.isWaitingForUploadSource = hop.isStarved && clock.stage == .sending
-    facts.attempt = request.attempt
-    facts.isIdempotent = request.method.isIdempotent
-    facts.requestHasLeft = hop.hasLeft
-    facts.isConnectionReused = hop.hasLeft && metrics.isConnectionReused
-    facts.isProxied = hop.choice?.route.proxy != nil
-    facts.handshakeBytes = hop.handshakeBytes
-    if hop.triedAddresses.isEmpty && !hop.hasLeft { facts.blockedAddress = hop.blockedAddress?.description }
-    facts.mayHaveDroppedEarlyAnswer = body != nil && CurlLibrary.version.mishandlesEarlyAnswers
-    facts.wasRefused = hop.wasRefused
-    facts.requiresHTTP1 = hop.connection?.requiresHTTP1 == true
-    facts.hadToShare =
-      hop.connection?.isHTTP2 == true && wantsOwnConnection && seat?.hasOwnConnection == false
-    if let easy = hop.easy {
-      facts.tunnelStatus = easy.info(CURLINFO_HTTP_CONNECTCODE)
-      facts.socksError = easy.info(CURLINFO_PROXY_ERROR)
-      facts.verifyResult = max(
-        easy.info(CURLINFO_SSL_VERIFYRESULT), easy.info(CURLINFO_PROXY_SSL_VERIFYRESULT))
-    }
-    let layers = hop.connection?.tlsLayers ?? hop.tlsLayers
-    facts.isProxysTLS =
-      hop.choice?.route.proxy?.origin.isSecure == true
-      && (layers.count == 1 || hop.easy?.info(CURLINFO_PROXY_SSL_VERIFYRESULT) ?? 0 > 1)
-    facts.receivedAlert = layers.lazy.compactMap(\.receivedAlert).first
-    if let error = layers.lazy.compactMap(\.verifyError).first {
-      facts.verifyResult = error
-      facts.didRefuseCertificate = true
-    }
-    guard clock.stage > .preparing else { return FailureClassifier.classify(facts) }
-    let peer = hop.hasLeft ? metrics.peerAddress.flatMap { IPAddress($0) } : nil
-    let addresses =
-      peer.map { [$0] } ?? (hop.triedAddresses.isEmpty ? hop.addresses ?? [] : hop.triedAddresses)
-    facts.isLocal =
-      hop.choice?.destination.isLocal == true || (!addresses.isEmpty && addresses.allSatisfy(\.isLoopback))
-    if case .curl(let code, _) = cause, FailureClassifier.mayHideShortage(code) {
-      facts.isShortOfDescriptors =
-        hop.isShortOfDescriptors
-        || (hop.triedAddresses.isEmpty || code > 7) && !NetworkProbe.hasSpareDescriptors
-    }
-    if !facts.isLocal { facts.network = NetworkProbe.state(tried: addresses) }
-    return FailureClassifier.classify(facts)
   }
 }

@@ -71,7 +71,7 @@ final class ConnectionPool: Scheduled {
 
   func transfers(on connection: Connection?) -> [Transfer] {
     guard let connection else { return [] }
-    return activeHandles.compactMap(\.transfer).filter { $0.hop.connection === connection }
+    return activeHandles.compactMap(\.transfer).filter { $0.connection === connection }
   }
 
   /// Whether curl has no transfer on it. Curl may have finished one that it has not yet told us of.
@@ -137,7 +137,7 @@ final class ConnectionPool: Scheduled {
   }
 
   func socketIsReady(_ socket: Int32, events: UInt32) {
-    if !loop.connecting.isEmpty { loop.connecting[socket]?.checkConnected(socket) }
+    if !loop.openers.isEmpty { loop.openers[socket]?.checkConnected(socket) }
     if route.multiplexes && events & EPOLLIN.rawValue != 0 {
       connections[socket: socket]?.noteInput(at: .now, in: loop.admission)
     }
@@ -163,7 +163,7 @@ final class ConnectionPool: Scheduled {
     else { return }
     let stuckSince = Nanoseconds.now - Self.stuckUploadTime
     for transfer in transfers(on: connection)
-    where !transfer.hop.isStarved && transfer.clock.lastActivity < stuckSince {
+    where !transfer.sending.isStarved && transfer.clock.lastActivity < stuckSince {
       transfer.endIfAnsweredWhole()
     }
   }
@@ -263,14 +263,14 @@ final class ConnectionPool: Scheduled {
     guard interest != CURL_POLL_REMOVE else { return poller.unwatch(socket, by: self) }
     let reads = interest & CURL_POLL_IN != 0 ? EPOLLIN.rawValue : 0
     poller.watch(socket, for: reads | (interest & CURL_POLL_OUT != 0 ? EPOLLOUT.rawValue : 0), by: self)
-    if !loop.connecting.isEmpty { loop.connecting[socket]?.checkConnected(socket) }
+    if !loop.openers.isEmpty { loop.openers[socket]?.checkConnected(socket) }
   }
 
   /// Curl closes each of the pool's sockets through this.
   static let onCloseSocket: curl_closesocket_callback = { context, socket in
     if let pool = pool(context) {
-      pool.loop.connecting.removeValue(forKey: socket)?.hop.handshakeBytes = Int(
-        clamping: ep_bytes_received(socket))
+      pool.loop.openers.removeValue(forKey: socket)?.connecting.noteClosing(
+        afterBytes: Int(clamping: ep_bytes_received(socket)))
       pool.connections[socket: socket]?.keepUnreadBytes()
       pool.connections.remove(socket: socket)?.stopCounting(in: pool.loop.admission)
       pool.poller.willClose(socket)

@@ -25,14 +25,14 @@ extension EasyHandle {
     configured.isTracing = false
     // A transfer that had to share after all has no connection to its name.
     if configured.opensNewConnection
-      != (transfer.hop.needsNewConnection && transfer.seat?.hasOwnConnection == true)
+      != (transfer.history.needsNewConnection && transfer.seat?.hasOwnConnection == true)
     {
       configured.opensNewConnection.toggle()
       try set(CURLOPT_FRESH_CONNECT, configured.opensNewConnection ? 1 : 0)
     }
-    let isPlainGet = transfer.request.method == .get && transfer.body == nil
+    let isPlainGet = transfer.request.method == .get && transfer.sending.body == nil
     if !isPlainGet || !configured.isPlainGet {
-      try setMethod(transfer.request.method, body: transfer.body)
+      try setMethod(transfer.request.method, body: transfer.sending.body)
       configured.headers = nil
     }
     if configured.headers != transfer.request.headers
@@ -41,7 +41,7 @@ extension EasyHandle {
       configured.decompresses = transfer.settings.decompresses
       configured.headerList = try StringList(
         try Self.headerLines(
-          transfer.request.headers, body: transfer.body, offersCodings: configured.decompresses))
+          transfer.request.headers, body: transfer.sending.body, offersCodings: configured.decompresses))
       try set(CURLOPT_HTTPHEADER, pointer: configured.headerList?.head)
       configured.headers = transfer.request.headers
       history.hasHostOrExpectHeader = ["Host", "Expect"].contains { transfer.request.headers[$0] != nil }
@@ -52,7 +52,7 @@ extension EasyHandle {
       configured.connectsSlowly = true
       try set(CURLOPT_CONNECTTIMEOUT_MS, Int(Int32.max))
     }
-    if transfer.hop.addresses != nil || transfer.hop.socksTargetAddresses != nil
+    if transfer.resolving.hasAddresses
       || configured.addressList != nil
     {
       try setAddresses(of: transfer)
@@ -71,7 +71,7 @@ extension EasyHandle {
   /// Joins the URL on the stack. Its parts hold no NUL, as `RequestURL` refuses one.
   private func setURL(of transfer: Transfer) throws(TransportError) {
     let (prefix, path, query) = (
-      transfer.hop.choice?.urlPrefix ?? "", transfer.request.url.path, transfer.request.url.query
+      transfer.choice?.urlPrefix ?? "", transfer.request.url.path, transfer.request.url.query
     )
     let size = prefix.utf8.count + path.utf8.count + (query?.utf8.count ?? 0) + 2
     let code = withUnsafeTemporaryAllocation(of: UInt8.self, capacity: size) { buffer in
@@ -161,8 +161,8 @@ extension EasyHandle {
       return "+\(target.host):\(target.port):" + addresses.map(\.bracketed).joined(separator: ",")
     }
     let lines = [
-      entry(transfer.hop.choice?.socksTarget, transfer.hop.socksTargetAddresses),
-      entry(transfer.hop.choice?.destination, transfer.hop.addresses),
+      entry(transfer.choice?.socksTarget, transfer.resolving.socksTargetAddresses),
+      entry(transfer.choice?.destination, transfer.resolving.addresses),
     ].compactMap { $0 }
     configured.addressList = lines.isEmpty ? nil : try StringList(lines)
     try set(CURLOPT_RESOLVE, pointer: configured.addressList?.head)

@@ -4,34 +4,14 @@ import Glibc
 
 /// From the name to a connection that is ready for the request.
 extension Transfer {
-  /// Makes the socket for curl, which would let children inherit it, after judging the address.
   func openSocket(to address: UnsafeMutablePointer<curl_sockaddr>) -> Int32 {
-    guard mayStartAgain(), claimNewConnection(), let easy = hop.easy else { return CURL_SOCKET_BAD }
-    let offset = MemoryLayout<curl_sockaddr>.offset(of: \.addr) ?? 0
-    let peer = IPAddress((UnsafeRawPointer(address) + offset).assumingMemoryBound(to: sockaddr.self))
-    if let peer {
-      guard settings.policy.allows(peer) else {
-        hop.blockedAddress = peer
-        return CURL_SOCKET_BAD
-      }
-      hop.triedAddresses.append(peer)
-    }
-    let socket = Glibc.socket(
-      address.pointee.family, address.pointee.socktype | Int32(SOCK_CLOEXEC.rawValue),
-      address.pointee.protocol)
-    guard socket >= 0 else {
-      if [EMFILE, ENFILE, ENOBUFS, ENOMEM].contains(errno) { hop.isShortOfDescriptors = true }
-      return CURL_SOCKET_BAD
-    }
-    easy.pool.poller.didOpen(socket)
     let now = Nanoseconds.now
-    hop.sockets.append(socket)
-    hop.lastOpenTime = now
-    hop.tlsLayers = []
-    loop.connecting[socket] = self
-    if hop.choice?.destination.needsLookup == true {
-      hop.fallbackTime = now + timeForNextAddress(at: now)
-    }
+    guard mayStartAgain(), claimNewConnection(), let easy,
+      let socket = connecting.openSocket(to: address, under: settings.policy, at: now)
+    else { return CURL_SOCKET_BAD }
+    easy.pool.poller.didOpen(socket)
+    loop.openers[socket] = self
+    if choice?.destination.needsLookup == true { connecting.fallBack(at: now + timeForNextAddress(at: now)) }
     if clock.stage == .connecting { reschedule() } else { enter(.connecting) }
     return socket
   }
@@ -39,11 +19,11 @@ extension Transfer {
   /// Curl has no callback between the TCP and the TLS handshakes, so the socket is asked.
   func checkConnected(_ socket: Int32) {
     guard clock.stage == .connecting,
-      request.url.origin.isSecure || hop.choice?.route.proxy?.origin.isSecure == true
+      request.url.origin.isSecure || choice?.route.proxy?.origin.isSecure == true
     else { return }
     guard SocketAddress.isConnected(socket) else { return }
     metrics.peerAddress = SocketAddress.peer(of: socket)?.description
-    hop.fallbackTime = .max
+    connecting.cancelFallback()
     let now = Nanoseconds.now
     enter(.handshaking, at: now)
     seat?.noteHandshake(at: now)
@@ -51,13 +31,14 @@ extension Transfer {
 
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
   func curlWillShakeHands(with context: OpenSSL.Object) -> Bool {
-    guard let pool = hop.easy?.pool else { return false }
+    guard let pool = easy?.pool else { return false }
     // With a quick server, curl may get through the whole handshake before it returns to the loop.
-    for socket in hop.sockets { checkConnected(socket) }
-    let isProxys = hop.tlsLayers.isEmpty && pool.route.proxy?.origin.isSecure == true
-    let watcher = TLSWatcher(watching: context, readsSocket: hop.tlsLayers.isEmpty, rounds: loop.rounds)
+    for socket in connecting.sockets { checkConnected(socket) }
+    let isProxys = connecting.tlsLayers.isEmpty && pool.route.proxy?.origin.isSecure == true
+    let watcher = TLSWatcher(
+      watching: context, readsSocket: connecting.tlsLayers.isEmpty, rounds: loop.rounds)
     guard let watcher else { return false }
-    hop.tlsLayers.append(watcher)
+    connecting.add(watcher)
     (isProxys ? pool.credentials.proxyTrust : pool.credentials.trust)?.snapshot.store?.install(in: context)
     return true
   }
@@ -65,22 +46,22 @@ extension Transfer {
   /// The connection is ready, and the request is about to go. Returns whether it may.
   func curlWillSend(to peer: UnsafePointer<CChar>?, localPort: Int32) -> Bool {
     guard mayStartAgain() else { return false }
-    guard let easy = hop.easy, let seat else { return false }
+    guard let easy, let seat else { return false }
     easy.history.startCount += 1
     let peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
-    let isReused = hop.sockets.isEmpty
+    let isReused = connecting.sockets.isEmpty
     let connection =
       isReused
       ? findConnection(in: easy.pool, localPort: localPort, peerAddress: peerAddress)
       : recordConnection(in: easy.pool, localPort: localPort, peerAddress: peerAddress)
     if connection == nil && !isReused {
-      hop.failure = TransportError(
+      failure = TransportError(
         kind: .resources, message: "libcurl gave a connection that the engine did not open")
     }
     guard let connection,
       !isReused || (loop.admission.mayTake(connection, for: seat) && !isStale(connection, in: easy.pool))
     else {
-      hop.detour = .staleConnection
+      detour = .staleConnection
       easy.closeConnectionOnRemoval()
       return false
     }
@@ -92,18 +73,14 @@ extension Transfer {
     metrics.isConnectionReused = isReused
     metrics.peerAddress = peerAddress
     if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }
-    hop.fallbackTime = .max
-    hop.hasLeft = true
-    if body != nil && connection.isHTTP2 == true && CurlLibrary.version.mishandlesEarlyAnswers {
+    connecting.cancelFallback()
+    history.noteSending()
+    if sending.body != nil && connection.isHTTP2 == true && CurlLibrary.version.mishandlesEarlyAnswers {
       // Curl reads between the headers and the body. A small body that is out before any answer is safe.
       connection.tlsLayers.first?.postponeReading()
     }
-    if case .produced = body {
-      enter(.sending)
-    } else {
-      hop.bytesSent = body?.length ?? 0
-      enter(.waiting)
-    }
+    sending.noteHeadersSent()
+    enter(sending.isProduced ? .sending : .waiting)
     return true
   }
 
@@ -121,17 +98,19 @@ extension Transfer {
     defer { forgetSockets() }
     pool.credentials.noteHandshake()
     let isTCP = settings.unixSocket == nil
-    let winner = hop.sockets.last {
-      loop.connecting[$0] === self && (!isTCP || SocketAddress.localPort(of: $0) == localPort)
+    let winner = connecting.sockets.last {
+      loop.openers[$0] === self && (!isTCP || SocketAddress.localPort(of: $0) == localPort)
     }
     guard let winner else { return nil }
     let connection = Connection(
-      socket: winner, openTime: hop.lastOpenTime, localPort: isTCP ? localPort : 0, peerAddress: peerAddress,
+      socket: winner, openTime: connecting.lastOpenTime, localPort: isTCP ? localPort : 0,
+      peerAddress: peerAddress,
       origin: request.url.origin,
-      tlsLayers: hop.tlsLayers)
+      tlsLayers: connecting.tlsLayers)
     pool.connections.insert(connection)
     let route = pool.route
-    connection.isHTTP2 = route.tls == nil ? route.isCleartextHTTP2 : hop.tlsLayers.last?.didAgreeOnHTTP2
+    connection.isHTTP2 =
+      route.tls == nil ? route.isCleartextHTTP2 : connecting.tlsLayers.last?.didAgreeOnHTTP2
     if connection.isHTTP2 == true { connection.homeLane = seat?.lane }
     connection.homeLane?.openConnectionCount += 1
     seat?.group.noteConnection(isHTTP2: connection.isHTTP2 == true)
@@ -147,8 +126,6 @@ extension Transfer {
   }
 
   func forgetSockets() {
-    guard !hop.sockets.isEmpty else { return }
-    for socket in hop.sockets where loop.connecting[socket] === self { loop.connecting[socket] = nil }
-    hop.sockets = []
+    for socket in connecting.takeSockets() where loop.openers[socket] === self { loop.openers[socket] = nil }
   }
 }

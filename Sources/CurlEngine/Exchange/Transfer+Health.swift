@@ -6,7 +6,7 @@ extension Transfer {
   ///
   /// If no other could be opened, a quiet connection is better than none.
   func suspectConnection() {
-    guard let connection = hop.connection, connection.transferCount > 1, let seat,
+    guard let connection, connection.transferCount > 1, let seat,
       loop.admission.canReplaceConnection(of: seat.host)
     else { return }
     connection.setSuspect(true, in: loop.admission)
@@ -14,7 +14,7 @@ extension Transfer {
 
   /// Stopping a stream that may have frames in flight must not add up to the end of a shared connection.
   func drainConnectionIfAtRisk(at now: Nanoseconds) {
-    guard CurlLibrary.nghttp2Version.punishesLateFrames, let connection = hop.connection,
+    guard CurlLibrary.nghttp2Version.punishesLateFrames, let connection,
       connection.isHTTP2 == true,
       now - clock.lastActivity < .second
     else { return }

@@ -4,118 +4,91 @@ import Foundation
 
 /// Taking the response from curl, into memory or a pipe.
 extension Transfer {
-  private static let tinyChunkBytes: Int = 256
-
   /// Returns whether curl should go on.
   func curlDidReceive(headerLine line: UnsafeBufferPointer<UInt8>) -> Bool {
-    let wasComplete = hop.head.isComplete
+    let wasComplete = receiving.head.isComplete
     do {
-      try hop.head.take(line, limit: settings.maxHeaderBytes)
-      guard hop.head.hasFinalStatus, !wasComplete else { return true }
+      try receiving.take(headerLine: line, limit: settings.maxHeaderBytes)
+      guard receiving.head.hasFinalStatus, !wasComplete else { return true }
       if clock.stage != .receiving {
         enter(.receiving)
         // Curl also reads when the loop has not seen the socket stir.
-        hop.connection?.noteInput(at: clock.lastActivity, in: loop.admission)
+        connection?.noteInput(at: clock.lastActivity, in: loop.admission)
       }
-      if hop.head.isComplete { try headDidComplete() }
+      if receiving.head.isComplete { try headDidComplete() }
       return true
     } catch {
-      hop.failure = error
+      failure = error
       return false
     }
   }
 
   private func headDidComplete() throws(TransportError) {
-    let status = hop.head.status
-    metrics.httpVersion = hop.head.version
-    if let connection = hop.connection, connection.isHTTP2 == nil, let lane = seat?.lane {
-      connection.isHTTP2 = hop.head.version == .http2
-      loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: hop.head.version == .http2) }
+    let status = receiving.head.status
+    metrics.httpVersion = receiving.head.version
+    if let connection, connection.isHTTP2 == nil, let lane = seat?.lane {
+      connection.isHTTP2 = receiving.head.version == .http2
+      loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: receiving.head.version == .http2) }
     }
-    if case .produced = body, hop.head.version == .http2 { hop.connection?.hasAnsweredUpload = true }
-    if status == 407, !request.url.origin.isSecure, hop.choice?.route.proxy?.speaksHTTP == true {
+    if sending.isProduced, receiving.head.version == .http2 { connection?.hasAnsweredUpload = true }
+    if status == 407, !request.url.origin.isSecure, choice?.route.proxy?.speaksHTTP == true {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
     }
-    var plan = settings.bodyRules.plan(for: request, status: status, headers: hop.head.headers)
-    if hop.head.hasContentEncoding && settings.decompresses && !hop.head.headers.contentCodings.isEmpty {
+    var plan = settings.bodyRules.plan(for: request, status: status, headers: receiving.head.headers)
+    if receiving.head.hasContentEncoding && settings.decompresses
+      && !receiving.head.headers.contentCodings.isEmpty
+    {
       plan = plan.beforeDecoding
     }
-    hop.plan = plan
-    if plan.isStreamed {
-      openPipe()
-    } else {
-      hop.collector = BodyCollector(plan, announcedLength: hop.head.contentLength)
-    }
-  }
-
-  private func openPipe() {
-    // A load into memory may share its connection, and so must never pause. Its plan bounds it.
-    let pipe = BodyPipe(
-      capacity: request.isDeliveredInMemory ? .max : request.context.isDownload ? 448 << 10 : 256 << 10,
-      onDrain: { self.loop.submit(.resume(self)) },
-      onAbandon: { self.loop.submit(.cancel(self)) })
+    receiving.beginBody(by: plan, into: plan.isStreamed ? makePipe() : nil)
+    guard let pipe = receiving.pipe else { return }
     updateMetrics(at: .now)
     var response = makeResponse()
     response.stream = TransportBody(reader: BodyReader(pipe))
-    (self.pipe, outcome) = (pipe, .success(response))
-    wakeLater()
+    handOver(.success(response))
+  }
+
+  private func makePipe() -> BodyPipe {
+    // A load into memory may share its connection, and so must never pause. Its plan bounds it.
+    BodyPipe(
+      capacity: request.isDeliveredInMemory ? .max : request.context.isDownload ? 448 << 10 : 256 << 10,
+      onDrain: { self.loop.submit(.resume(self)) },
+      onAbandon: { self.loop.submit(.cancel(self)) })
   }
 
   /// Returns what curl's write callback should.
   func curlDidReceive(body bytes: UnsafeBufferPointer<UInt8>) -> Int {
-    if bytes.count < Self.tinyChunkBytes, yieldsAtTinyChunk() { return EP_WRITE_PAUSE }
-    let total = hop.bytesReceived + bytes.count
-    // Curl passes a cut-off header line on as if it were the body.
-    guard let plan = hop.plan else { return bytes.count }
+    let verdict: Receiving.Verdict
     do {
-      guard try hop.collector?.append(bytes) != false else {
-        hop.bytesReceived = plan.limit
-        return truncate()
-      }
+      verdict = try receiving.take(body: bytes, in: loop.rounds)
     } catch {
-      return refuse(error)
+      failure = error
+      return EP_WRITE_ERROR
     }
-    if let pipe {
-      guard total <= plan.limit else { return refuse(plan.tooLarge) }
-      guard pipe.offer(bytes) == .taken else {
-        clock.setPaused(true, at: .now)
-        setSocketPaused(true)
-        return EP_WRITE_PAUSE
-      }
-      wakeLater()
+    switch verdict {
+    case .cut:
+      return EP_WRITE_ERROR
+    case .yields:
+      loop.submit(.resume(self))
+      return EP_WRITE_PAUSE
+    case .full:
+      clock.setPaused(true, at: .now)
+      setSocketPaused(true)
+      return EP_WRITE_PAUSE
+    case .taken:
+      if receiving.pipe != nil { wakeLater() }
+      if sending.isProduced { keepReadingWhileStarved() }
+      easy?.pool.noteProgress()
+      clock.noteBytes(bytes.count, at: .now)
+      return bytes.count
     }
-    hop.bytesReceived = total
-    if body != nil { keepReadingWhileStarved() }
-    hop.easy?.pool.noteProgress()
-    clock.noteBytes(bytes.count, at: .now)
-    return bytes.count
-  }
-
-  /// Curl takes in up to a hundred buffers at a time, which may be a million calls. HTTP/2 has `TLSWatcher`.
-  private func yieldsAtTinyChunk() -> Bool {
-    guard hop.head.version != .http2 else { return false }
-    hop.tinyChunks.spend(1, in: loop.rounds)
-    guard hop.tinyChunks.isSpent(in: loop.rounds) else { return false }
-    hop.isYielding = true
-    loop.submit(.resume(self))
-    return true
   }
 
   /// Holds the socket's input back from a libcurl that would read on while it is paused.
   func setSocketPaused(_ isPaused: Bool) {
-    guard CurlLibrary.version.readsWhilePaused, let connection = hop.connection, connection.isHTTP2 != true,
+    guard CurlLibrary.version.readsWhilePaused, let connection, connection.isHTTP2 != true,
       !connection.isClosed
     else { return }
-    hop.easy?.pool.poller.setIgnoresInput(isPaused, on: connection.socket)
-  }
-
-  private func truncate() -> Int {
-    hop.isTruncated = true
-    return EP_WRITE_ERROR
-  }
-
-  private func refuse(_ error: TransportError) -> Int {
-    hop.failure = error
-    return EP_WRITE_ERROR
+    easy?.pool.poller.setIgnoresInput(isPaused, on: connection.socket)
   }
 }

@@ -6,15 +6,15 @@ extension Transfer {
   /// Curl is about to open a socket or to send. Returns whether it may.
   func mayStartAgain() -> Bool {
     // After a 417 it would do so although there is an answer, with the same header, up to 30 times.
-    guard hop.failure == nil, hop.detour == nil, !hop.head.isComplete else { return false }
-    guard hop.connection != nil else { return true }
+    guard failure == nil, detour == nil, !receiving.head.isComplete else { return false }
+    guard connection != nil else { return true }
     guard let detour = noteLoss() else {
-      hop.failure = classify(.connectionLost)
+      failure = classify(.connectionLost)
       return false
     }
     // Left to itself, curl also obeys a demand for HTTP/1.1. A refused POST needs a handle with no history.
-    guard case .lostConnection(needsNew: false) = detour, request.method.isIdempotent else {
-      hop.detour = detour
+    guard !history.needsNewConnection, request.method.isIdempotent else {
+      self.detour = detour
       return false
     }
     leaveConnection()
@@ -22,60 +22,46 @@ extension Transfer {
   }
 
   /// Curl gives up on some dead connections that it could have left for another, above all shared ones.
-  func detourAfterFailure(_ code: CURLcode) -> Hop.Detour? {
-    guard let connection = hop.connection, hop.head.isEmpty else { return nil }
+  func detourAfterFailure(_ code: CURLcode) -> Detour? {
+    guard let connection, receiving.head.isEmpty else { return nil }
     let isLost =
       connection.requestCount > 1 && isConnectionFault(code)
       && (code != CURLE_HTTP2_STREAM || connection.isClosed)
-    return isLost || hop.wasRefused ? noteLoss() : nil
+    return isLost || history.wasRefused ? noteLoss() : nil
   }
 
-  func take(_ detour: Hop.Detour) {
-    detach(stopsLiveStream: false)
-    hop.bytesSent = 0
-    hop.isStarved = false
+  func take(_ detour: Detour) {
+    detach(because: .lost)
+    sending.rewind()
+    sending.resume()
     switch detour {
     case .staleConnection: dispatch()
     case .noConnection: awaitConnection()
-    case .lostConnection(let needsNew):
-      hop.needsNewConnection = needsNew
-      requeue()
+    case .lostConnection: requeue()
     }
   }
 
   func curlDidTrace(_ line: TraceLine) {
-    guard let connection = hop.connection else { return }
+    guard let connection else { return }
     switch line {
     case .opened(let stream):
-      hop.stream = stream
+      self.stream = stream
       connection.streams[stream] = self
-    case .refused: hop.wasRefused = hop.head.isEmpty
+    case .refused: history.noteRefusal(receiving.head.isEmpty)
     case .http1Required: connection.requiresHTTP1 = true
-    case .ended(let stream): connection.streams[stream]?.hop.streamEnding = .ended
-    case .resetWithoutError(let stream):
-      if let owner = connection.streams[stream], owner.hop.streamEnding == nil {
-        owner.hop.streamEnding = .reset
-      }
+    case .ended(let stream): connection.streams[stream]?.receiving.note(.ended)
+    case .resetWithoutError(let stream): connection.streams[stream]?.receiving.note(.reset)
     }
   }
 
   /// Nil if the request must not go out again.
-  private func noteLoss() -> Hop.Detour? {
-    // At the cap it must go on sharing. A server that keeps closing crowded connections is no fault of its own.
-    let hadToShare = hop.needsNewConnection && seat?.hasOwnConnection == false
-    if hadToShare && hop.excusedLossCount < RepeatRule.maxExcusedLosses {
-      hop.excusedLossCount += 1
-    } else {
-      hop.lossCount += 1
-    }
-    if hop.wasRefused && !request.method.isIdempotent { hop.hasLeft = false }
-    let connection = hop.connection
+  private func noteLoss() -> Detour? {
+    let isIdempotent = request.method.isIdempotent
+    let verdict = history.noteLoss(
+      isIdempotent: isIdempotent, canResendBody: canResendBody, wasShared: seat?.hasOwnConnection == false)
     // Another connection would fare no better.
-    if connection?.wasCertificateRefused == true { return nil }
-    if connection?.requiresHTTP1 == true && !request.method.isIdempotent { return nil }
-    let verdict = RepeatRule.verdict(
-      isIdempotent: request.method.isIdempotent, wasRefused: hop.wasRefused,
-      canResendBody: hop.feed == nil || request.body?.isOneShot == false, lossCount: hop.lossCount)
-    return verdict == .giveUp ? nil : .lostConnection(needsNew: verdict == .sendOnNewConnection)
+    let isFutile =
+      connection?.wasCertificateRefused == true || (connection?.requiresHTTP1 == true && !isIdempotent)
+    return verdict == .giveUp || isFutile ? nil : .lostConnection
   }
 }

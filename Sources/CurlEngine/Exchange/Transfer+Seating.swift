@@ -5,7 +5,7 @@ extension Transfer: SeatHolder {
   /// A server that closes a shared connection turns some of its requests away, and curl often cannot tell that
   /// from losing them. The first request on an idle connection is never among those.
   var wantsOwnConnection: Bool {
-    hop.needsNewConnection
+    history.needsNewConnection
       || (!request.method.isIdempotent && settings.connection.multiplexesAllMethods != true)
   }
 
@@ -23,7 +23,7 @@ extension Transfer: SeatHolder {
   func claimNewConnection() -> Bool {
     guard let seat else { return false }
     if loop.admission.claimNewConnection(for: seat) { return true }
-    hop.detour = .noConnection
+    detour = .noConnection
     return false
   }
 
@@ -47,17 +47,16 @@ extension Transfer: SeatHolder {
 
   func take(_ connection: Connection) {
     guard let seat else { return }
-    hop.connection = connection
+    self.connection = connection
     connection.requestCount += 1
-    hop.wasRefused = false
-    hop.streamEnding = nil
+    receiving.noteNewStream()
     if connection.isHTTP2 == true && seat.group.sharing == .never { seat.group.noteConnection(isHTTP2: true) }
     loop.admission.take(connection, for: seat)
   }
 
   func leaveConnection() {
-    guard let connection = hop.connection.take(), let seat else { return }
-    if let stream = hop.stream.take() { connection.streams[stream] = nil }
+    guard let connection = connection.take(), let seat else { return }
+    if let stream = stream.take() { connection.streams[stream] = nil }
     loop.admission.release(connection, from: seat)
   }
 }

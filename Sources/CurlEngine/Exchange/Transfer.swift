@@ -6,6 +6,15 @@ import Foundation
 /// Unchecked because it changes hands: the caller's task sets it up, the loop's queue alone uses it once it
 /// is submitted, and the task reads `outcome` and `warnings` after being resumed, when the loop is done with both.
 final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
+  enum Detachment {
+    /// Curl itself ended the transfer, with success.
+    case finished
+    /// The server or the connection ended it, and it will go out again.
+    case lost
+    /// We stop it, perhaps with frames in flight.
+    case stopped
+  }
+
   private enum Life {
     case new, cancelledEarly, running, ended
   }
@@ -15,19 +24,34 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   let total: Nanoseconds
   let request: TransportRequest
   let settings: TransferSettings
-  @exclusivity(unchecked) var body: OutgoingBody?
   @exclusivity(unchecked) var clock: PhaseClock
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
-  @exclusivity(unchecked) var hop: Hop = Hop()
-  @exclusivity(unchecked) var seat: Seat?
-  @exclusivity(unchecked) var credentialWait: CredentialWait = CredentialWait()
 
+  // The parts, in the order of a hop. Each keeps its own state, and the extension of its name drives it.
+  @exclusivity(unchecked) var credentialWait: CredentialWait = CredentialWait()
+  @exclusivity(unchecked) var resolving: Resolving = Resolving()
+  @exclusivity(unchecked) var connecting: Connecting = Connecting()
+  @exclusivity(unchecked) var sending: Sending = Sending(nil)
+  @exclusivity(unchecked) var history: SendHistory = SendHistory()
+  @exclusivity(unchecked) var receiving: Receiving = Receiving()
+
+  // Where it is.
+  @exclusivity(unchecked) private(set) var choice: RouteChoice?
+  @exclusivity(unchecked) private(set) var seat: Seat?
+  @exclusivity(unchecked) private(set) var easy: EasyHandle?
+  @exclusivity(unchecked) var connection: Connection?
+  /// Its HTTP/2 stream, where curl's trace shows that.
+  @exclusivity(unchecked) var stream: Int?
+
+  // Why one of our callbacks has stopped curl.
+  @exclusivity(unchecked) var failure: TransportError?
+  @exclusivity(unchecked) var detour: Detour?
+
+  // The way back to the caller.
   var caller: UnsafeContinuation<Void, Never>?
   var isCallerOnSharedPool: Bool = false
   var outcome: Result<TransportResponse, TransportError>?
   private(set) var warnings: [String] = []
-  /// Set once a streamed response has been handed over. The ending then goes here.
-  var pipe: BodyPipe?
   @exclusivity(unchecked) private var life: Life = .new
   private var isAwaitingWake: Bool = false
 
@@ -55,7 +79,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   /// A transfer that may pause gets a connection of its own.
   var mayPause: Bool {
-    if case .produced = body { return request.body?.isStreamed == true || !request.isDeliveredInMemory }
+    if sending.isProduced { return request.body?.isStreamed == true || !request.isDeliveredInMemory }
     return !request.isDeliveredInMemory
   }
 
@@ -75,7 +99,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     // The task's handler can run before the task has submitted the transfer.
     if life == .new { life = .cancelledEarly }
     guard life == .running else { return }
-    if hop.connection?.liveness.isLongSilent(at: .now) == true { suspectConnection() }
+    if connection?.liveness.isLongSilent(at: .now) == true { suspectConnection() }
     fail(.cancelled)
   }
 
@@ -93,7 +117,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   /// Hands the transfer, which has been admitted to a lane, to curl.
   func dispatch() {
-    guard isRunning, let seat, let lane = seat.lane, let choice = hop.choice else { return }
+    guard isRunning, let seat, let lane = seat.lane, let choice else { return }
     let now = Nanoseconds.now
     do {
       guard let pool = try loop.pools.pool(for: self, in: lane, by: choice, at: now) else {
@@ -106,9 +130,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
         return requeue()
       }
       if lane.busyConnectionCount == 0 && seat.shouldFollow { return follow(in: seat) }
-      if hop.addresses == nil { hop.addresses = choice.destination.fixedAddresses }
-      if let fixed = choice.socksTarget?.fixedAddresses { hop.socksTargetAddresses = fixed }
-      hop.easy = try pool.add(self)
+      resolving.adoptFixedAddresses(of: choice)
+      easy = try pool.add(self)
       if clock.stage != .connecting { enter(.connecting, at: now) }
     } catch {
       fail(error)
@@ -121,12 +144,12 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     if let last = host.lastRoute, last.choice.settings === settings,
       last.choice.route.isExclusive == isExclusive
     {
-      hop.choice = last.choice
+      choice = last.choice
       return Seat(host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection)
     }
     let choice = try RouteChoice(
       origin: request.url.origin, settings: settings, isExclusive: isExclusive, proxies: loop.proxies)
-    hop.choice = choice
+    self.choice = choice
     return Seat(
       host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection)
   }
@@ -136,29 +159,29 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     reschedule()
   }
 
-  func reschedule() { loop.timers.schedule(self, noLaterThan: min(clock.nextCheck, hop.fallbackTime)) }
+  func reschedule() { loop.timers.schedule(self, noLaterThan: min(clock.nextCheck, connecting.fallbackTime)) }
 
   override func timerFired(at now: Nanoseconds) {
     if let phase = clock.expiredPhase(at: now) { return timeOut(phase) }
-    if hop.fallbackTime <= now { seekOtherAddresses() }
+    if connecting.fallbackTime <= now { seekOtherAddresses() }
     if isRunning { reschedule() }
   }
 
   /// Takes the transfer back from curl and from whatever else it waits for. It keeps its slot.
-  func detach(at now: Nanoseconds = .now, stopsLiveStream: Bool = true) {
+  func detach(because reason: Detachment = .stopped, at now: Nanoseconds = .now) {
     forgetSockets()
-    hop.fallbackTime = .max
-    hop.feed.take()?.cancel()
+    connecting.cancelFallback()
+    sending.stopSource()
     credentialWait.cancel()?.forget(self)
     stopLookup()
     if clock.isPaused { setSocketPaused(false) }
-    guard let easy = hop.easy.take() else { return }
+    guard let easy = easy.take() else { return }
     // Curl would keep an HTTP/2 connection that may be hung, and whose server may not hear of the end.
-    if !hop.didFinishCleanly && hop.hasLeft && hop.connection?.transferCount == 1 {
+    if reason != .finished && history.hasLeft && connection?.transferCount == 1 {
       easy.closeConnectionOnRemoval()
     }
-    if stopsLiveStream && !hop.didFinishCleanly { drainConnectionIfAtRisk(at: now) }
-    let connection = hop.connection
+    if reason == .stopped { drainConnectionIfAtRisk(at: now) }
+    let connection = connection
     leaveConnection()
     easy.pool.remove(easy, at: now)
     if let connection { easy.pool.readOnIfUnfinished(connection) }
@@ -166,7 +189,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   func fail(_ error: TransportError) {
     guard life != .ended else { return }
-    var error = error.sent(hop.hasLeft)
+    var error = error.sent(history.hasLeft)
     error.metrics = end(hasFailed: error.kind != .cancelled)
     deliver(.failure(error))
   }
@@ -178,9 +201,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   func makeResponse() -> TransportResponse {
-    var response = TransportResponse(
-      statusCode: hop.head.status, headers: hop.head.headers, body: hop.collector?.data ?? Data())
-    response.isTruncated = hop.isTruncated
+    var response = receiving.makeResponse()
     response.metrics = metrics
     return response
   }
@@ -188,8 +209,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func updateMetrics(at now: Nanoseconds) {
     clock.enter(clock.stage, at: now)
     metrics.spans = clock.spans
-    metrics.bytesSent = hop.bytesSent
-    metrics.bytesReceived = Int64(hop.bytesReceived)
+    metrics.bytesSent = sending.byteCount
+    metrics.bytesReceived = Int64(receiving.byteCount)
   }
 
   private func end(hasFailed: Bool) -> TransferMetrics {
@@ -204,12 +225,13 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   private func deliver(_ result: Result<TransportResponse, TransportError>) {
-    // The pipe's callbacks hold this transfer, so it lets go of the pipe.
-    guard let pipe = pipe.take() else {
-      outcome = result
-      return wakeLater()
-    }
+    guard let pipe = receiving.takePipe() else { return handOver(result) }
     pipe.finish(result.map { $0.metrics })
+  }
+
+  func handOver(_ result: Result<TransportResponse, TransportError>) {
+    outcome = result
+    wakeLater()
   }
 
   func wakeLater() {
@@ -220,7 +242,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   /// A caller on the shared pool is added to `batch` instead of being resumed.
   func wake(batching batch: inout [UnsafeContinuation<Void, Never>]) {
     isAwaitingWake = false
-    pipe?.flush()
+    receiving.pipe?.flush()
     guard let caller = caller.take() else { return }
     if isCallerOnSharedPool { batch.append(caller) } else { caller.resume() }
   }

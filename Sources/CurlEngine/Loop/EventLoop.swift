@@ -47,8 +47,8 @@ final class EventLoop: @unchecked Sendable {
   let pools: PoolSet
   let resolver: Resolver = Resolver()
   let proxies: ProxyEnvironment
-  /// Sockets on their way to carrying a request.
-  var connecting: [Int32: Transfer] = [:]
+  /// The transfers of the sockets that are on their way to carrying a request.
+  var openers: [Int32: Transfer] = [:]
   var statistics: TransportStatistics = TransportStatistics()
 
   init(limits: ConnectionLimits, environment: [String: String]) {
