@@ -19,6 +19,15 @@ final class EventLoop: @unchecked Sendable {
     case awaitClosing(CheckedContinuation<Void, Never>)
   }
 
+  private struct LoopState {
+    let timers: TimerHeap = TimerHeap()
+    let rounds: RoundCounter = RoundCounter()
+    let resolver: Resolver = Resolver()
+    let admission: AdmissionQueue
+    let pools: PoolSet
+    let proxies: ProxyEnvironment
+  }
+
   private struct Inbox {
     var commands: [Command] = []
     /// Whether a turn is running or queued, and so will see a new command without a wake-up.
@@ -41,20 +50,36 @@ final class EventLoop: @unchecked Sendable {
   private var workingPools: [ConnectionPool] = []
   private var answered: [Transfer] = []
 
-  let timers: TimerHeap = TimerHeap()
-  let rounds: RoundCounter = RoundCounter()
-  let admission: AdmissionQueue
-  let pools: PoolSet
-  let resolver: Resolver = Resolver()
-  let proxies: ProxyEnvironment
+  private let state: LoopState
+
+  // All that the loop owns is reached through these, which check in a debug build that the caller is on it.
+  var timers: TimerHeap { checkedState.timers }
+  var rounds: RoundCounter { checkedState.rounds }
+  var admission: AdmissionQueue { checkedState.admission }
+  var pools: PoolSet { checkedState.pools }
+  var resolver: Resolver { checkedState.resolver }
+  var proxies: ProxyEnvironment { checkedState.proxies }
   /// The transfers of the sockets that are on their way to carrying a request.
-  var openers: [Int32: Transfer] = [:]
-  var statistics: TransportStatistics = TransportStatistics()
+  var openers: [Int32: Transfer] = [:] { didSet { assertIsCurrent() } }
+  var statistics: TransportStatistics = TransportStatistics() { didSet { assertIsCurrent() } }
 
   init(limits: ConnectionLimits, environment: [String: String]) {
-    admission = AdmissionQueue(limits: limits)
-    pools = PoolSet(limits: limits, environment: environment)
-    proxies = ProxyEnvironment(environment)
+    state = LoopState(
+      admission: AdmissionQueue(limits: limits), pools: PoolSet(limits: limits, environment: environment),
+      proxies: ProxyEnvironment(environment))
+  }
+
+  func assertIsCurrent() {
+    #if DEBUG
+      dispatchPrecondition(condition: .onQueue(queue))
+    #endif
+  }
+
+  private var checkedState: LoopState {
+    _read {
+      assertIsCurrent()
+      yield state
+    }
   }
 
   /// Callable from any thread. A batch of commands costs one wake-up.
@@ -89,10 +114,16 @@ final class EventLoop: @unchecked Sendable {
   }
 
   /// Has curl act on a pool's timers and finished transfers before the round ends.
-  func attend(to pool: ConnectionPool) { duePools.append(pool) }
+  func attend(to pool: ConnectionPool) {
+    assertIsCurrent()
+    duePools.append(pool)
+  }
 
   /// Wakes the transfer's caller, or its body's reader, at the end of the round.
-  func wakeLater(_ transfer: Transfer) { answered.append(transfer) }
+  func wakeLater(_ transfer: Transfer) {
+    assertIsCurrent()
+    answered.append(transfer)
+  }
 
   func transferDidEnd() {
     peakTransferCount = max(peakTransferCount, transferCount)
