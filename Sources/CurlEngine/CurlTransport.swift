@@ -20,19 +20,25 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   ///   - maxConnections: The most busy connections in all. Nil means 1,024, or twice the cap per host if that is more.
   ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
   ///   - log: Receives an entry for each attempt, and warnings.
-  public init(
+  public convenience init(
     options: TransferOptions = TransferOptions(), maxConnectionsPerHost: Int = 128,
     maxConnections: Int? = nil,
     maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
   ) {
+    self.init(
+      options: options,
+      limits: ConnectionLimits(
+        perHost: maxConnectionsPerHost, total: maxConnections, queued: maxQueuedRequests), log: log,
+      time: .system)
+  }
+
+  init(options: TransferOptions, limits: ConnectionLimits, log: LogEntryHandler?, time: TimeSource) {
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
+    context.time = time
     context.log = log
     context.attempts = AttemptRegister()
     transportContext = context
-    engine = Engine(
-      context: context,
-      limits: ConnectionLimits(
-        perHost: maxConnectionsPerHost, total: maxConnections, queued: maxQueuedRequests))
+    engine = Engine(context: context, limits: limits)
     attempt = Attempt(above: engine, context: context)
   }
 

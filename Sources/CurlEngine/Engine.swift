@@ -10,7 +10,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   init(context: TransportContext, limits: ConnectionLimits) {
     transportContext = context
     defaultSettings = Result { () throws(TransportError) in try TransferSettings(context.options) }
-    loop = EventLoop(limits: limits, environment: ProcessInfo.processInfo.environment)
+    loop = EventLoop(limits: limits, time: context.time, environment: ProcessInfo.processInfo.environment)
   }
 
   deinit { loop.submit(.noMoreHops) }

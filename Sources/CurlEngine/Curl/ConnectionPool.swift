@@ -82,7 +82,7 @@ final class ConnectionPool: Scheduled {
   }
 
   func isUsable(at now: Nanoseconds) -> Bool {
-    !isRetired && now < expiry && credentials.isCurrent(at: now)
+    !isRetired && now < expiry
   }
 
   func add(_ transfer: Transfer) throws(TransportError) -> EasyHandle {

@@ -4,11 +4,13 @@ import EndpointCore
 final class PoolSet {
   private static let maxIdlePools: Int = 64
   private let limits: ConnectionLimits
+  private let time: TimeSource
   private let credentials: CredentialStore
   private var pools: [Route: [ConnectionPool]] = [:]
   private var cookies: CookieJar?
 
-  init(limits: ConnectionLimits, environment: [String: String]) {
+  init(limits: ConnectionLimits, time: TimeSource, environment: [String: String]) {
+    self.time = time
     self.limits = limits
     credentials = CredentialStore(environment: environment)
   }
@@ -20,9 +22,10 @@ final class PoolSet {
     throws(TransportError)
     -> ConnectionPool?
   {
-    if let pool = lane.pool, pool.isUsable(at: now) { return pool }
     let route = choice.route
-    guard let current = try credentials.current(for: route, asking: transfer, on: transfer.loop, at: now)
+    let fileTime = route.tls == nil && route.proxy == nil ? now : time.now()
+    if let pool = lane.pool, pool.isUsable(at: now), pool.credentials.isCurrent(at: fileTime) { return pool }
+    guard let current = try credentials.current(for: route, asking: transfer, on: transfer.loop, at: fileTime)
     else { return nil }
     for pool in pools[route] ?? [] where now >= pool.expiry || !pool.credentials.hasSameSnapshots(as: current)
     {

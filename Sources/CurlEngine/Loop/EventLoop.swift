@@ -63,9 +63,10 @@ final class EventLoop: @unchecked Sendable {
   var openers: [Int32: Transfer] = [:] { didSet { assertIsCurrent() } }
   var statistics: TransportStatistics = TransportStatistics() { didSet { assertIsCurrent() } }
 
-  init(limits: ConnectionLimits, environment: [String: String]) {
+  init(limits: ConnectionLimits, time: TimeSource = .system, environment: [String: String]) {
     state = LoopState(
-      admission: AdmissionQueue(limits: limits), pools: PoolSet(limits: limits, environment: environment),
+      admission: AdmissionQueue(limits: limits),
+      pools: PoolSet(limits: limits, time: time, environment: environment),
       proxies: ProxyEnvironment(environment))
   }
 

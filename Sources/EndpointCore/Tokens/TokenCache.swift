@@ -43,7 +43,7 @@ final class TokenCache: Sendable {
 
   /// A valid token. After a 401, pass the ticket that was refused.
   func ticket(replacing refused: Ticket? = nil, deadline: ContinuousClock.Instant?) async throws -> Ticket {
-    let now = Nanoseconds.now
+    let now = context.time.now()
     let promise = Promise<Ticket>()
     let (answer, stillValid, starts) = state.withLock {
       state -> (Result<Ticket, any Error>?, Ticket?, Bool) in
@@ -91,7 +91,7 @@ final class TokenCache: Sendable {
   /// The fetch belongs to no waiter, so that one waiter's cancellation spares the others.
   private func startFetch() {
     let result = Promise<AccessToken>()
-    let started = Nanoseconds.now
+    let started = context.time.now()
     let task = Self.$fetching.withValue(Self.fetching + [ObjectIdentifier(self)]) {
       Task(executorPreference: WorkerExecutor.background) { [source] in
         do { result.settle(.success(try await source())) } catch { result.settle(.failure(error)) }
@@ -110,7 +110,7 @@ final class TokenCache: Sendable {
   }
 
   private func finishFetch(_ result: Result<AccessToken, any Error>, started: Nanoseconds) {
-    let now = Nanoseconds.now
+    let now = context.time.now()
     let (answer, waiters) = state.withLock { state in
       state.fetchCount += 1
       state.isFetching = false

@@ -7,6 +7,8 @@ public struct TransportContext: Sendable {
   /// Two of the options, which every load asks for.
   let total: Nanoseconds?
   let hidesPaths: Bool
+  /// It ages tokens and TLS files. Timeouts always run on the real clock.
+  package var time: TimeSource = .system
   package var log: LogEntryHandler?
   /// Only the engine has one.
   package var attempts: AttemptRegister?

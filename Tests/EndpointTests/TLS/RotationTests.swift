@@ -5,6 +5,7 @@ import Testing
 @Suite(.timeLimit(.minutes(5))) struct RotationTests {
   let folder: URL
   let log = Shared<[LogEntry]>()
+  let time = MovableTime()
   let controller: Controller
 
   init() throws {
@@ -12,7 +13,9 @@ import Testing
     let tls = TLSOptions(
       trust: .file((folder / "ca").path),
       identity: .files(certificate: (folder / "cert").path, key: (folder / "key").path))
-    controller = client(RealServer.secure.url, TransferOptions(tls: tls), log: log.append)
+    controller = Controller(
+      defaultServerUrl: RealServer.secure.url,
+      transport: time.transport(TransferOptions(tls: tls), log: log.append))
     try install(["ca": "ca.pem", "cert": "alice.pem", "key": "alice.key"])
   }
 
@@ -43,14 +46,14 @@ import Testing
     try shell("cd \(folder.path); ln -s ..alice ..data; ln -sf ..data/cert ..data/key .")
     #expect(try await controller.visit().client == "CN=alice")
     try shell("cd \(folder.path); ln -s ..bob ..new; mv -T ..new ..data; rm -r ..alice")
-    try await pause(1)
+    time.skip(1)
     #expect(try await controller.visit().client == "CN=bob" && warnings.isEmpty)
   }
 
   @Test func aReplacedAuthorityEndsTheOldTrust() async throws {
     _ = try await controller.visit()
     try install(["ca": "other-ca.pem"])
-    try await pause(1)
+    time.skip(1)
     #expect(try await expectFailure(.tls, raw(), by: controller).tlsFailure == .untrusted)
     #expect(try await controller.response(raw(at: RealServer.otherAuthority.url)).statusCode == 204)
   }
@@ -58,7 +61,7 @@ import Testing
   @Test func touchingAFileKeepsTheConnection() async throws {
     let first = try await controller.visit()
     try install(["cert": "alice.pem"])
-    try await pause(1)
+    time.skip(1)
     #expect(try await controller.visit().connection == first.connection)
   }
 
@@ -74,7 +77,7 @@ import Testing
     case .emptyAuthority: try Data().write(to: folder / "ca")
     case .missing: try FileManager.default.removeItem(at: folder / "key")
     }
-    try await pause(1)
+    time.skip(1)
     #expect(
       try await concurrently(8) { _ in try await controller.visit().client }.allSatisfy { $0 == "CN=alice" })
     #expect(warnings.count == 1 && warnings.allSatisfy { $0.contains("last good") })

@@ -3,6 +3,7 @@ import TestSupport
 import Testing
 
 @Suite(.timeLimit(.minutes(5))) struct TokenTests {
+  let time = MovableTime()
   let valid = Shared("t1")
   let fetches = Shared(0)
   let server: ScriptedServer
@@ -19,7 +20,7 @@ import Testing
     timeout: Duration = .seconds(30),
     _ source: @escaping @Sendable (Int) async throws -> AccessToken = { AccessToken("t\($0)") }
   ) -> Controller {
-    let transport = CurlTransport().authorizing(origin: server.url / "any/path", timeout: timeout) {
+    let transport = time.transport().authorizing(origin: server.url / "any/path", timeout: timeout) {
       try await source(fetches.increment())
     }
     return Controller(defaultServerUrl: server.url, transport: transport)
@@ -42,7 +43,8 @@ import Testing
     let home = try ScriptedServer { request, peer in
       peer.respond(request.method == "POST" ? 303 : 401, ["Location": "/made"])
     }
-    let controller = Controller(transport: CurlTransport().authorizing(origin: home.url) { AccessToken("t") })
+    let controller = Controller(
+      transport: time.transport().authorizing(origin: home.url) { AccessToken("t") })
     #expect(
       try await failure(as: Rejected.self) { try await controller.load(raw(at: home.url, method: .post)) }
         .statusCode == 401)
@@ -58,9 +60,9 @@ import Testing
   }
 
   @Test func aTokenIsRenewedBeforeItExpires() async throws {
-    let controller = authorized { AccessToken("t\($0)", expiresIn: .seconds(1)) }
+    let controller = authorized { AccessToken("t\($0)", expiresIn: .seconds(100)) }
     try await controller.load(raw())
-    try await pause(0.82)
+    time.skip(81)
     valid.value = "t2"
     try await controller.load(raw())
     #expect(server.requests.count == 2)
@@ -69,10 +71,10 @@ import Testing
   @Test func aFailedRenewalKeepsTheValidToken() async throws {
     let controller = authorized { count in
       guard count == 1 else { throw TestFailure("down") }
-      return AccessToken("t1", expiresIn: .seconds(3))
+      return AccessToken("t1", expiresIn: .seconds(100))
     }
     try await controller.load(raw())
-    try await pause(2.41)
+    time.skip(81)
     try await controller.load(raw())
     #expect(fetches.value == 2)
   }
@@ -81,7 +83,7 @@ import Testing
     let other = try ScriptedServer.json(status: 401)
     let home = try ScriptedServer.json(status: 302, headers: ["Location": "\(other.url)"])
     let controller = Controller(
-      transport: CurlTransport().authorizing(origin: home.url) { AccessToken("t\(fetches.increment())") })
+      transport: time.transport().authorizing(origin: home.url) { AccessToken("t\(fetches.increment())") })
     for endpoint in [
       raw(at: other.url), raw(at: home.url), raw(at: home.url, headers: ["authorization": "Own"]),
     ] { _ = try? await controller.load(endpoint) }
@@ -153,7 +155,7 @@ import Testing
         request.headers["Authorization"] != "Bearer t2"
           ? 401 : request.headers["X-Attempt"] == "1" ? 503 : 200, json: "1")
     }
-    let stack = Stamping(base: CurlTransport()).authorizing(origin: flaky.url) {
+    let stack = Stamping(base: time.transport()).authorizing(origin: flaky.url) {
       AccessToken("t\(fetches.increment())")
     }
     .retrying(RetryPolicy(initialDelay: .milliseconds(5)))
@@ -185,12 +187,12 @@ import Testing
     let file = try Fixtures.newFolder() / "token"
     let controller = Controller(
       defaultServerUrl: server.url,
-      transport: CurlTransport().authorizing(origin: server.url, source: .file(file.path)))
+      transport: time.transport().authorizing(origin: server.url, source: .file(file.path)))
     try await expectFailure(.file, raw(), by: controller)
     for (text, token) in [("\u{FEFF}t1\r\n", "t1"), ("bearer t2\n", "t2"), ("", "t2"), ("t3", "t3")] {
       try text.bytes.write(to: file)
       valid.value = token
-      if text.count <= 2 { try await pause(1.05) }
+      if text.count <= 2 { time.skip(1.05) }
       try await controller.load(raw())
     }
     #expect(server.requests.map { $0.headers["Authorization"]?.suffix(2) } == ["t1", "t1", "t2", "t2", "t3"])
@@ -201,7 +203,8 @@ import Testing
       tokenURL: issuer.url, clientID: "my app", clientSecret: "hu:sh", scopes: ["a", "b"],
       sendsSecretInBody: inBody)
     return Controller(
-      defaultServerUrl: server.url, transport: CurlTransport().authorizing(origin: server.url, source: source)
+      defaultServerUrl: server.url,
+      transport: time.transport().authorizing(origin: server.url, source: source)
     )
   }
 
