@@ -14,12 +14,33 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
 
   /// Makes a transport. An unusable setting is reported by each request, as `invalidRequest`.
   ///
+  /// An origin gets 128 busy connections. Open streams are not counted among those.
+  ///
   /// - Parameters:
   ///   - options: The options that each endpoint's own are merged over.
-  ///   - maxConnectionsPerHost: The most busy connections to one origin. Further requests wait their turn.
-  ///   - maxConnections: The most busy connections in all. Nil means 1,024, or twice the cap per host if that is more.
+  ///   - maxConnections: The most busy connections in all, open streams included. Nil means 1,024 beside the streams.
   ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
   ///   - log: Receives an entry for each attempt, and warnings.
+  public convenience init(
+    options: TransferOptions = TransferOptions(), maxConnections: Int? = nil,
+    maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
+  ) {
+    self.init(
+      options: options,
+      limits: ConnectionLimits(perHost: nil, total: maxConnections, queued: maxQueuedRequests), log: log,
+      time: .system)
+  }
+
+  /// Makes a transport with a cap of your own for each origin.
+  ///
+  /// - Parameters:
+  ///   - options: The options that each endpoint's own are merged over.
+  ///   - maxConnectionsPerHost: The most busy connections to one origin, open streams included. Further requests wait their turn.
+  ///   - maxConnections: The most busy connections in all, open streams included. Nil means 1,024 beside the streams, or
+  ///     twice the cap per host if that is more.
+  ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
+  ///   - log: Receives an entry for each attempt, and warnings.
+  @_disfavoredOverload
   public convenience init(
     options: TransferOptions = TransferOptions(), maxConnectionsPerHost: Int = 128,
     maxConnections: Int? = nil,

@@ -4,7 +4,7 @@ import EndpointCore
 public struct TransportStatistics: Sendable, Equatable {
   /// Requests that have a connection or are getting one, open streams included.
   public internal(set) var inFlight: Int = 0
-  /// Requests that wait for a free connection.
+  /// Requests that wait for a free connection, or for the descriptor budget.
   public internal(set) var queued: Int = 0
   /// Connections that were opened and carried a request.
   public internal(set) var connectionsMade: Int = 0

@@ -33,10 +33,10 @@ public final class ScriptedServer: Sendable {
 
   /// Runs `script` for each request, on kept-alive connections.
   public convenience init(
-    address: String = "127.0.0.1", port: Int = 0, readsBodies: Bool = true,
+    address: String = "127.0.0.1", onlyOn interface: String? = nil, port: Int = 0, readsBodies: Bool = true,
     _ script: @escaping @Sendable (WireRequest, Peer) -> Void
   ) throws {
-    try self.init(address: address, port: port) { peer, connection, log in
+    try self.init(address: address, interface: interface, port: port) { peer, connection, log in
       while peer.isOpen, var request = peer.readHead() {
         if readsBodies {
           guard let body = peer.readBody(of: request) else { return }
@@ -109,12 +109,19 @@ public final class ScriptedServer: Sendable {
     return server.url
   }
 
-  private init(address: String, port: Int, serve: @escaping @Sendable (Peer, Int, Shared<Log>) -> Void) throws
-  {
+  private init(
+    address: String, interface: String? = nil, port: Int,
+    serve: @escaping @Sendable (Peer, Int, Shared<Log>) -> Void
+  ) throws {
     let listener = socket(address.contains(":") ? AF_INET6 : AF_INET, streamType, 0)
     var one: Int32 = 1
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &one, 4)
     setsockopt(listener, Int32(IPPROTO_TCP), TCP_NODELAY, &one, 4)
+    if let interface,
+      setsockopt(listener, SOL_SOCKET, SO_BINDTODEVICE, interface, socklen_t(interface.utf8.count)) != 0
+    {
+      throw CannotListen(code: errno)
+    }
     var result: Int32 = 0
     withSocketAddress(address, port: port) { result = bind(listener, $0, $1) }
     guard result == 0, listen(listener, 4096) == 0 else { throw CannotListen(code: errno) }

@@ -12,10 +12,11 @@ final class AdmissionQueue {
   private struct HostKey: Hashable {
     let origin: Origin
     let unixSocket: String?
+    let isUncapped: Bool
   }
 
   private static let spareHosts: Int = 1024
-  private let limits: ConnectionLimits
+  @exclusivity(unchecked) private var limits: ConnectionLimits
   private var hosts: [HostKey: HostState] = [:]
   private var lastHost: (key: HostKey, state: HostState)?
   private var sweepThreshold: Int = spareHosts
@@ -28,13 +29,16 @@ final class AdmissionQueue {
   @exclusivity(unchecked) private var connectionCount: Int = 0
   @exclusivity(unchecked) private var soloCount: Int = 0
   private(set) var waitingCount: Int = 0
+  /// Admitted transfers that wait for the descriptor budget.
+  private var budgetWaiterCount: Int = 0
   private var ready: FIFO<Seat> = FIFO()
   private var mayAdmit: Bool = false
 
   init(limits: ConnectionLimits) { self.limits = limits }
 
-  func host(of origin: Origin, unixSocket: String?) -> HostState {
-    let key = HostKey(origin: origin, unixSocket: unixSocket)
+  func host(of origin: Origin, unixSocket: String?, isStream: Bool) -> HostState {
+    let key = HostKey(
+      origin: origin, unixSocket: unixSocket, isUncapped: isStream && !limits.perHostCountsStreams)
     if let lastHost, lastHost.key == key { return lastHost.state }
     if hosts.count >= sweepThreshold {
       hosts = hosts.filter { !$0.value.isIdle }
@@ -42,7 +46,7 @@ final class AdmissionQueue {
       rotation.removeAll(where: \.isIdle)
       sweepThreshold = 2 * hosts.count + Self.spareHosts
     }
-    let host = hosts[key] ?? HostState()
+    let host = hosts[key] ?? HostState(isUncapped: key.isUncapped)
     hosts[key] = host
     lastHost = (key, host)
     return host
@@ -54,20 +58,43 @@ final class AdmissionQueue {
       throw .invalidRequest("the connection limits must be above zero")
     }
     let placement = seat.host.waitingCount == 0 ? placement(for: seat, isItsTurn: true) : nil
-    guard waitingCount < limits.queued || placement != nil else {
-      throw TransportError(
-        kind: .resources,
-        message: "\(waitingCount) requests are already waiting. Raise maxQueuedRequests, or send fewer.")
-    }
+    if placement == nil { try checkRoomToWait() }
     seat.host.transferCount += 1
     seat.group.transferCount += 1
-    if let placement, !mayAdmit {
+    // What no cap counts takes nobody's turn.
+    if let placement, !mayAdmit || (seat.host.isUncapped && !countsTowardTotal(seat.group)) {
       admit(seat, by: placement)
       return true
     }
     seat.host.waiting.append(seat)
     startWaiting(seat)
     return false
+  }
+
+  var queuedCount: Int { waitingCount + budgetWaiterCount }
+
+  func beginWaitingForBudget() throws(TransportError) {
+    try checkRoomToWait()
+    budgetWaiterCount += 1
+  }
+
+  func endWaitingForBudget() { budgetWaiterCount -= 1 }
+
+  func fit(toDescriptors capacity: Int) {
+    let before = limits.total
+    limits.fit(toDescriptors: capacity)
+    if limits.total > before && waitingCount > 0 { mayAdmit = true }
+  }
+
+  private func checkRoomToWait() throws(TransportError) {
+    guard queuedCount >= limits.queued else { return }
+    throw TransportError(
+      kind: .resources,
+      message: "\(queuedCount) requests are already waiting. Raise maxQueuedRequests, or send fewer.")
+  }
+
+  private func countsTowardTotal(_ group: LaneGroup) -> Bool {
+    !group.isForStreams || limits.totalCountsStreams
   }
 
   /// Takes an unplaced transfer out of its lane. It is the next of its host to be admitted.
@@ -147,7 +174,7 @@ final class AdmissionQueue {
     lane.reservedCount = min(lane.reservedCount, lane.unplacedCount)
     let host = lane.group.host
     host.connectionCount += lane.connectionCount - before
-    connectionCount += lane.connectionCount - before
+    if countsTowardTotal(lane.group) { connectionCount += lane.connectionCount - before }
     assert(host.connectionCount >= 0 && lane.unplacedCount >= 0 && lane.connectedCount >= 0)
     if waitingCount > 0 { list(host) }
   }
@@ -193,13 +220,16 @@ final class AdmissionQueue {
   }
 
   private func mayOpen(_ seat: Seat) -> Bool {
-    isUnderItsCap(seat) && connectionCount < (seat.host.connectionCount == 0 ? limits.total : sharedLimit)
+    isUnderItsCap(seat)
+      && (!countsTowardTotal(seat.group)
+        || connectionCount < (seat.host.connectionCount == 0 ? limits.total : sharedLimit))
   }
 
   /// One connection may pass the cap while another drains, or a single long poll would shut its host out.
   private func isUnderItsCap(_ seat: Seat) -> Bool {
     let count = seat.host.connectionCount
-    return count < limits.perHost || (count == limits.perHost && seat.group.needsReplacementConnection)
+    return seat.host.isUncapped || count < limits.perHost
+      || (count == limits.perHost && seat.group.needsReplacementConnection)
   }
 
   private func admit(_ seat: Seat, by placement: LaneGroup.Placement) {

@@ -4,6 +4,8 @@ import EndpointCore
 final class HostState {
   private static let spareGroups: Int = 64
 
+  /// Whether it holds the origin's open streams, apart from the cap per host.
+  let isUncapped: Bool
   /// Transfers that were admitted and found no room after all. They came before those in `waiting`.
   var returned: FIFO<Seat> = FIFO()
   var waiting: FIFO<Seat> = FIFO()
@@ -19,6 +21,8 @@ final class HostState {
   /// Saves working out the route again while the settings stay the same.
   @exclusivity(unchecked) var lastRoute: (choice: RouteChoice, group: LaneGroup)?
 
+  init(isUncapped: Bool = false) { self.isUncapped = isUncapped }
+
   var isIdle: Bool { transferCount == 0 }
 
   func group(for choice: RouteChoice) -> LaneGroup {
@@ -26,7 +30,9 @@ final class HostState {
       groups = groups.filter { $0.value.transferCount > 0 }
       sweepThreshold = 2 * groups.count + Self.spareGroups
     }
-    let group = groups[choice.route] ?? LaneGroup(host: self, multiplexes: choice.route.multiplexes)
+    let group =
+      groups[choice.route]
+      ?? LaneGroup(host: self, multiplexes: choice.route.multiplexes, isForStreams: choice.route.isStream)
     groups[choice.route] = group
     lastRoute = (choice, group)
     return group

@@ -20,6 +20,7 @@ final class LaneGroup {
   static let usualStreamLimit: Int = 100
 
   unowned let host: HostState
+  let isForStreams: Bool
   private let multiplexes: Bool
   @exclusivity(unchecked) private(set) var lanes: [Lane] = []
   /// What the last connection turned out to be.
@@ -31,7 +32,8 @@ final class LaneGroup {
   /// Waiting and admitted transfers.
   @exclusivity(unchecked) var transferCount: Int = 0
 
-  init(host: HostState, multiplexes: Bool) {
+  init(host: HostState, multiplexes: Bool, isForStreams: Bool = false) {
+    self.isForStreams = isForStreams
     self.host = host
     self.multiplexes = multiplexes
     sharing = multiplexes ? .unknown : .never

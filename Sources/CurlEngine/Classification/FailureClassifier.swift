@@ -138,6 +138,11 @@ package enum FailureClassifier {
   ) {
     let advice = "Raise Timeouts.\(phase)"
     switch phase {
+    case .queue where facts.stage == .awaitingDescriptors:
+      return (
+        "no room in the budget of file descriptors within \(limit)",
+        advice + " or the process's limit on open files, or keep fewer streams and downloads open."
+      )
     case .queue:
       return ("no free connection within \(limit)", advice + ", maxConnectionsPerHost or maxConnections.")
     case .resolve: return ("no answer from DNS within \(limit)", advice + " if DNS is slow.")

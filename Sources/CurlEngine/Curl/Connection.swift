@@ -12,6 +12,10 @@ final class Connection: CountedConnection {
   let peerAddress: String?
   /// The origin that it was opened for. A connection to a forwarding proxy may serve others too.
   let origin: Origin
+  let choice: RouteChoice
+  var lease: DescriptorLease?
+  @exclusivity(unchecked) var lastUse: Nanoseconds = 0
+  var hasResistedClosing: Bool = false
   /// An HTTPS proxy's first, then the server's.
   let tlsLayers: [TLSWatcher]
   /// Nil until the first response, if the handshake could not tell.
@@ -34,6 +38,7 @@ final class Connection: CountedConnection {
 
   init(
     socket: Int32, openTime: Nanoseconds, localPort: Int32, peerAddress: String?, origin: Origin,
+    choice: RouteChoice,
     tlsLayers: [TLSWatcher]
   ) {
     self.socket = socket
@@ -41,9 +46,12 @@ final class Connection: CountedConnection {
     self.localPort = localPort
     self.peerAddress = peerAddress
     self.origin = origin
+    self.choice = choice
     self.tlsLayers = tlsLayers
     liveness = Liveness(at: openTime)
   }
+
+  var mayGiveWay: Bool { isIdle && !isClosed && !hasResistedClosing }
 
   var wasCertificateRefused: Bool {
     tlsLayers.contains { $0.receivedAlert.map(TLSDiagnosis.isAboutOurCertificate) == true }

@@ -8,6 +8,8 @@ import Glibc
 /// Retiring a pool is how anything stale is dropped. New requests get a new pool, and the old one closes
 /// when its last transfer ends.
 final class ConnectionPool: Scheduled {
+  /// Curl opens a pair for each multi handle, to wake it with.
+  static let ownDescriptorCount: Int = 2
   /// A pool with this many transfers takes on no further lane.
   private static let capacity: Int = 128
   private static let maxHostsPerMinute: Int = 2000
@@ -25,6 +27,7 @@ final class ConnectionPool: Scheduled {
   private var activeHandles: [EasyHandle] = []
   private let maxIdleTime: Nanoseconds
   let expiry: Nanoseconds
+  private var lease: DescriptorLease?
   private var multi: UnsafeMutableRawPointer?
   /// Handles that curl gets at the next `catchUp`.
   private var starting: [EasyHandle] = []
@@ -38,7 +41,10 @@ final class ConnectionPool: Scheduled {
   /// How often curl's timers have run since anything last moved.
   @exclusivity(unchecked) private var fruitlessRunCount: Int = 0
 
-  init(route: Route, credentials: Credentials, cookies: CookieJar?, limits: ConnectionLimits, loop: EventLoop)
+  init(
+    route: Route, credentials: Credentials, lease: DescriptorLease, cookies: CookieJar?,
+    limits: ConnectionLimits, loop: EventLoop
+  )
     throws(TransportError)
   {
     try CurlLibrary.start()
@@ -46,6 +52,7 @@ final class ConnectionPool: Scheduled {
     self.route = route
     self.credentials = credentials
     self.cookies = cookies
+    self.lease = lease
     poller = try loop.openPoller()
     // Without reuse there is no connection to age, and the pool is still worth keeping for its CA store.
     let connection = route.reusesConnections ? route.connection : ConnectionOptions()
@@ -133,7 +140,36 @@ final class ConnectionPool: Scheduled {
     poller.unwatchAll(by: self)
     // An idle host may hold on to this pool, and must not keep old snapshots open through it.
     credentials = Credentials()
+    lease = nil
     loop.timers.remove(self)
+  }
+
+  /// Curl cannot be told to close a connection. So a handle with no transfer is started, is given an idle connection
+  /// to that origin, and is stopped by its callbacks before it sends anything.
+  func closeIdle(_ connection: Connection) {
+    guard connection.mayGiveWay, multi != nil else { return }
+    let countBefore = connections.all.count
+    if let easy = try? EasyHandle(pool: self),
+      (try? easy.prepareToCloseConnection(of: connection.choice)) != nil
+    {
+      withoutMultiplexing {
+        guard curl_multi_add_handle(multi, easy.raw) == CURLM_OK else { return }
+        runCurl(on: CURL_SOCKET_TIMEOUT, mask: 0)
+        BrokenPipeGuard.keepingHandler { curl_multi_remove_handle(multi, easy.raw) }
+      }
+      runSoon()
+    }
+    // Curl may have closed another of the origin's instead. If it closed none, this one goes with its pool.
+    guard connections.all.count >= countBefore else { return }
+    connection.hasResistedClosing = true
+    retire()
+  }
+
+  /// Curl has no such option for one handle. It picks a connection in the handle's first run.
+  private func withoutMultiplexing(_ work: () -> Void) {
+    _ = ep_multi_set_long(multi, CURLMOPT_PIPELINING, 0)
+    work()
+    _ = ep_multi_set_long(multi, CURLMOPT_PIPELINING, route.multiplexes ? Int(CURLPIPE_MULTIPLEX) : 0)
   }
 
   func socketIsReady(_ socket: Int32, events: UInt32) {
@@ -173,11 +209,10 @@ final class ConnectionPool: Scheduled {
     guard multi != nil else { return }
     fruitlessRunCount += 1
     if !startingSolo.isEmpty {
-      // Curl has no such option for one handle. It picks a connection in the handle's first run.
-      _ = ep_multi_set_long(multi, CURLMOPT_PIPELINING, 0)
-      start(exchange(&startingSolo, with: []))
-      runCurl(on: CURL_SOCKET_TIMEOUT, mask: 0)
-      _ = ep_multi_set_long(multi, CURLMOPT_PIPELINING, Int(CURLPIPE_MULTIPLEX))
+      withoutMultiplexing {
+        start(exchange(&startingSolo, with: []))
+        runCurl(on: CURL_SOCKET_TIMEOUT, mask: 0)
+      }
     }
     if !starting.isEmpty { start(exchange(&starting, with: [])) }
     isAwaitingLoop = false
@@ -198,8 +233,7 @@ final class ConnectionPool: Scheduled {
 
   override func timerFired(at now: Nanoseconds) {
     if activeCount == 0 && (isRetired || lastUse.advanced(saturating: maxIdleTime) <= now) {
-      loop.pools.forget(self)
-      return close()
+      return loop.pools.close(self)
     }
     if curlDeadline <= now { runSoon() }
     loop.timers.schedule(self, noLaterThan: nextWake)
@@ -268,14 +302,19 @@ final class ConnectionPool: Scheduled {
 
   /// Curl closes each of the pool's sockets through this.
   static let onCloseSocket: curl_closesocket_callback = { context, socket in
-    if let pool = pool(context) {
-      pool.loop.openers.removeValue(forKey: socket)?.connecting.noteClosing(
-        afterBytes: Int(clamping: ep_bytes_received(socket)))
-      pool.connections[socket: socket]?.keepUnreadBytes()
-      pool.connections.remove(socket: socket)?.stopCounting(in: pool.loop.admission)
-      pool.poller.willClose(socket)
-    }
+    let connection = pool(context)?.willClose(socket)
+    defer { connection?.lease = nil }
     return Glibc.close(socket)
+  }
+
+  private func willClose(_ socket: Int32) -> Connection? {
+    loop.openers.removeValue(forKey: socket)?.connecting.noteClosing(
+      afterBytes: Int(clamping: ep_bytes_received(socket)))
+    connections[socket: socket]?.keepUnreadBytes()
+    let connection = connections.remove(socket: socket)
+    connection?.stopCounting(in: loop.admission)
+    poller.willClose(socket)
+    return connection
   }
 
   fileprivate static func pool(_ context: UnsafeMutableRawPointer?) -> ConnectionPool? {

@@ -8,6 +8,8 @@ final class ConnectionTable {
 
   subscript(socket socket: Int32) -> Connection? { bySocket[socket] }
 
+  var all: some Collection<Connection> { bySocket.values }
+
   func insert(_ connection: Connection) {
     _ = remove(socket: connection.socket)
     bySocket[connection.socket] = connection

@@ -57,7 +57,18 @@ extension EasyHandle {
     {
       try setAddresses(of: transfer)
     }
-    if configured.connectTargetList == nil, let connectTarget = transfer.settings.connectTo {
+    try setConnectTarget(transfer.settings.connectTo)
+  }
+
+  /// Makes the handle match an idle connection, which its removal then closes.
+  func prepareToCloseConnection(of choice: RouteChoice) throws(TransportError) {
+    try set(CURLOPT_URL, choice.urlPrefix + "/")
+    try setConnectTarget(choice.settings.connectTo)
+    closeConnectionOnRemoval()
+  }
+
+  private func setConnectTarget(_ target: TransferSettings.ConnectTarget?) throws(TransportError) {
+    if configured.connectTargetList == nil, let connectTarget = target {
       configured.connectTargetList = try StringList([
         "::\(connectTarget.origin.bracketedHost):\(connectTarget.hasPort ? "\(connectTarget.origin.port)" : "")"
       ])

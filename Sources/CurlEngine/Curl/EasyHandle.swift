@@ -44,7 +44,10 @@ final class EasyHandle {
 
   func info(_ info: CURLINFO) -> Int { ep_get_long(raw, info) }
 
-  func closeConnectionOnRemoval() { try? set(CURLOPT_FORBID_REUSE, 1) }
+  func closeConnectionOnRemoval() {
+    history.wasToldToClose = true
+    try? set(CURLOPT_FORBID_REUSE, 1)
+  }
 
   func set(_ option: CURLoption, _ value: Int) throws(TransportError) {
     try check(ep_set_long(raw, option, value), option)

@@ -17,10 +17,11 @@
 struct HandleHistory {
   var startCount: Int = 0
   var hasHostOrExpectHeader: Bool = false
+  var wasToldToClose: Bool = false
   /// Whether the request ended with libcurl's own success, and nothing of it was left half done.
   var endedWell: Bool = false
 
-  var isPlain: Bool { endedWell && startCount == 1 && !hasHostOrExpectHeader }
+  var isPlain: Bool { endedWell && startCount == 1 && !hasHostOrExpectHeader && !wasToldToClose }
 
   mutating func noteSuccess(status: Int, hadBody: Bool) {
     endedWell = status != 401 && status != 407 && !(hadBody && status >= 300)

@@ -7,6 +7,8 @@ final class PoolSet {
   private let time: TimeSource
   private let credentials: CredentialStore
   private var pools: [Route: [ConnectionPool]] = [:]
+  /// Retired ones too.
+  private var open: [ObjectIdentifier: ConnectionPool] = [:]
   private var cookies: CookieJar?
 
   init(limits: ConnectionLimits, time: TimeSource, environment: [String: String]) {
@@ -15,25 +17,37 @@ final class PoolSet {
     credentials = CredentialStore(environment: environment)
   }
 
-  /// The lane's pool, even if that is retired by now, or else one for the lane.
-  ///
-  /// Nil if TLS files must be read first. The transfer is then dispatched again.
-  func pool(for transfer: Transfer, in lane: Lane, by choice: RouteChoice, at now: Nanoseconds)
-    throws(TransportError)
-    -> ConnectionPool?
+  enum Finding {
+    /// The lane's own, even if that is retired by now, or else one for the lane.
+    case pool(ConnectionPool)
+    /// TLS files must be read first. The transfer is then dispatched again.
+    case awaitingFiles
+    case none(Credentials)
+  }
+
+  func find(for transfer: Transfer, in lane: Lane, by choice: RouteChoice, at now: Nanoseconds)
+    throws(TransportError) -> Finding
   {
     let route = choice.route
     let fileTime = route.tls == nil && route.proxy == nil ? now : time.now()
-    if let pool = lane.pool, pool.isUsable(at: now), pool.credentials.isCurrent(at: fileTime) { return pool }
+    if let pool = lane.pool, pool.isUsable(at: now), pool.credentials.isCurrent(at: fileTime) {
+      return .pool(pool)
+    }
     guard let current = try credentials.current(for: route, asking: transfer, on: transfer.loop, at: fileTime)
-    else { return nil }
+    else { return .awaitingFiles }
     for pool in pools[route] ?? [] where now >= pool.expiry || !pool.credentials.hasSameSnapshots(as: current)
     {
       pool.retire()
     }
-    if let pool = lane.pool { return pool }
+    if let pool = lane.pool { return .pool(pool) }
     let free = pools[route]?.first { pool in pool.hasRoom && !lane.group.lanes.contains { $0.pool === pool } }
-    if let free { return free }
+    return free.map(Finding.pool) ?? .none(current)
+  }
+
+  func makePool(
+    for transfer: Transfer, by choice: RouteChoice, credentials: Credentials, lease: DescriptorLease
+  ) throws(TransportError) -> ConnectionPool {
+    let route = choice.route
     try CurlLibrary.start()
     if route.keepsCookies && cookies == nil { cookies = CookieJar() }
     guard !route.keepsCookies || cookies != nil else {
@@ -41,9 +55,11 @@ final class PoolSet {
     }
     evictIdlePool()
     let pool = try ConnectionPool(
-      route: route, credentials: current, cookies: route.keepsCookies ? cookies : nil, limits: limits,
+      route: route, credentials: credentials, lease: lease, cookies: route.keepsCookies ? cookies : nil,
+      limits: limits,
       loop: transfer.loop)
     pools[route, default: []].append(pool)
+    open[ObjectIdentifier(pool)] = pool
     if [route.tls?.trust, route.proxy?.trust].contains(.dangerouslyAcceptAnyCertificate) {
       transfer.warn(
         "certificates are not being verified, starting with \(transfer.request.url.origin): anyone on the path can read and change this traffic"
@@ -57,8 +73,26 @@ final class PoolSet {
     if pools[pool.route]?.isEmpty == true { pools[pool.route] = nil }
   }
 
-  func closeAll(in timers: TimerHeap) {
-    for case let pool as ConnectionPool in timers.items { pool.close() }
+  var isEmpty: Bool { open.isEmpty }
+
+  func close(_ pool: ConnectionPool) {
+    forget(pool)
+    open[ObjectIdentifier(pool)] = nil
+    pool.close()
+  }
+
+  /// Frees descriptors for as long as someone lacks them: idle connections, the longest idle first, then idle pools.
+  func giveWay(to budget: DescriptorBudget) {
+    let idle = open.values.flatMap { pool in pool.connections.all.filter(\.mayGiveWay).map { (pool, $0) } }
+    for (pool, connection) in idle.sorted(by: { $0.1.lastUse < $1.1.lastUse }) where budget.shortfall > 0 {
+      pool.closeIdle(connection)
+    }
+    for pool in open.values.filter({ $0.activeCount == 0 }).sorted(by: { $0.lastUse < $1.lastUse })
+    where budget.shortfall > 0 { close(pool) }
+  }
+
+  func closeAll() {
+    for pool in exchange(&open, with: [:]).values { pool.close() }
     pools = [:]
     credentials.forgetAll()
   }

@@ -4,6 +4,8 @@ enum Detour {
   case staleConnection
   /// Curl wants a new connection, and the transfer must wait for one.
   case noConnection
+  /// Curl wants a socket, and the budget has none to spare.
+  case noDescriptor
   /// The request went out to no effect, and is to be sent again.
   case lostConnection
 }

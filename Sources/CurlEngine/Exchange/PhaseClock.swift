@@ -42,6 +42,8 @@ package struct PhaseClock {
   package enum Stage: Comparable {
     /// Waiting for a connection slot.
     case queued
+    /// Has a slot, and waits for the descriptor budget.
+    case awaitingDescriptors
     /// Has a slot, and waits for TLS files to be read.
     case preparing
     case resolving, connecting, handshaking, sending, waiting, receiving
@@ -67,7 +69,7 @@ package struct PhaseClock {
   package mutating func enter(_ next: Stage, at now: Nanoseconds) {
     let elapsed = now - stageStart
     switch stage {
-    case .queued, .preparing: spans.queue += elapsed
+    case .queued, .awaitingDescriptors, .preparing: spans.queue += elapsed
     case .resolving: spans.resolve += elapsed
     case .connecting: spans.connect += elapsed
     case .handshaking: spans.tlsHandshake += elapsed
@@ -119,6 +121,8 @@ package struct PhaseClock {
   private var stageLimit: Nanoseconds {
     switch stage {
     case .queued: limits.queue
+    // Even a request that must not wait gives idle connections the time to make way.
+    case .awaitingDescriptors: max(limits.queue, .second / 4)
     case .resolving: limits.resolve
     case .connecting: limits.connect
     case .preparing, .handshaking: limits.tlsHandshake
@@ -129,7 +133,7 @@ package struct PhaseClock {
 
   private var stagePhase: Timeouts.Phase {
     switch stage {
-    case .queued: .queue
+    case .queued, .awaitingDescriptors: .queue
     case .resolving: .resolve
     case .connecting: .connect
     case .preparing, .handshaking: .tlsHandshake

@@ -6,7 +6,7 @@ import Glibc
 extension Transfer {
   func openSocket(to address: UnsafeMutablePointer<curl_sockaddr>) -> Int32 {
     let now = Nanoseconds.now
-    guard mayStartAgain(), claimNewConnection(), let easy,
+    guard mayStartAgain(), claimNewConnection(), claimSocket(), let easy,
       let socket = connecting.openSocket(to: address, under: settings.policy, at: now)
     else { return CURL_SOCKET_BAD }
     easy.pool.poller.didOpen(socket)
@@ -14,6 +14,16 @@ extension Transfer {
     if choice?.destination.needsLookup == true { connecting.fallBack(at: now + timeForNextAddress(at: now)) }
     if clock.stage == .connecting { reschedule() } else { enter(.connecting) }
     return socket
+  }
+
+  private func claimSocket() -> Bool {
+    guard leases.obtain(.sockets(1)) else {
+      detour = .noDescriptor
+      return false
+    }
+    if leases.coverSocket(beside: Set(connecting.sockets).count { loop.openers[$0] === self }) { return true }
+    connecting.noteShortage()
+    return false
   }
 
   /// Curl has no callback between the TCP and the TLS handshakes, so the socket is asked.
@@ -66,6 +76,11 @@ extension Transfer {
       return false
     }
     take(connection)
+    leases.takeSocket()
+    // A host with a long queue never leaves a connection idle, and would keep its descriptors from everyone else.
+    if isReused && connection.isHTTP2 == false && DescriptorBudget.shared.isStarving {
+      easy.closeConnectionOnRemoval()
+    }
     if connection.isHTTP2 != false { connection.noteRequest(at: .now) }
     if connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent) {
       easy.startTracing()
@@ -101,12 +116,13 @@ extension Transfer {
     let winner = connecting.sockets.last {
       loop.openers[$0] === self && (!isTCP || SocketAddress.localPort(of: $0) == localPort)
     }
-    guard let winner else { return nil }
+    guard let winner, let choice else { return nil }
     let connection = Connection(
       socket: winner, openTime: connecting.lastOpenTime, localPort: isTCP ? localPort : 0,
       peerAddress: peerAddress,
-      origin: request.url.origin,
+      origin: request.url.origin, choice: choice,
       tlsLayers: connecting.tlsLayers)
+    connection.lease = leases.takeSocket()
     pool.connections.insert(connection)
     let route = pool.route
     connection.isHTTP2 =

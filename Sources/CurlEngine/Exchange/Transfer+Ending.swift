@@ -26,6 +26,8 @@ extension Transfer {
       // A lookup is the first sign that curl has started again.
       guard mayStartAgain() else { return curlDidFinish(with: code) }
       detach()
+      // The lookup has a socket of its own, until the connection needs one.
+      guard obtain(.sockets(1)) else { return }
       enter(.resolving)
       return start(lookup)
     }

@@ -42,6 +42,7 @@ extension Transfer {
     }
     receiving.beginBody(by: plan, into: plan.isStreamed ? makePipe() : nil)
     guard let pipe = receiving.pipe else { return }
+    request.context.downloadFiles?.put(leases.takeShare())
     updateMetrics(at: .now)
     var response = makeResponse()
     response.stream = TransportBody(reader: BodyReader(pipe))

@@ -37,6 +37,10 @@ extension Transfer {
     switch detour {
     case .staleConnection: dispatch()
     case .noConnection: awaitConnection()
+    case .noDescriptor:
+      // Its followers would run against the limit of a connection that is not being made.
+      if let seat { loop.admission.unseat(seat, hasFailed: true) }
+      if obtain(.sockets(1)) { dispatch() }
     case .lostConnection: requeue()
     }
   }

@@ -11,6 +11,7 @@ extension Transfer: SeatHolder {
 
   /// A follower runs against the limit of the step that the opener is at.
   func follow(in seat: Seat) {
+    leases.takeSocket()
     let stage: PhaseClock.Stage = seat.follow() ? .handshaking : .connecting
     if clock.stage == stage { reschedule() } else { enter(stage) }
   }
@@ -40,6 +41,7 @@ extension Transfer: SeatHolder {
 
   func requeue() {
     guard let seat else { return }
+    releaseLeases()
     seat.wantsOwnConnection = wantsOwnConnection
     loop.admission.requeue(seat)
     enter(.queued)
@@ -57,6 +59,7 @@ extension Transfer: SeatHolder {
   func leaveConnection() {
     guard let connection = connection.take(), let seat else { return }
     if let stream = stream.take() { connection.streams[stream] = nil }
+    connection.lastUse = clock.lastActivity
     loop.admission.release(connection, from: seat)
   }
 }

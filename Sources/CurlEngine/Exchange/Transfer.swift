@@ -29,6 +29,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   // The parts, in the order of a hop. Each keeps its own state, and the extension of its name drives it.
   @exclusivity(unchecked) var credentialWait: CredentialWait = CredentialWait()
+  @exclusivity(unchecked) var leases: Leases = Leases()
   @exclusivity(unchecked) var resolving: Resolving = Resolving()
   @exclusivity(unchecked) var connecting: Connecting = Connecting()
   @exclusivity(unchecked) var sending: Sending = Sending(nil)
@@ -117,12 +118,11 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   /// Hands the transfer, which has been admitted to a lane, to curl.
   func dispatch() {
-    guard isRunning, let seat, let lane = seat.lane, let choice else { return }
+    guard isRunning, leases.awaited == nil, let seat, let lane = seat.lane, let choice else { return }
+    if let claim = shareClaim, !obtain(claim) { return }
     let now = Nanoseconds.now
     do {
-      guard let pool = try loop.pools.pool(for: self, in: lane, by: choice, at: now) else {
-        return enter(.preparing, at: now)
-      }
+      guard let pool = try findPool(for: lane, by: choice, at: now) else { return }
       if lane.pool == nil {
         lane.pool = pool
         pool.note(choice.destination, at: now)
@@ -138,17 +138,37 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     }
   }
 
+  /// Nil if the transfer must wait first, and will be dispatched again.
+  private func findPool(for lane: Lane, by choice: RouteChoice, at now: Nanoseconds) throws(TransportError)
+    -> ConnectionPool?
+  {
+    switch try loop.pools.find(for: self, in: lane, by: choice, at: now) {
+    case .pool(let pool):
+      return pool
+    case .awaitingFiles:
+      enter(.preparing, at: now)
+      return nil
+    case .none(let credentials):
+      // With the socket that a new pool always needs, or pools alone could use the budget up.
+      guard obtain(.sockets(ConnectionPool.ownDescriptorCount + 1)) else { return nil }
+      return try loop.pools.makePool(
+        for: self, by: choice, credentials: credentials, lease: leases.splitOffForPool())
+    }
+  }
+
   private func makeSeat() throws(TransportError) -> Seat {
-    let host = loop.admission.host(of: request.url.origin, unixSocket: settings.unixSocket)
+    let host = loop.admission.host(
+      of: request.url.origin, unixSocket: settings.unixSocket, isStream: isStream)
     let isExclusive = mayPause
     if let last = host.lastRoute, last.choice.settings === settings,
-      last.choice.route.isExclusive == isExclusive
+      last.choice.route.isExclusive == isExclusive, last.choice.route.isStream == isStream
     {
       choice = last.choice
       return Seat(host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection)
     }
     let choice = try RouteChoice(
-      origin: request.url.origin, settings: settings, isExclusive: isExclusive, proxies: loop.proxies)
+      origin: request.url.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
+      proxies: loop.proxies)
     self.choice = choice
     return Seat(
       host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection)
@@ -218,6 +238,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     life = .ended
     detach(at: now)
     if let seat = seat.take() { loop.admission.leave(seat, hasFailed: hasFailed) }
+    releaseLeases()
     loop.timers.remove(self)
     loop.transferDidEnd()
     updateMetrics(at: now)

@@ -96,8 +96,8 @@ final class EventLoop: @unchecked Sendable {
   func readStatistics() -> TransportStatistics {
     queue.sync {
       var snapshot = statistics
-      snapshot.queued = admission.waitingCount
-      snapshot.inFlight = transferCount - admission.waitingCount
+      snapshot.queued = admission.queuedCount
+      snapshot.inFlight = transferCount - admission.queuedCount
       return snapshot
     }
   }
@@ -108,6 +108,7 @@ final class EventLoop: @unchecked Sendable {
     do {
       let opened = try Poller(queue: queue) { self.turn() }
       poller = opened
+      DescriptorBudget.shared.setHolder(self) { self.run {} }
       return opened
     } catch {
       throw TransportError(kind: .resources, message: error.description)
@@ -141,6 +142,7 @@ final class EventLoop: @unchecked Sendable {
   private func runRounds() {
     for _ in 0..<Self.roundsPerTurn {
       rounds.advance()
+      admission.fit(toDescriptors: DescriptorBudget.shared.capacity)
       inbox.withLock { inbox in
         swap(&inbox.commands, &batch)
         inbox.isAttended = true
@@ -154,6 +156,7 @@ final class EventLoop: @unchecked Sendable {
       fireTimers()
       settle()
       if !answered.isEmpty { wakeCallers() }
+      if DescriptorBudget.shared.shortfall > 0 { giveWay() }
       if isEnding && transferCount == 0 { close() }
       poller?.wake(noLaterThan: timers.earliest)
       if (!wasBusy || transferCount == 0) && isSettled && goIdle() { return }
@@ -220,12 +223,22 @@ final class EventLoop: @unchecked Sendable {
     }
   }
 
+  private func giveWay() {
+    pools.giveWay(to: .shared)
+    if transferCount == 0 && pools.isEmpty { closePoller {} }
+  }
+
+  private func closePoller(then finish: @escaping @Sendable () -> Void) {
+    guard let poller = poller.take() else { return finish() }
+    DescriptorBudget.shared.setHolder(self, wake: nil)
+    poller.close(then: finish)
+  }
+
   private func close() {
-    pools.closeAll(in: timers)
+    pools.closeAll()
     admission.forgetHosts()
     let waiters = shutdownWaiters
     shutdownWaiters = []
-    let finish: @Sendable () -> Void = { for waiter in waiters { waiter.resume() } }
-    if let poller = poller.take() { poller.close(then: finish) } else { finish() }
+    closePoller { for waiter in waiters { waiter.resume() } }
   }
 }

@@ -23,6 +23,7 @@ final class Poller {
   private static let timePerRound: Nanoseconds = .second / 100
   private let epoll: Int32
   private let timer: Int32
+  private var lease: DescriptorLease?
   private let source: any DispatchSourceRead
   private let events: UnsafeMutablePointer<epoll_event>
   @exclusivity(unchecked) private var watches: [Watch] = []
@@ -41,6 +42,7 @@ final class Poller {
     }
     self.epoll = epoll
     self.timer = timer
+    lease = DescriptorBudget.shared.overdraw(2)
     events = .allocate(capacity: Self.batchSize)
     source = DispatchSource.makeReadSource(fileDescriptor: epoll, queue: queue)
     source.setEventHandler(handler: onReady)
@@ -50,7 +52,8 @@ final class Poller {
   deinit { events.deallocate() }
 
   func close(then completion: @escaping @Sendable () -> Void) {
-    source.setCancelHandler { [epoll, timer] in
+    source.setCancelHandler { [epoll, timer, lease = lease.take()] in
+      defer { withExtendedLifetime(lease) {} }
       _ = (Glibc.close(epoll), Glibc.close(timer))
       completion()
     }

@@ -11,6 +11,8 @@ struct Route: Hashable {
   let keepsCookies: Bool
   /// One transfer to a connection. A paused HTTP/2 stream beside an active one would buffer its whole window.
   let isExclusive: Bool
+  /// Open streams may be counted apart from the caps.
+  let isStream: Bool
 
   var isCleartextHTTP2: Bool { tls == nil && connection.httpVersion == .cleartextHTTP2 }
   var maySpeakHTTP2: Bool { isCleartextHTTP2 || (tls != nil && connection.httpVersion != .http1Only) }
@@ -51,7 +53,10 @@ final class RouteChoice {
   /// The origin as curl wants it at the start of a URL.
   let urlPrefix: String
 
-  init(origin: Origin, settings: TransferSettings, isExclusive: Bool, proxies: ProxyEnvironment)
+  init(
+    origin: Origin, settings: TransferSettings, isExclusive: Bool, isStream: Bool = false,
+    proxies: ProxyEnvironment
+  )
     throws(TransportError)
   {
     self.settings = settings
@@ -65,7 +70,7 @@ final class RouteChoice {
     route = Route(
       tls: origin.isSecure ? settings.tls : nil, connection: settings.connection, proxy: proxy,
       unixSocket: settings.unixSocket, policy: settings.policy, keepsCookies: settings.keepsCookies,
-      isExclusive: isExclusive)
+      isExclusive: isExclusive, isStream: isStream)
     let connectTarget = settings.connectTo
     let server = Destination(
       connectTarget?.origin ?? origin,

@@ -82,6 +82,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
 
   package var isStreamed: Bool { data == nil }
   package var isOneShot: Bool { segments.contains { if case .sequence = $0 { true } else { false } } }
+  package var hasFile: Bool { segments.contains { if case .file = $0 { true } else { false } } }
   package var reportsProgress: Bool { progress != nil }
 
   package static func spentError(neededFor purpose: String) -> TransportError {

@@ -10,7 +10,8 @@ final class DownloadAttempt {
   private var options: DownloadOptions
   private let paths: DownloadPaths
   private let expiry: Nanoseconds
-  private let graceEnd: ShutdownSignal
+  private let transport: TransportContext
+  private let fileLease: FileLeaseSlot = FileLeaseSlot()
   private let merged: TransferOptions
   private var request: TransportRequest
   private var staged: StagedFile?
@@ -25,10 +26,10 @@ final class DownloadAttempt {
     self.request = request
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: context.options)
-    graceEnd = context.attempts?.graceEnd ?? ShutdownSignal()
+    transport = context
     expiry = request.expiry(in: context)
     self.request.delivery = .stream
-    self.request.context.isDownload = true
+    self.request.context.downloadFiles = fileLease
     // Compression on the fly would make the file impossible to resume.
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
@@ -42,6 +43,10 @@ final class DownloadAttempt {
   /// Writes a response that did not come of this attempt's own request.
   func store(_ response: TransportResponse) async throws -> TransportResponse {
     options = DownloadOptions(resumes: false, onlyIfChanged: options.onlyIfChanged)
+    // The body may be coming from a file or a connection that already holds a lease, so waiting could deadlock.
+    if response.attachment != nil {
+      fileLease.put(DescriptorBudget.shared.overdraw(DescriptorClaim.filesOfDownload))
+    }
     return try await cleaningUp {
       try paths.checkDestination()
       return try await storeWhole(response)
@@ -49,6 +54,7 @@ final class DownloadAttempt {
   }
 
   private func cleaningUp(_ work: () async throws -> TransportResponse) async throws -> TransportResponse {
+    defer { fileLease.put(nil) }
     do {
       let response = try await work()
       if case .file = response.attachment { return response }
@@ -68,12 +74,12 @@ final class DownloadAttempt {
     _ = try download.makeCheck()
     try paths.checkDestination()
     try paths.checkFolder()
-    if mayResume, let partial = try PartialDownload(of: download, from: request.url, paths: paths),
+    if mayResume, let partial = try await inspectPartialFile(),
       let response = try await resume(partial, exchange)
     {
       return response
     }
-    if options.onlyIfChanged, let condition = try freshnessCondition() {
+    if options.onlyIfChanged, let condition = try await freshnessCondition() {
       var conditional = request
       conditional.headers[condition.name] = condition.value
       let response = try await send(conditional, exchange)
@@ -81,6 +87,22 @@ final class DownloadAttempt {
       if condition.isVouchedFor(by: response) { return unchanged(response) }
     }
     return try await storeWhole(try await send(request, exchange))
+  }
+
+  private func inspectPartialFile() async throws -> PartialDownload? {
+    guard access(paths.record, F_OK) == 0 else { return nil }
+    return try PartialDownload(of: download, from: request.url, paths: paths, lease: try await leaseFiles())
+  }
+
+  /// With a response from the engine there is no wait, so that a connection never stands idle for want of a file.
+  private func leaseFiles() async throws -> DescriptorLease {
+    if let lease = fileLease.take() { return lease }
+    do {
+      return try await DescriptorBudget.shared.lease(
+        .files(DescriptorClaim.filesOfDownload), for: request, in: transport)
+    } catch let error as TransportError {
+      throw error.sent(wasSent)
+    }
   }
 
   private func unchanged(_ response: TransportResponse) -> TransportResponse {
@@ -91,6 +113,7 @@ final class DownloadAttempt {
 
   private func send(_ request: TransportRequest, _ exchange: Exchange) async throws -> TransportResponse {
     redirectedURL = nil
+    fileLease.put(nil)
     let response = try await exchange(request)
     redirectedURL = response.redirectedURL
     wasSent = true
@@ -111,7 +134,9 @@ final class DownloadAttempt {
     case .refetch:
       return nil
     case .append(let length):
-      guard let staged = try partial.reopen(for: download, paths: paths) else { return nil }
+      guard let staged = try partial.reopen(for: download, paths: paths, lease: try await leaseFiles()) else {
+        return nil
+      }
       self.staged = staged
       holdsProgress = true
       var record = plan.record
@@ -139,7 +164,7 @@ final class DownloadAttempt {
     guard !response.isTruncated else {
       throw TransportError(kind: .interrupted, message: "the transport kept only part of the body")
     }
-    let staged = try StagedFile(paths, owner: download)
+    let staged = try StagedFile(paths, owner: download, lease: try await leaseFiles())
     self.staged = staged
     holdsProgress = false
     staged.removeRecord()
@@ -170,7 +195,7 @@ final class DownloadAttempt {
       file: file, offset: record?.bytes ?? 0, total: total, check: check,
       limits: BodyWriter.Limits(
         maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, expiry: expiry,
-        graceEnd: graceEnd),
+        graceEnd: transport.attempts?.graceEnd ?? ShutdownSignal()),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
     let journal = record.map { ResumeJournal($0, of: file, for: staged) }
@@ -191,7 +216,9 @@ final class DownloadAttempt {
     return stored
   }
 
-  private func freshnessCondition() throws -> FreshnessCondition? {
+  private func freshnessCondition() async throws -> FreshnessCondition? {
+    let lease = try await leaseFiles()
+    defer { withExtendedLifetime(lease) {} }
     guard request.method == .get, let file = try OpenFile.ifPossible(paths.destination),
       let condition = FreshnessTag.condition(for: file, from: request.url)
     else { return nil }

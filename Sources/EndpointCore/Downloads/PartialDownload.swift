@@ -6,8 +6,10 @@ struct PartialDownload {
   private let stamp: FileStamp
 
   /// Nil if there is nothing to continue, or another download is writing it.
-  init?(of download: FileDownload, from url: RequestURL, paths: DownloadPaths) throws {
-    guard let staged = try StagedFile(resuming: paths, owner: download), let file = staged.file else {
+  init?(of download: FileDownload, from url: RequestURL, paths: DownloadPaths, lease: DescriptorLease) throws
+  {
+    guard let staged = try StagedFile(resuming: paths, owner: download, lease: lease), let file = staged.file
+    else {
       return nil
     }
     defer { staged.keep() }
@@ -22,8 +24,10 @@ struct PartialDownload {
   }
 
   /// Takes the file again, once the response has come. Nil if it has changed meanwhile.
-  func reopen(for download: FileDownload, paths: DownloadPaths) throws -> StagedFile? {
-    guard let staged = try StagedFile(resuming: paths, owner: download), let file = staged.file else {
+  func reopen(for download: FileDownload, paths: DownloadPaths, lease: DescriptorLease) throws -> StagedFile?
+  {
+    guard let staged = try StagedFile(resuming: paths, owner: download, lease: lease), let file = staged.file
+    else {
       return nil
     }
     var isSame = false

@@ -15,11 +15,15 @@ package final class StagedFile: Sendable {
   /// The download that wrote it.
   let owner: FileDownload?
   private let place: Place
+  private let lease: FileLeaseSlot = FileLeaseSlot()
   private let unsettledFile: Locked<OpenFile?>
 
-  package init(_ paths: DownloadPaths, owner: FileDownload? = nil) throws(SystemFailure) {
+  package init(_ paths: DownloadPaths, owner: FileDownload? = nil, lease: DescriptorLease? = nil)
+    throws(SystemFailure)
+  {
     self.paths = paths
     self.owner = owner
+    self.lease.put(lease)
     try paths.makeFolders()
     let file: OpenFile
     (file, place) = try Self.open(paths)
@@ -27,10 +31,11 @@ package final class StagedFile: Sendable {
   }
 
   /// The partial file that an earlier attempt left, if there is one and nobody holds it.
-  init?(resuming paths: DownloadPaths, owner: FileDownload) throws(SystemFailure) {
+  init?(resuming paths: DownloadPaths, owner: FileDownload, lease: DescriptorLease) throws(SystemFailure) {
     guard let file = try Self.lockShared(paths, creating: false) else { return nil }
     self.paths = paths
     self.owner = owner
+    self.lease.put(lease)
     place = .shared
     unsettledFile = Locked(file)
   }
@@ -97,8 +102,8 @@ package final class StagedFile: Sendable {
       unlink(source)
       throw SystemFailure("replace \(paths.destination.printable)", code: code)
     }
-    keep()
     paths.syncFolder()
+    keep()
   }
 
   /// Only under a name that nobody else uses is it certain which file a rename moves. Returns false if ours has no name left.
@@ -135,6 +140,7 @@ package final class StagedFile: Sendable {
   func keep() {
     // Unlocking is explicit because a child that is being spawned shares the descriptor for a moment.
     if let file = unsettledFile.withLock({ $0.take() }) { flock(file.descriptor, LOCK_UN) }
+    lease.put(nil)
   }
 
   package func discard() {

@@ -11,10 +11,12 @@ package struct LoadContext: Sendable {
   /// A redirect may drop such a body, and the load still has no total limit by default.
   var hadStreamedBody: Bool = false
   /// Set below the download stage, where the request asks for a stream.
-  package var isDownload: Bool = false
+  package var downloadFiles: FileLeaseSlot?
   /// The retry budgets and circuit breakers, which a redirect to another origin must ask too.
   var originHealth: OriginHealth?
   var receipt: AttachmentReceipt?
+
+  package var isDownload: Bool { downloadFiles != nil }
 }
 
 extension TransportRequest {

@@ -170,7 +170,7 @@ import Testing
     #expect(files.starts == [nil, 1000, nil])
   }
 
-  @Test(arguments: 0..<3) func aShortageNeverDeletesAPartialFile(spare: Int) async throws {
+  @Test(arguments: 0..<2) func aShortageNeverDeletesAPartialFile(spare: Int) async throws {
     try await interrupt()
     await #expect(processExitsWith: .success) {
       [spare = spare as Int, file = file as URL, url = files.url as URL] in

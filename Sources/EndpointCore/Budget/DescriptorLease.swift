@@ -1,0 +1,37 @@
+/// A claim that holds, until this is released.
+package final class DescriptorLease: Sendable {
+  private let budget: DescriptorBudget
+  private let claim: Locked<DescriptorClaim>
+
+  init(_ claim: DescriptorClaim, from budget: DescriptorBudget) {
+    self.claim = Locked(claim)
+    self.budget = budget
+  }
+
+  deinit { budget.release(claim.withLock { $0 }) }
+
+  /// Moves sockets to a lease of their own, and keeps one. What is lacking is overdrawn.
+  package func split(off count: Int) -> DescriptorLease {
+    let moved = claim.withLock { claim in
+      let moved = min(count, max(0, claim.descriptors - 1))
+      claim = .sockets(claim.descriptors - moved)
+      return moved
+    }
+    return budget.overdraw(count, alreadyCounted: moved)
+  }
+
+  /// Gives back all sockets but one.
+  package func keepOne() {
+    let spare = claim.withLock { exchange(&$0, with: .sockets(1)).descriptors - 1 }
+    if spare > 0 { budget.release(.sockets(spare)) }
+  }
+}
+
+/// Carries a download's lease for its files up from the engine, which takes it when the request gets its turn.
+package final class FileLeaseSlot: Sendable {
+  private let lease: Locked<DescriptorLease?> = Locked(nil)
+
+  package func put(_ new: DescriptorLease?) { _ = lease.withLock { exchange(&$0, with: new) } }
+
+  func take() -> DescriptorLease? { lease.withLock { $0.take() } }
+}

@@ -1,0 +1,188 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// Each client runs in a process of its own, under a limit on descriptors. The servers stay outside it.
+@Suite(.timeLimit(.minutes(5))) struct BudgetTests {
+  /// Stands for the daemon, which must be able to open an eighth of its limit at any moment.
+  static func underLimit(_ limit: Int = 1024, _ work: () async throws -> Void) async throws {
+    ThisProcess.setLimit(RLIMIT_NOFILE, to: limit)
+    let most = Shared(0)
+    let watcher = Alarm(after: .milliseconds(5), repeats: true) {
+      let count = (0..<Int32(limit)).count { fcntl($0, F_GETFD) >= 0 }
+      most.update { $0 = max($0, count) }
+    }
+    try await work()
+    watcher.cancel()
+    #expect(most.value <= limit - limit / 8)
+  }
+
+  static func watches() throws -> ScriptedServer {
+    try ScriptedServer { request, peer in
+      guard request.target == "/watch" else { return peer.respond(json: "1") }
+      peer.writeHead()
+      peer.hang()
+    }
+  }
+
+  @Test(arguments: [8, 5000], [false, true]) func twoThousandTransfersOfFilesAllSucceed(
+    cap: Int, uploads: Bool
+  ) async {
+    await #expect(processExitsWith: .success) { [cap = cap as Int, uploads = uploads as Bool] in
+      let body = SeededRandom.bytes(3000)
+      let path = try Fixtures.publish(body)
+      let folder = try ThisProcess.ownFolder()
+      defer { try? FileManager.default.removeItem(at: folder) }
+      let controller = Controller(
+        defaultServerUrl: RealServer.plain.url, transport: CurlTransport(maxConnectionsPerHost: cap))
+      try await BudgetTests.underLimit {
+        try await concurrently(2000) { index in
+          if uploads {
+            try await controller.load(
+              raw("dav/\(path)-\(index % 10)", method: .put, upload: .file(Fixtures.served(path))))
+          } else {
+            try await controller.load(
+              FileDownloadEndpoint(destination: folder / "\(index)", pathPrefix: path))
+          }
+        }
+      }
+      #expect(uploads ? Fixtures.served("dav/\(path)-9").contents == body : folder.entries.count == 2000)
+    }
+  }
+
+  @Test(arguments: [1, 5]) func aPostToEachOf4000HostsSucceeds(transportCount: Int) async throws {
+    // Each address of 127/8 is a host of its own.
+    let server = try ScriptedServer(address: "0.0.0.0", onlyOn: "lo") { _, peer in peer.respond() }
+    await #expect(processExitsWith: .success) {
+      [port = server.port as Int, transportCount = transportCount as Int] in
+      let controllers = (0..<transportCount).map { _ in client() }
+      try await BudgetTests.underLimit {
+        try await concurrently(600) { lane in
+          for host in stride(from: lane, to: 4000, by: 600) {
+            let url = URL(string: "http://127.1.\(host / 250).\(host % 250 + 1):\(port)")
+            try await controllers[host % transportCount].load(
+              raw(at: url, method: .post, body: Data(count: 10)))
+          }
+        }
+      }
+    }
+    #expect(server.requests.count == 4000)
+  }
+
+  @Test(arguments: ["plain", "tls", "h2", "proxy"]) func idleConnectionsGiveWayBesideABusyOne(kind: String)
+    async throws
+  {
+    let servers = try (0..<70).map { _ in try ScriptedServer.json() }
+    let framed = try (0..<70).map { _ in
+      try ScriptedServer.http2 { stream, _, peer in peer.write(Frame.ok(stream, isLast: true)) }
+    }
+    let silent = kind == "h2" ? try ScriptedServer.http2 { _, _, _ in } : try ScriptedServer.silent()
+    let urls = ((kind == "h2" ? framed : servers) + [silent]).map {
+      kind == "h2" ? $0.http2URL : kind == "tls" ? $0.tlsURL : $0.url
+    }
+    await #expect(processExitsWith: .success) { [urls = urls as [URL], kind = kind as String] in
+      var options = Fixtures.trusting.with { $0.timeouts.queue = .zero }
+      if kind == "proxy" {
+        options.proxy = .url(URL(string: "socks5://agent:open%20sesame@127.0.0.1:\(RealServer.socks.port)")!)
+      }
+      // Each pool keeps up to a quarter of the limit, so five of them pass the budget.
+      let transports = (0..<5).map { _ in CurlTransport(options: options) }
+      try await BudgetTests.underLimit(160) {
+        let polls = transports.map { transport in
+          Task { try await Controller(transport: transport).load(raw(at: urls[70])) }
+        }
+        try await eventually { transports.allSatisfy { $0.statistics.connectionsMade == 1 } }
+        for transport in transports {
+          for url in urls[..<70] { try await Controller(transport: transport).load(raw(at: url)) }
+        }
+        // The newest stay warm, and no pool had to go as a whole.
+        for url in urls[65..<70] {
+          #expect(
+            try await Controller(transport: transports[4]).response(raw(at: url)).metrics.isConnectionReused)
+        }
+        #expect(transports.allSatisfy { $0.statistics.inFlight == 1 })
+        for poll in polls { poll.cancel() }
+      }
+    }
+    #expect(kind == "h2" || servers.allSatisfy { (5...6).contains($0.requests.count) })
+  }
+
+  @Test func fiveHundredWatchesStarveNoGetAndMoreWait() async throws {
+    let server = try Self.watches()
+    await #expect(processExitsWith: .success) { [url = server.url as URL] in
+      let transport = CurlTransport()
+      let controller = Controller(defaultServerUrl: url, transport: transport)
+      try await BudgetTests.underLimit {
+        let open = try await concurrently(500) { _ in try await controller.stream(raw("watch")) }
+        let further = (0..<300).map { _ in Task { try await controller.stream(raw("watch")) } }
+        try await eventually { transport.statistics.queued == 800 - 512 }
+        try await concurrently(1000) { _ in try await controller.load(raw()) }
+        try await controller.load(FileDownloadEndpoint(destination: Fixtures.newFolder() / "f"))
+        let error = try await failure {
+          try await controller.stream(raw("watch", .init(timeouts: Timeouts(queue: .zero))))
+        }
+        #expect(error.description.contains("limit on open files"))
+        for stream in open { stream.cancel() }
+        for task in further { #expect(try await task.value.statusCode == 200) }
+      }
+    }
+  }
+
+  @Test(arguments: [false, true]) func aCapThatTheUserSetCountsStreams(isTotal: Bool) async throws {
+    let server = try Self.watches()
+    let transport = isTotal ? CurlTransport(maxConnections: 1) : CurlTransport(maxConnectionsPerHost: 1)
+    let controller = Controller(defaultServerUrl: server.url, transport: transport)
+    let stream = try await controller.stream(raw("watch"))
+    let get = Task { try await controller.load(raw()) }
+    try await eventually { transport.statistics.queued == 1 }
+    stream.cancel()
+    #expect(try await get.value.text == "1")
+  }
+
+  @Test func aBusyTransportLeavesDescriptorsToAnother() async throws {
+    let slow = try ScriptedServer { _, peer in
+      peer.pause(0.02)
+      peer.respond()
+    }
+    await #expect(processExitsWith: .success) { [url = slow.url as URL] in
+      try await BudgetTests.underLimit(128) {
+        let hogs = [CurlTransport(), CurlTransport()]
+        let loads = (0..<600).map { index in
+          Task { while true { try await Controller(transport: hogs[index % 2]).load(raw(at: url)) } }
+        }
+        try await eventually { hogs.allSatisfy { $0.statistics.connectionsReused > 100 } }
+        _ = try await client(RealServer.plain.url, .init(timeouts: Timeouts(queue: .seconds(10)))).visit()
+        for load in loads { load.cancel() }
+      }
+    }
+  }
+
+  @Test func manyRoutesAndIdleTransportsStayWithinTheBudget() async {
+    await #expect(processExitsWith: .success) {
+      try await BudgetTests.underLimit(256) {
+        let controller = client(RealServer.plain.url)
+        try await concurrently(300) { index in
+          try await controller.visit(at: nil, .init(connection: .init(keepAlive: .seconds(1 + index))))
+        }
+        let controllers = (0..<200).map { _ in client(RealServer.plain.url) }
+        for controller in controllers + controllers { _ = try await controller.visit() }
+      }
+    }
+  }
+
+  @Test func theBudgetShrinksWhenTheDaemonUsesMore() async throws {
+    let slow = try ScriptedServer { _, peer in
+      peer.pause(0.05)
+      peer.respond()
+    }
+    await #expect(processExitsWith: .success) { [url = slow.url as URL] in
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 1024)
+      let own = (0..<800).map { _ in dup(0) }
+      let controller = Controller(
+        defaultServerUrl: url, transport: CurlTransport(maxConnectionsPerHost: 1000))
+      try await concurrently(1000) { _ in try await controller.load(raw()) }
+      #expect(own.allSatisfy { $0 >= 0 })
+      #expect((0..<30).allSatisfy { _ in dup(0) >= 0 })
+    }
+  }
+}
