@@ -10,6 +10,7 @@ struct UploadFile: Sendable {
   }
 
   private static let maxUnsizedBytes: Int = 16 << 20
+  private static let chunksPerKeepAlive: Int = 16
   let range: Range<Int64>
   private let path: String
   private let inode: UInt64
@@ -42,18 +43,25 @@ struct UploadFile: Sendable {
     throw failure("\(file.name) does not state its size, and has over \(maxUnsizedBytes) bytes")
   }
 
-  /// The last chunk waits until the file is known not to have been rewritten, so that no server accepts a mixture.
+  /// The last bytes wait until the file is known not to have been rewritten, so that no server accepts a mixture.
   func produce(_ emit: (Data) async throws -> Void) async throws {
     let (file, stamp) = try await WorkerExecutor.disk.perform(open)
+    guard range.count > OpenFile.chunkSize else { return try await file.produce(range, emit) }
+    let head = range.lowerBound..<(range.upperBound - Int64(OpenFile.chunkSize))
     var digest: UInt64 = 0
-    var remaining = range.upperBound - range.lowerBound
-    try await file.produce(range) { chunk in
+    try await file.produce(head) { chunk in
       digest = Self.digest(of: chunk, after: digest)
-      remaining -= Int64(chunk.count)
-      if remaining == 0 && chunk.count < range.count {
-        try await WorkerExecutor.disk.perform { [digest] in try confirm(file, stamp: stamp, digest: digest) }
-      }
       try await emit(chunk)
+    }
+    try await file.produce(head.upperBound..<range.upperBound) { lastChunk in
+      var tail = lastChunk
+      // A new stamp may come of mere appending, so then the bytes themselves are compared.
+      if try await WorkerExecutor.disk.perform({ FileStamp(try file.status()) }) != stamp {
+        try await confirm(head, of: file, has: digest) {
+          if tail.count > 1 { try await emit(Data([tail.removeFirst()])) }
+        }
+      }
+      try await emit(tail)
     }
   }
 
@@ -67,14 +75,16 @@ struct UploadFile: Sendable {
     return (file, stamp.isRecent ? nil : stamp)
   }
 
-  /// A new stamp may come of mere appending, so then the bytes themselves are compared.
-  private func confirm(_ file: OpenFile, stamp: FileStamp?, digest: UInt64) throws {
-    guard FileStamp(try file.status()) != stamp else { return }
+  /// A large file takes long to read again. `keepAlive` sends a byte now and then, so that no idle limit runs out.
+  private func confirm(
+    _ part: Range<Int64>, of file: OpenFile, has digest: UInt64, keepAlive: () async throws -> Void
+  ) async throws {
     var present: UInt64 = 0
-    for offset in stride(from: range.lowerBound, to: range.upperBound, by: OpenFile.chunkSize) {
-      present = Self.digest(
-        of: try file.read(Int(min(Int64(OpenFile.chunkSize), range.upperBound - offset)), at: offset),
-        after: present)
+    var chunkCount = 0
+    try await file.produce(part) { chunk in
+      present = Self.digest(of: chunk, after: present)
+      if chunkCount.isMultiple(of: Self.chunksPerKeepAlive) { try await keepAlive() }
+      chunkCount += 1
     }
     guard present == digest else { throw Self.failure("\(file.name) was rewritten while it was being sent") }
   }

@@ -67,4 +67,17 @@ import Testing
     _ = try await first.value
     #expect(try await failure { try await waiting.value }.description.contains("was replaced"))
   }
+
+  @Test func bytesKeepGoingOutWhileAYoungFileIsReadAgain() async throws {
+    let file = try Fixtures.newFolder() / "f"
+    let body = SeededRandom.bytes(Self.size + 1)
+    try body.write(to: file)
+    var chunks: [Data] = []
+    try await RequestBody.file(file).read { chunk in
+      if chunks.isEmpty { try shell("touch \(file.path)") }
+      chunks.append(chunk)
+    }
+    #expect(Data(chunks.joined()) == body)
+    #expect(chunks.suffix(6).map(\.count) == [1, 1, 1, 1, 1, (256 << 10) - 6])
+  }
 }
