@@ -30,18 +30,25 @@ package struct BodyCollector {
     data.append(UnsafeBufferPointer(rebasing: bytes.prefix(plan.limit - count)))
     return !isTruncated
   }
+
+  /// Reads to the end, or until the body has been cut.
+  mutating func append(contentsOf reader: BodyReader) async throws(TransportError) {
+    var chunk: [UInt8] = []
+    while try await reader.refill(&chunk) {
+      guard try chunk.withUnsafeBufferPointer({ bytes throws(TransportError) in try append(bytes) }) else {
+        return
+      }
+    }
+  }
 }
 
 extension TransportResponse {
   /// Reads a body into memory, and brings the metrics up to its end.
   mutating func collect(_ reader: BodyReader, by plan: BodyPlan) async throws(TransportError) {
     var collector = BodyCollector(plan)
-    var chunk: [UInt8] = []
     defer { reader.close() }
     do {
-      while try await reader.refill(&chunk),
-        try chunk.withUnsafeBufferPointer({ bytes throws(TransportError) in try collector.append(bytes) })
-      {}
+      try await collector.append(contentsOf: reader)
     } catch {
       guard plan.isDispensable && error.kind != .cancelled && error.kind != .shutDown else { throw error }
       isTruncated = true

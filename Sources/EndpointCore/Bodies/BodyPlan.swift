@@ -15,6 +15,14 @@ package struct BodyPlan: Equatable, Sendable {
     statedLimit = limit
   }
 
+  /// For the body of an error status or a redirect.
+  static func dispensable(limit: Int) -> BodyPlan {
+    var plan = BodyPlan(limit: limit)
+    plan.truncates = true
+    plan.isDispensable = true
+    return plan
+  }
+
   /// The plan for the compressed bytes of a body that has this plan once it is decoded.
   package var beforeDecoding: BodyPlan {
     var plan = self
@@ -50,10 +58,7 @@ package struct BodyRules: Sendable {
     let isRedirect = redirects.applies(to: status, headers: headers())
     guard !isRedirect && request.acceptedStatuses.contains(status) else {
       let errorLimit = min(truncateBodyAt ?? .max, maxBodyBytes ?? .max, TransportResponse.errorBodyLimit)
-      var plan = BodyPlan(limit: isRedirect ? Self.redirectBodyLimit : errorLimit)
-      plan.truncates = true
-      plan.isDispensable = true
-      return plan
+      return .dispensable(limit: isRedirect ? Self.redirectBodyLimit : errorLimit)
     }
     guard request.isDeliveredInMemory else {
       var plan = BodyPlan(limit: maxBodyBytes ?? .max)

@@ -75,11 +75,11 @@ package final class BodyReader: Sendable {
 
   /// The start of the body, for an error to keep.
   package func errorBody() async -> Data {
-    var body = Data()
+    var collector = BodyCollector(.dispensable(limit: TransportResponse.errorBodyLimit))
     fail(after: .seconds(2), with: .cancelled)
-    while body.count < TransportResponse.errorBodyLimit, let chunk = try? await next() { body.append(chunk) }
+    try? await collector.append(contentsOf: self)
     await takeNotice()?()
-    return body.prefix(TransportResponse.errorBodyLimit)
+    return collector.data
   }
 
   package func close(with error: TransportError = .cancelled) {

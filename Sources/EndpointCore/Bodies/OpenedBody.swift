@@ -16,7 +16,6 @@ package struct OpenedBody: Sendable {
     }
   }
 
-  private static let chunkSize: Int = 256 << 10
   private let parts: [Part]
   private let progress: ProgressHandler?
   package let length: Int64?
@@ -49,8 +48,8 @@ package struct OpenedBody: Sendable {
     var meter = ProgressMeter(from: 0, total: length, handler: progress)
     var count: Int64 = 0
     func emit(_ data: Data) async throws {
-      for start in stride(from: data.startIndex, to: data.endIndex, by: Self.chunkSize) {
-        let chunk = data[start..<min(start + Self.chunkSize, data.endIndex)]
+      for start in stride(from: data.startIndex, to: data.endIndex, by: OpenFile.chunkSize) {
+        let chunk = data[start..<min(start + OpenFile.chunkSize, data.endIndex)]
         try await consume(chunk)
         count += Int64(chunk.count)
         meter.report(count, isFinal: count == length)
