@@ -185,4 +185,26 @@ import Testing
       #expect((0..<30).allSatisfy { _ in dup(0) >= 0 })
     }
   }
+
+  @Test func downloadsThatUseUpTheirShareStarveNoGet() async throws {
+    let server = try Self.watches()
+    await #expect(processExitsWith: .success) { [url = server.url as URL] in
+      let transport = CurlTransport(maxConnectionsPerHost: 1000)
+      let controller = Controller(defaultServerUrl: url, transport: transport)
+      let folder = try Fixtures.newFolder()
+      try await BudgetTests.underLimit {
+        let downloads = (0..<300).map { index in
+          Task {
+            try await controller.load(
+              FileDownloadEndpoint(destination: folder / "\(index)", pathPrefix: "watch"))
+          }
+        }
+        try await eventually { folder.entries.count == 224 && transport.statistics.queued == 300 - 224 }
+        try await concurrently(500) { _ in
+          try await controller.load(raw(.init(timeouts: Timeouts(queue: .seconds(20)))))
+        }
+        for download in downloads { download.cancel() }
+      }
+    }
+  }
 }

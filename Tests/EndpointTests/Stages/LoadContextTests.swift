@@ -2,6 +2,8 @@ import Endpoint
 import TestSupport
 import Testing
 
+@testable import EndpointCore
+
 @Suite(.timeLimit(.minutes(5))) struct LoadContextTests {
   let server: ScriptedServer
   let short = TransferOptions(timeouts: Timeouts(total: .milliseconds(200)))
@@ -137,5 +139,22 @@ import Testing
     #expect(
       try controller.transportRequest(for: raw("open", .init(hasSecretPath: false))).curlCommand.contains(
         "open"))
+  }
+
+  /// Such a transport does not pass its base's options up, so the load starts with the default limit.
+  @Test func aTotalThatIsHiddenFromTheLoadStillExtendsIt() async throws {
+    let watch = DeadlineWatch(startTime: .now, expiry: .now)
+    var request = TransportRequest(url: try RequestURL(server.url / "slow"))
+    request.context.clock.startLoad(at: .now, watchedBy: watch)
+    request.startClock(in: TransportContext(options: .init(timeouts: Timeouts(total: .seconds(1000)))))
+    #expect(try await watch.send(request, through: CurlTransport(), hasEngine: false).statusCode == 200)
+  }
+
+  @Test func aRedirectThatDropsAStreamedBodyBringsNoDefaultTotal() throws {
+    let upload = TransportRequest(method: .post, url: try RequestURL(server.url), body: .stream(chunks([])))
+    let hop = try RedirectRule(TransferOptions()).next(
+      after: upload, status: 303, headers: ["Location": "/"], followed: 0)
+    #expect(hop?.body == nil)
+    #expect(hop?.total(in: TransportContext()) == .max)
   }
 }
