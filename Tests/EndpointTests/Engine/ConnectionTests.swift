@@ -128,10 +128,17 @@ import Testing
 
   @Test func keepAliveIsSetOnTheSocket() async throws {
     func probeIntervals(_ keepAlive: Duration?) async throws -> [Int32] {
-      let controller = client(RealServer.plain.url, .init(connection: .init(keepAlive: keepAlive)))
-      let before = Set(ThisProcess.descriptors)
-      _ = try await controller.visit()
-      return Set(ThisProcess.descriptors).subtracting(before).compactMap { socket in
+      let server = try ScriptedServer.json()
+      let controller = client(server.url, .init(connection: .init(keepAlive: keepAlive)))
+      try await controller.load(raw())
+      defer { withExtendedLifetime((server, controller)) {} }
+      return ThisProcess.descriptors.compactMap { socket in
+        var peer = sockaddr_in()
+        var peerSize = socklen_t(MemoryLayout<sockaddr_in>.size)
+        let result = withUnsafeMutableBytes(of: &peer) {
+          getpeername(socket, $0.baseAddress?.assumingMemoryBound(to: sockaddr.self), &peerSize)
+        }
+        guard result == 0, Int(peer.sin_port.bigEndian) == server.port else { return nil }
         var (isOn, seconds, size) = (Int32(0), Int32(0), socklen_t(4))
         getsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &isOn, &size)
         getsockopt(socket, Int32(IPPROTO_TCP), TCP_KEEPIDLE, &seconds, &size)
@@ -141,7 +148,6 @@ import Testing
     for (setting, expected) in [(nil, [30]), (.milliseconds(6500), [7]), (Timeouts.never, [])]
       as [(Duration?, [Int32])]
     {
-      try await pause(0.05)
       #expect(try await probeIntervals(setting) == expected)
     }
   }

@@ -29,7 +29,10 @@ import Testing
       }
     }
     // nginx writes its log after the response.
-    try await pause(0.1)
+    let postCount = (0..<count).count { $0 % workers % getsEvery != getsEvery - 1 }
+    try? await eventually(within: 2) {
+      Fixtures.timesHandled(prefix: prefix + "/post").count >= postCount - failures.value.count
+    }
     return (failures.value, Fixtures.timesHandled(prefix: prefix + "/post"))
   }
 

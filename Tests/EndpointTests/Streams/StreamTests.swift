@@ -6,11 +6,14 @@ import Testing
   let controller = client(nil, Fixtures.trusting)
 
   func open(_ text: String, type: String = "text/plain") async throws -> ResponseStream {
-    let server = try ScriptedServer.json(text, headers: ["Content-Type": type])
+    let isAnswered = Shared(false)
+    let server = try ScriptedServer { _, peer in
+      peer.respond(200, ["Content-Type": type], json: text)
+      isAnswered.value = true
+    }
     let stream = try await controller.stream(Endpoint<Data>(serverUrl: server.url))
     // The server has to outlast its answer.
-    try await eventually { text.count > 100_000 || server.requests.count == 1 }
-    try await pause(0.02)
+    try await eventually { isAnswered.value && server.requests.count == 1 }
     return stream
   }
 
@@ -172,8 +175,13 @@ import Testing
       peer.hang()
     }
     let stream = try await controller.stream(raw(at: server.url))
-    let reader = Task { try await stream.serverSentEvents(reconnecting: .init(delay: .seconds(delay))).all() }
-    try await pause(0.2)
+    let eventCount = Shared(0)
+    let reader = Task {
+      for try await _ in stream.serverSentEvents(reconnecting: .init(delay: .seconds(delay))) {
+        eventCount.increment()
+      }
+    }
+    try await eventually { eventCount.value == 1 && server.requests.count == (delay == 0 ? 2 : 1) }
     stream.cancel()
     #expect(try await failure { try await reader.value }.kind == .cancelled)
   }

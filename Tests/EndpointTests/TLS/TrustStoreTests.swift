@@ -24,8 +24,10 @@ import Testing
       try #require(size > 100)
       CertificateCounter.install()
       let trust = TLSOptions.Trust.file(bundle.path)
-      let controller = client(
-        RealServer.secure.url, .init(tls: TLSOptions(trust: trust), connection: .init(maxIdleTime: .zero)))
+      let time = MovableTime()
+      let transport = time.transport(
+        .init(tls: TLSOptions(trust: trust), connection: .init(maxIdleTime: .zero)))
+      let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
       let proxy = ProxyOptions.url(
         RealServer.secureProxy.url, username: "agent", password: "sesame", trust: trust)
       _ = try await controller.visit()
@@ -36,7 +38,7 @@ import Testing
       ] {
         for _ in 0..<2 { _ = try await controller.visit(options) }
         // The file is young, so it is read again meanwhile.
-        try await pause(0.6)
+        time.skip(0.6)
       }
       #expect(CertificateCounter.count.value - once < once / 2)
     }
