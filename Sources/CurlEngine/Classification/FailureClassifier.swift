@@ -44,6 +44,9 @@ package enum FailureClassifier {
     switch code {
     case CURLE_OK:
       return TransportError(kind: .interrupted, message: "the connection closed in the middle of the headers")
+    case CURLE_BAD_CONTENT_ENCODING
+    where detail.contains("Transfer-Encoding") || detail.contains("'chunked'"):
+      return ResponseHead.unaskedTransferCoding
     case CURLE_UNSUPPORTED_PROTOCOL, CURLE_WEIRD_SERVER_REPLY, CURLE_BAD_CONTENT_ENCODING, CURLE_WRITE_ERROR:
       return TransportError(kind: .invalidResponse, message: "the reply is not valid HTTP: \(detail)")
     case _ where detail.hasPrefix("Too large response headers"): return ResponseHead.overCurlsLimit

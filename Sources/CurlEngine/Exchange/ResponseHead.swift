@@ -11,6 +11,12 @@ package struct ResponseHead {
     )
   }
 
+  static var unaskedTransferCoding: TransportError {
+    TransportError(
+      kind: .invalidResponse,
+      message: "the response is compressed by a Transfer-Encoding, which was not asked for")
+  }
+
   /// Zero until a status line has come.
   package private(set) var status: Int = 0
   package private(set) var version: WireVersion = .http1_1
@@ -74,9 +80,19 @@ package struct ResponseHead {
       if line.count > 17, line[16] == ":", line.prefix(16).equalsIgnoringCase("content-encoding".utf8) {
         hasContentEncoding = true
       }
+      if line.count > 18, line[17] == ":", line.prefix(17).equalsIgnoringCase("transfer-encoding".utf8) {
+        try Self.checkTransferCodings(line[18...])
+      }
       wire += line
     }
     wire.append(0x0A)
+  }
+
+  /// We ask for none (RFC 9112 §7.4). Some libcurls would still inflate one, on the loop and without a limit.
+  private static func checkTransferCodings(_ value: Slice<UnsafeBufferPointer<UInt8>>) throws(TransportError)
+  {
+    guard !ContentCoding.list(in: String(bytes: value)).isEmpty else { return }
+    throw unaskedTransferCoding
   }
 
   /// Two lengths that differ mean that nobody knows where the body ends (RFC 9112 §6.3).

@@ -163,4 +163,18 @@ import Testing
       verify: .sha256(try shell("sha256sum", input: packed).text))
     #expect(try await expectFailure(.checksum, endpoint).description.contains("decompresses: false"))
   }
+
+  @Test(arguments: Way.allCases, ["gzip, chunked", "Deflate", "chunked, x-gzip"])
+  func aTransferCodingThatWasNotAskedForIsRefused(way: Way, coding: String) async throws {
+    let packed = try shell("gzip", input: Self.text)
+    let server = try ScriptedServer { _, peer in
+      peer.write("HTTP/1.1 200 OK\r\nTransfer-Encoding: \(coding)\r\n\r\n")
+      peer.writeChunk(packed.prefix(2000))
+      peer.write("0\r\n\r\n")
+      peer.close()
+    }
+    let error = try await failure { try await way.load(by: client(server.url)) }
+    #expect(error.kind == .invalidResponse)
+    #expect(error.description.contains("Transfer-Encoding"))
+  }
 }
