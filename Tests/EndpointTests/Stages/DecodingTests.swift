@@ -177,4 +177,11 @@ import Testing
     #expect(error.kind == .invalidResponse)
     #expect(error.description.contains("Transfer-Encoding"))
   }
+
+  @Test func aZstdWindowOfOver8MiBIsRefused() async throws {
+    let usual = try serving(try shell("cat | zstd -19", input: Self.text), as: "zstd")
+    let wide = try serving(try shell("cat | zstd --long=24", input: Self.text), as: "zstd")
+    if ContentCoding.zstd.isAvailable { #expect(try await client(usual.url).load(raw()) == Self.text) }
+    try await expectFailure(.invalidResponse, raw(at: wide.url))
+  }
 }

@@ -7,6 +7,7 @@ struct Zstd: Sendable {
   fileprivate typealias Buffer = UnsafeMutablePointer<ep_zstd_buffer>
   fileprivate let create: @convention(c) () -> OpaquePointer?
   fileprivate let decompress: @convention(c) (OpaquePointer, _ output: Buffer, _ input: Buffer) -> Int
+  fileprivate let setParameter: @convention(c) (OpaquePointer, _ name: Int32, _ value: Int32) -> Int
   fileprivate let isError: @convention(c) (Int) -> UInt32
   fileprivate let errorName: @convention(c) (Int) -> UnsafePointer<CChar>
   fileprivate let destroy: @convention(c) (OpaquePointer) -> Int
@@ -14,14 +15,17 @@ struct Zstd: Sendable {
   private init() throws {
     create = try LoadedLibraries.function("ZSTD_createDStream")
     decompress = try LoadedLibraries.function("ZSTD_decompressStream")
+    setParameter = try LoadedLibraries.function("ZSTD_DCtx_setParameter")
     isError = try LoadedLibraries.function("ZSTD_isError")
     errorName = try LoadedLibraries.function("ZSTD_getErrorName")
     destroy = try LoadedLibraries.function("ZSTD_freeDStream")
   }
 }
 
-/// zstd, of any number of frames. The library refuses a window of over 128 MiB.
+/// zstd, of any number of frames.
 final class ZstdDecompressor: Decompressor {
+  /// `ZSTD_d_windowLogMax`, and the 8 MiB that HTTP allows (RFC 9659). The library's own limit is 128 MiB for each body.
+  private static let windowLimit: (name: Int32, bits: Int32) = (100, 23)
   private let zstd: Zstd
   private let state: OpaquePointer
   private(set) var isComplete: Bool = true
@@ -30,6 +34,7 @@ final class ZstdDecompressor: Decompressor {
     guard let state = zstd.create() else { return nil }
     self.zstd = zstd
     self.state = state
+    _ = zstd.setParameter(state, Self.windowLimit.name, Self.windowLimit.bits)
   }
 
   deinit { _ = zstd.destroy(state) }
