@@ -158,6 +158,11 @@ final class DownloadAttempt {
       return rejected
     }
     guard response.statusCode != 304 else { return unchanged(response) }
+    guard request.method != .head || !download.hasOldContents else {
+      throw TransportError(
+        kind: .invalidRequest,
+        message: "a HEAD has no body, so this download would only empty its destination")
+    }
     guard response.statusCode != 206 || request.headers["Range"] != nil else {
       throw TransportError(kind: .invalidResponse, message: "the server sent part of the file (206), unasked")
     }

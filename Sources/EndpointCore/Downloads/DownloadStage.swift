@@ -12,6 +12,12 @@ final class DownloadStage: Sendable {
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     guard let download = request.download else { return try await next.send(request) }
+    guard request.method != .head else {
+      // Such as a decorator's probe for the size. It has no body, and must not disturb what is on disk.
+      var probe = request
+      probe.delivery = .memory
+      return try await next.send(probe)
+    }
     return try await withTaskExecutorPreference(WorkerExecutor.disk) {
       try await DownloadAttempt(download, request: request, context: transport).run(next.send)
     }

@@ -184,4 +184,22 @@ import Testing
     #expect(try await client(files.url).load(FileDownloadEndpoint(destination: file)).contents == body)
     #expect(files.starts.dropFirst().allSatisfy { $0 == 1000 })
   }
+
+  @Test func aHEADTouchesNeitherThePartialFileNorTheDestination() async throws {
+    try await interrupt()
+    let sizes = try ScriptedServer { _, peer in peer.writeHead(length: 300_000) }
+    let probing = Decorating { request, base in
+      var probe = request
+      probe.method = .head
+      probe.url = try RequestURL(sizes.url)
+      #expect(try await base.send(probe).headers["Content-Length"] == "300000")
+      return try await base.send(request)
+    }
+    try await Controller(transport: probing).load(
+      FileDownloadEndpoint(destination: file, serverUrl: files.url))
+    #expect(files.starts == [nil, 1000])
+    try await expectFailure(
+      .invalidRequest, FileDownloadEndpoint(destination: file, serverUrl: sizes.url, method: .head))
+    #expect(file.contents == body)
+  }
 }
