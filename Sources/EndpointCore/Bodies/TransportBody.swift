@@ -59,8 +59,6 @@ public struct TransportBody: AsyncSequence, Sendable, CustomStringConvertible, C
   /// The reader of a body that may still be arriving, if nobody has taken it.
   var unreadReader: BodyReader? { if case .once(let slot) = storage { slot.withLock { $0 } } else { nil } }
 
-  var isSpent: Bool { if case .once(let slot) = storage { slot.withLock { $0 == nil } } else { false } }
-
   func open() throws(TransportError) -> BodyReader {
     switch storage {
     case .bytes(let data): return BodyReader(BodyPipe(whole: data))

@@ -99,7 +99,7 @@ struct BodyWriter {
     if let limit = limits.maxBytes, size > limit { throw .bodyTooLarge(limit: limit) }
     if let total, size > total {
       throw TransportError(
-        kind: .tooLarge, message: "the server sent more than the \(total) bytes it announced")
+        kind: .tooLarge, message: "the body has more than the \(total) bytes that its headers announce")
     }
   }
 

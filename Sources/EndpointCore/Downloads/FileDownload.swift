@@ -33,7 +33,8 @@ package final class FileDownload: Sendable {
   func hasStored(_ response: TransportResponse) -> Bool {
     switch response.attachment {
     case .file(let file): file.owner === self && file.file != nil
-    case .unchangedFile(let owner): owner === self
+    case .unchangedFile(let owner):
+      owner === self && (response.statusCode == 304 || FileStamp(path: destination) != nil)
     case .stream, nil: false
     }
   }

@@ -32,10 +32,13 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     get { fields.value.headers }
     set { fields.value.headers = newValue }
   }
-  /// The body, if it is in memory. Otherwise this is empty, and ``stream`` has it.
+  /// The body, if it is in memory. Otherwise this is empty, and ``stream`` has it. Bytes that are set here replace that.
   public var body: Data {
     get { fields.value.body }
-    set { fields.value.body = newValue }
+    set {
+      fields.value.body = newValue
+      if !newValue.isEmpty { attachment = nil }
+    }
   }
   /// The body, if it is not in memory: a stream as it arrives, or the bytes of a finished download.
   ///
@@ -92,10 +95,9 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   /// Takes the body for reading, wherever it is.
   func openBody() throws(TransportError) -> BodyReader {
     if case .unchangedFile = attachment {
-      throw .reusedBody("it only says that another download was up to date")
+      throw .reusedBody("it only says that some file was up to date")
     }
-    // A decorator may have read the stream into `body`.
-    guard let stream, !stream.isSpent || body.isEmpty else { return BodyReader(BodyPipe(whole: body)) }
+    guard let stream else { return BodyReader(BodyPipe(whole: body)) }
     return try stream.open()
   }
 

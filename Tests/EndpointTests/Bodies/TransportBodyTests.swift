@@ -181,4 +181,43 @@ enum Way: CaseIterable, Sendable {
       try await eventually { quiet.openCount == 0 }
     }
   }
+
+  @Test(arguments: Way.allCases, ["revalidates", "probes", "replaces"]) func aBodyThatADecoratorSetsIsTheBody(
+    way: Way, kind: String
+  ) async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.method == "HEAD" {
+        peer.writeHead(length: 3)
+      } else {
+        peer.respond(kind == "revalidates" ? 304 : 200, body: kind == "replaces" ? "old".bytes : Data())
+      }
+    }
+    let cache = Decorating { request, base in
+      var request = request
+      if kind == "probes" { request.method = .head }
+      var response = try await base.send(request)
+      response.statusCode = 200
+      response.headers["Content-Length"] = nil
+      response.body = "cached".bytes
+      return response
+    }
+    let controller = Controller(defaultServerUrl: server.url, transport: cache)
+    #expect(try await way.load(by: controller).text == "cached")
+    let file = try Fixtures.newFolder() / "f"
+    #expect(
+      try await controller.load(FileDownloadEndpoint(destination: file, statusCodes: 200..<400)).contents?
+        .text == "cached")
+  }
+
+  @Test func a304ThatADecoratorCallsA200NeedsAFileThatIsThere() async throws {
+    let server = try ScriptedServer.replying("HTTP/1.1 304 Not Modified\r\n\r\n")
+    let renaming = Decorating { request, base in
+      var response = try await base.send(request)
+      response.statusCode = 200
+      return response
+    }
+    let endpoint = FileDownloadEndpoint(
+      destination: try Fixtures.newFolder() / "f", serverUrl: server.url, statusCodes: 200..<400)
+    try await expectFailure(.invalidResponse, endpoint, by: Controller(transport: renaming))
+  }
 }
