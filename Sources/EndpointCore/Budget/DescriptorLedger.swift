@@ -2,7 +2,7 @@
 ///
 /// 1. All claims together stay within the capacity, first come first served.
 /// 2. Open streams and transfers of files may last for hours, so together they get at most seven eighths of it,
-///    and streams alone two thirds. One that waits for its share holds up no claim of another use.
+///    and streams alone two thirds. Files leave an eighth for streams. One that waits for its share holds up no claim of another use.
 package struct DescriptorLedger<Waiter> {
   package typealias Ticket = Int
 
@@ -98,7 +98,8 @@ package struct DescriptorLedger<Waiter> {
     let isWithinLasting = streamWeight + fileWeight + claim.weight <= capacity - capacity / 8
     switch claim.use {
     case .brief: return true
-    case .file: return fileWeight == 0 || isWithinLasting
+    case .file:
+      return fileWeight == 0 || (isWithinLasting && fileWeight + claim.weight <= capacity - capacity / 4)
     case .stream:
       return streamWeight == 0 || (isWithinLasting && streamWeight + claim.weight <= capacity / 3 * 2)
     }

@@ -199,7 +199,9 @@ import Testing
               FileDownloadEndpoint(destination: folder / "\(index)", pathPrefix: "watch"))
           }
         }
-        try await eventually { folder.entries.count == 224 && transport.statistics.queued == 300 - 224 }
+        try await eventually { folder.entries.count == 192 && transport.statistics.queued == 300 - 192 }
+        let streams = try await concurrently(96) { _ in try await controller.stream(raw("watch")) }
+        defer { for stream in streams { stream.cancel() } }
         try await concurrently(500) { _ in
           try await controller.load(raw(.init(timeouts: Timeouts(queue: .seconds(20)))))
         }
