@@ -42,7 +42,7 @@ final class ConnectionPool: Scheduled {
   @exclusivity(unchecked) private var fruitlessRunCount: Int = 0
 
   init(
-    route: Route, credentials: Credentials, lease: DescriptorLease, cookies: CookieJar?,
+    route: Route, credentials: Credentials, poller: Poller, lease: DescriptorLease, cookies: CookieJar?,
     limits: ConnectionLimits, loop: EventLoop
   )
     throws(TransportError)
@@ -53,7 +53,7 @@ final class ConnectionPool: Scheduled {
     self.credentials = credentials
     self.cookies = cookies
     self.lease = lease
-    poller = try loop.openPoller()
+    self.poller = poller
     // Without reuse there is no connection to age, and the pool is still worth keeping for its CA store.
     let connection = route.reusesConnections ? route.connection : ConnectionOptions()
     maxIdleTime = Nanoseconds(clamping: connection.maxIdleTime ?? .seconds(60))

@@ -45,7 +45,8 @@ final class PoolSet {
   }
 
   func makePool(
-    for transfer: Transfer, by choice: RouteChoice, credentials: Credentials, lease: DescriptorLease
+    for transfer: Transfer, by choice: RouteChoice, credentials: Credentials, poller: Poller,
+    lease: DescriptorLease
   ) throws(TransportError) -> ConnectionPool {
     let route = choice.route
     try CurlLibrary.start()
@@ -55,7 +56,8 @@ final class PoolSet {
     }
     evictIdlePool()
     let pool = try ConnectionPool(
-      route: route, credentials: credentials, lease: lease, cookies: route.keepsCookies ? cookies : nil,
+      route: route, credentials: credentials, poller: poller, lease: lease,
+      cookies: route.keepsCookies ? cookies : nil,
       limits: limits,
       loop: transfer.loop)
     pools[route, default: []].append(pool)

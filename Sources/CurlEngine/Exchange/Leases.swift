@@ -34,9 +34,9 @@ struct Leases {
     if claim.use == .brief { sockets = [lease] } else { share = lease }
   }
 
-  func splitOffForPool() -> DescriptorLease {
-    sockets.first?.split(off: ConnectionPool.ownDescriptorCount)
-      ?? DescriptorBudget.shared.overdraw(ConnectionPool.ownDescriptorCount)
+  /// For the descriptors of a new pool or poller.
+  func splitOff(_ count: Int) -> DescriptorLease {
+    sockets.first?.split(off: count) ?? DescriptorBudget.shared.overdraw(count)
   }
 
   @discardableResult

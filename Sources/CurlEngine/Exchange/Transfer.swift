@@ -106,7 +106,6 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   func enqueue() {
     do {
-      _ = try loop.openPoller()
       let seat = try makeSeat()
       let isAdmitted = try loop.admission.enter(seat)
       self.seat = seat
@@ -150,9 +149,12 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       return nil
     case .none(let credentials):
       // With the socket that a new pool always needs, or pools alone could use the budget up.
-      guard obtain(.sockets(ConnectionPool.ownDescriptorCount + 1)) else { return nil }
+      let pollerCount = loop.hasPoller ? 0 : Poller.descriptorCount
+      guard obtain(.sockets(pollerCount + ConnectionPool.ownDescriptorCount + 1)) else { return nil }
+      let poller = try loop.openPoller { leases.splitOff(Poller.descriptorCount) }
       return try loop.pools.makePool(
-        for: self, by: choice, credentials: credentials, lease: leases.splitOffForPool())
+        for: self, by: choice, credentials: credentials, poller: poller,
+        lease: leases.splitOff(ConnectionPool.ownDescriptorCount))
     }
   }
 

@@ -42,6 +42,7 @@ final class EventLoop: @unchecked Sendable {
   private let inbox: Locked<Inbox> = Locked(Inbox())
   private var batch: [Command] = []
   private var poller: Poller?
+  private var spareTimer: (time: Nanoseconds, alarm: Alarm)?
   private var isEnding: Bool = false
   private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
   private var transferCount: Int = 0
@@ -102,11 +103,13 @@ final class EventLoop: @unchecked Sendable {
     }
   }
 
-  /// Opened on first use, so that a shortage of descriptors fails one request and not the transport.
-  func openPoller() throws(TransportError) -> Poller {
+  var hasPoller: Bool { poller != nil }
+
+  /// Opened with the first pool, so that a transport waits for these descriptors as for any others.
+  func openPoller(lease: () -> DescriptorLease) throws(TransportError) -> Poller {
     if let poller { return poller }
     do {
-      let opened = try Poller(queue: queue) { self.turn() }
+      let opened = try Poller(queue: queue, lease: lease()) { self.turn() }
       poller = opened
       DescriptorBudget.shared.setHolder(self) { self.run {} }
       return opened
@@ -158,7 +161,7 @@ final class EventLoop: @unchecked Sendable {
       if !answered.isEmpty { wakeCallers() }
       if DescriptorBudget.shared.shortfall > 0 { giveWay() }
       if isEnding && transferCount == 0 { close() }
-      poller?.wake(noLaterThan: timers.earliest)
+      armTimer()
       if (!wasBusy || transferCount == 0) && isSettled && goIdle() { return }
     }
     queue.async { self.turn() }
@@ -223,9 +226,21 @@ final class EventLoop: @unchecked Sendable {
     }
   }
 
+  /// Without a poller, transfers may still be waiting for TLS files or for the budget, under their limits.
+  private func armTimer() {
+    let time = timers.earliest
+    poller?.wake(noLaterThan: time)
+    guard poller == nil && time < .max else {
+      spareTimer = nil
+      return
+    }
+    guard spareTimer.map({ time < $0.time || $0.time <= .now }) ?? true else { return }
+    spareTimer = (time, Alarm(after: .nanoseconds(time - .now), on: queue) { self.turn() })
+  }
+
   private func giveWay() {
     pools.giveWay(to: .shared)
-    if transferCount == 0 && pools.isEmpty { closePoller {} }
+    if pools.isEmpty { closePoller {} }
   }
 
   private func closePoller(then finish: @escaping @Sendable () -> Void) {

@@ -18,6 +18,7 @@ final class Poller {
     var isOurs: Bool = false
   }
 
+  static let descriptorCount: Int = 2
   private static let batchSize: Int = 256
   /// Sockets that are not reached within this time go first in the next round.
   private static let timePerRound: Nanoseconds = .second / 100
@@ -30,7 +31,9 @@ final class Poller {
   private var unhandled: Range<Int> = 0..<0
   private var armedTime: Nanoseconds = .max
 
-  init(queue: DispatchQueue, onReady: @escaping @Sendable () -> Void) throws(SystemFailure) {
+  init(queue: DispatchQueue, lease: DescriptorLease, onReady: @escaping @Sendable () -> Void)
+    throws(SystemFailure)
+  {
     let epoll = epoll_create1(Int32(EPOLL_CLOEXEC))
     guard epoll >= 0 else { throw SystemFailure("create the event loop") }
     let timer = timerfd_create(CLOCK_MONOTONIC, Int32(TFD_CLOEXEC | TFD_NONBLOCK))
@@ -42,7 +45,7 @@ final class Poller {
     }
     self.epoll = epoll
     self.timer = timer
-    lease = DescriptorBudget.shared.overdraw(2)
+    self.lease = lease
     events = .allocate(capacity: Self.batchSize)
     source = DispatchSource.makeReadSource(fileDescriptor: epoll, queue: queue)
     source.setEventHandler(handler: onReady)

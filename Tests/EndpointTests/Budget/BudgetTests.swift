@@ -186,7 +186,7 @@ import Testing
     }
   }
 
-  @Test func downloadsThatUseUpTheirShareStarveNoGet() async throws {
+  @Test func downloadsThatUseUpTheirShareStarveNoStreamAndNoGet() async throws {
     let server = try Self.watches()
     await #expect(processExitsWith: .success) { [url = server.url as URL] in
       let transport = CurlTransport(maxConnectionsPerHost: 1000)
@@ -206,6 +206,32 @@ import Testing
           try await controller.load(raw(.init(timeouts: Timeouts(queue: .seconds(20)))))
         }
         for download in downloads { download.cancel() }
+      }
+    }
+  }
+
+  @Test func sixHundredTransportsAtOnceWaitTheirTurn() async throws {
+    let slow = try ScriptedServer { _, peer in
+      peer.pause(0.1)
+      peer.respond()
+    }
+    await #expect(processExitsWith: .success) { [url = slow.url as URL] in
+      try await BudgetTests.underLimit {
+        let controllers = (0..<600).map { _ in client(url) }
+        for _ in 0..<2 { try await concurrently(600) { try await controllers[$0].load(raw()) } }
+      }
+    }
+  }
+
+  @Test func aTransportThatHasNoDescriptorStillKeepsItsTimeLimits() async throws {
+    let silent = try ScriptedServer.silent()
+    await #expect(processExitsWith: .success) { [url = silent.url as URL] in
+      try await BudgetTests.underLimit(128) {
+        let options = TransferOptions(timeouts: Timeouts(queue: .milliseconds(300), firstByte: .seconds(1)))
+        let phases = try await concurrently(60) { _ in
+          try await failure { try await client(url, options).load(raw()) }.timeout
+        }
+        #expect(Set(phases) == [.queue, .firstByte])
       }
     }
   }

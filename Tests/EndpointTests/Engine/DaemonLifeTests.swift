@@ -301,7 +301,8 @@ import Testing
       for _ in 0..<spare { close(hoard.removeLast()) }
       do {
         _ = try await cold.visit(at: RealServer.secure.url)
-        #expect(spare > 2)
+        // The idle transport gives its own descriptors up, so one for the CA file can be enough.
+        #expect(spare > 0)
       } catch let error as TransportError {
         #expect(error.kind == .resources, "\(error)")
       }
