@@ -24,9 +24,9 @@ final class Seat {
   @exclusivity(unchecked) var isSolo: Bool = false
   /// Nil while it waits.
   @exclusivity(unchecked) var lane: Lane?
-  var isShakingHands: Bool = false
-  var isFollowing: Bool = false
-  var mayFollow: Bool = true
+  @exclusivity(unchecked) var isShakingHands: Bool = false
+  @exclusivity(unchecked) var isFollowing: Bool = false
+  @exclusivity(unchecked) var mayFollow: Bool = true
 
   init(host: HostState, group: LaneGroup, holder: any SeatHolder, wantsOwnConnection: Bool) {
     self.host = host

@@ -19,25 +19,25 @@ final class ConnectionPool: Scheduled {
   unowned let loop: EventLoop
   let poller: Poller
   let route: Route
-  private(set) var credentials: Credentials
+  @exclusivity(unchecked) private(set) var credentials: Credentials
   let cookies: CookieJar?
   let connections: ConnectionTable = ConnectionTable()
-  private(set) var isRetired: Bool = false
-  private(set) var lastUse: Nanoseconds = .now
-  private var activeHandles: [EasyHandle] = []
+  @exclusivity(unchecked) private(set) var isRetired: Bool = false
+  @exclusivity(unchecked) private(set) var lastUse: Nanoseconds = .now
+  @exclusivity(unchecked) private var activeHandles: [EasyHandle] = []
   private let maxIdleTime: Nanoseconds
   let expiry: Nanoseconds
-  private var lease: DescriptorLease?
-  private var multi: UnsafeMutableRawPointer?
+  @exclusivity(unchecked) private var lease: DescriptorLease?
+  @exclusivity(unchecked) private var multi: UnsafeMutableRawPointer?
   /// Handles that curl gets at the next `catchUp`.
-  private var starting: [EasyHandle] = []
-  private var startingSolo: [EasyHandle] = []
-  private var spareHandles: [EasyHandle] = []
+  @exclusivity(unchecked) private var starting: [EasyHandle] = []
+  @exclusivity(unchecked) private var startingSolo: [EasyHandle] = []
+  @exclusivity(unchecked) private var spareHandles: [EasyHandle] = []
   /// Connections with input that no event of their socket will announce.
-  private var unfinishedReads: [Connection] = []
-  private var curlDeadline: Nanoseconds = .max
-  private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
-  private var isAwaitingLoop: Bool = false
+  @exclusivity(unchecked) private var unfinishedReads: [Connection] = []
+  @exclusivity(unchecked) private var curlDeadline: Nanoseconds = .max
+  @exclusivity(unchecked) private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
+  @exclusivity(unchecked) private var isAwaitingLoop: Bool = false
   /// How often curl's timers have run since anything last moved.
   @exclusivity(unchecked) private var fruitlessRunCount: Int = 0
 

@@ -6,7 +6,7 @@ final class EasyHandle {
   let raw: UnsafeMutableRawPointer
   unowned let pool: ConnectionPool
   @exclusivity(unchecked) var transfer: Transfer?
-  var poolIndex: Int = 0
+  @exclusivity(unchecked) var poolIndex: Int = 0
   /// What the last request left set, so that the next one sets only what differs.
   @exclusivity(unchecked) var configured: RequestConfiguration = RequestConfiguration()
   @exclusivity(unchecked) var history: HandleHistory = HandleHistory()
@@ -82,7 +82,7 @@ final class EasyHandle {
 
 /// A `curl_slist` that frees itself.
 final class StringList {
-  private(set) var head: UnsafeMutablePointer<curl_slist>?
+  @exclusivity(unchecked) private(set) var head: UnsafeMutablePointer<curl_slist>?
 
   init(_ lines: [String]) throws(TransportError) {
     // Appending walks the list, so it is built from the end.

@@ -49,12 +49,12 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) var detour: Detour?
 
   // The way back to the caller.
-  var caller: UnsafeContinuation<Void, Never>?
-  var isCallerOnSharedPool: Bool = false
-  var outcome: Result<TransportResponse, TransportError>?
-  private(set) var warnings: [String] = []
+  @exclusivity(unchecked) var caller: UnsafeContinuation<Void, Never>?
+  @exclusivity(unchecked) var isCallerOnSharedPool: Bool = false
+  @exclusivity(unchecked) var outcome: Result<TransportResponse, TransportError>?
+  @exclusivity(unchecked) private(set) var warnings: [String] = []
   @exclusivity(unchecked) private var life: Life = .new
-  private var isAwaitingWake: Bool = false
+  @exclusivity(unchecked) private var isAwaitingWake: Bool = false
 
   init(
     _ request: TransportRequest, settings: TransferSettings, expiry: Nanoseconds, total: Nanoseconds,

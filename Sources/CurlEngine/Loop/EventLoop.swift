@@ -40,16 +40,16 @@ final class EventLoop: @unchecked Sendable {
   private static let burstSize: Int = 2048
   private let queue: DispatchQueue = DispatchQueue(label: "endpoint.loop")
   private let inbox: Locked<Inbox> = Locked(Inbox())
-  private var batch: [Command] = []
-  private var poller: Poller?
-  private var spareTimer: (time: Nanoseconds, alarm: Alarm)?
-  private var isEnding: Bool = false
-  private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
-  private var transferCount: Int = 0
-  private var peakTransferCount: Int = 0
-  private var duePools: [ConnectionPool] = []
-  private var workingPools: [ConnectionPool] = []
-  private var answered: [Transfer] = []
+  @exclusivity(unchecked) private var batch: [Command] = []
+  @exclusivity(unchecked) private var poller: Poller?
+  @exclusivity(unchecked) private var spareTimer: (time: Nanoseconds, alarm: Alarm)?
+  @exclusivity(unchecked) private var isEnding: Bool = false
+  @exclusivity(unchecked) private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
+  @exclusivity(unchecked) private var transferCount: Int = 0
+  @exclusivity(unchecked) private var peakTransferCount: Int = 0
+  @exclusivity(unchecked) private var duePools: [ConnectionPool] = []
+  @exclusivity(unchecked) private var workingPools: [ConnectionPool] = []
+  @exclusivity(unchecked) private var answered: [Transfer] = []
 
   private let state: LoopState
 

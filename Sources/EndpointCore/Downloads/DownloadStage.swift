@@ -10,8 +10,15 @@ final class DownloadStage: Sendable {
     self.transport = transport
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
     guard let download = request.download else { return try await next.send(request) }
+    return try await send(request, for: download)
+  }
+
+  /// Kept apart, so that its locals are not part of every waiting load.
+  @inline(never) private func send(_ request: TransportRequest, for download: FileDownload) async throws
+    -> TransportResponse
+  {
     guard request.method != .head else {
       // Such as a decorator's probe for the size. It has no body, and must not disturb what is on disk.
       var probe = request
@@ -19,7 +26,9 @@ final class DownloadStage: Sendable {
       return try await next.send(probe)
     }
     return try await withTaskExecutorPreference(WorkerExecutor.disk) {
-      try await DownloadAttempt(download, request: request, context: transport).run(next.send)
+      try await DownloadAttempt(download, request: request, context: transport).run { [next] in
+        try await next.send($0)
+      }
     }
   }
 }

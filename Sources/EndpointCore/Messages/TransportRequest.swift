@@ -107,7 +107,7 @@ public struct TransportRequest: Sendable {
     set { fields.value.acceptedTypes = newValue }
   }
   package var context: LoadContext {
-    _read { yield fields.value.context }
+    get { fields.value.context }
     _modify { yield &fields.value.context }
   }
 

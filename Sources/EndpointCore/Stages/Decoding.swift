@@ -8,13 +8,15 @@ final class Decoding: Sendable {
     self.transport = transport
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
     let response = try await next.send(request)
     guard transport.isEngine, let header = response.headers["Content-Encoding"] else { return response }
     return try await decode(response, to: request, codings: ContentCoding.list(in: header))
   }
 
-  private func decode(_ coded: TransportResponse, to request: TransportRequest, codings: [ContentCoding])
+  @inline(never) private func decode(
+    _ coded: TransportResponse, to request: TransportRequest, codings: [ContentCoding]
+  )
     async throws -> TransportResponse
   {
     let options = request.options.merged(over: transport.options)

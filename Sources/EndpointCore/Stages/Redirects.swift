@@ -8,13 +8,13 @@ final class Redirects: Sendable {
     self.transport = transport
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
     let response = try await next.send(request)
     guard RedirectRule.isRedirect(response.statusCode) && transport.isEngine else { return response }
     return try await follow(response, to: request)
   }
 
-  private func follow(_ first: TransportResponse, to asked: TransportRequest) async throws
+  @inline(never) private func follow(_ first: TransportResponse, to asked: TransportRequest) async throws
     -> TransportResponse
   {
     let rule = RedirectRule(asked.options.merged(over: transport.options))
