@@ -42,7 +42,8 @@ import Testing
     #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
     #expect(result.timesHandled.count == 5000)
     #expect(Set(result.timesHandled.values) == [1])
-    #expect(transport.statistics.connectionsMade <= 5000 / 100 + 2 * 50)
+    // Each early answer that outruns its body ends with a reset, which costs a connection on libcurl 7.
+    #expect(transport.statistics.connectionsMade <= (folder == "early" ? 5000 / 10 : 5000 / 100 + 2 * 50))
   }
 
   @Test func norBesideGets() async throws {
