@@ -60,7 +60,8 @@ public final class Communicator: Sendable {
       let response = try await pipeline.send(&request, reporting: .all)
       return .success(
         CommunicatorResponse(
-          body: try endpoint.unpackOrFail(response.body), code: response.statusCode, headers: response.headers
+          body: try response.headers.providingCharset { try endpoint.unpackOrFail(response.body) },
+          code: response.statusCode, headers: response.headers
         ))
     } catch {
       return .failure(CommunicatorError(error))

@@ -41,11 +41,15 @@ package enum JSONCoding {
   package static func decode<Value: Decodable>(
     _ type: Value.Type, from data: Data, using decoder: JSONDecoder = decoder(), explainsFailure: Bool = true
   ) throws -> Value {
-    let json = data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
+    let unmarked = data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
+    let json = Charset.ofResponse.flatMap { Charset.utf8(ofJSON: unmarked, in: $0) } ?? unmarked
     guard json.allSatisfy({ $0.isBlank || $0 == "\r" || $0 == "\n" }) else {
       do {
         return try decoder.decode(type, from: json)
-      } catch let error as DecodingError where explainsFailure {
+      } catch let error as DecodingError {
+        guard explainsFailure else { throw error }
+        // The decoder reads UTF-16 by itself, and the diagnosis does not.
+        let json = Charset.utf8(ofJSON: json, in: nil) ?? json
         throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder)
       }
     }

@@ -33,7 +33,10 @@ public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
     redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     metrics = response.metrics
     serverError =
-      problem == .status ? try? JSONCoding.decode(ServerError.self, from: body, explainsFailure: false) : nil
+      problem == .status
+      ? try? response.headers.providingCharset {
+        try JSONCoding.decode(ServerError.self, from: response.body, explainsFailure: false)
+      } : nil
     let said = [serverError?.error, serverError?.reason].compactMap { $0?.printable }.joined(separator: ": ")
     description =
       "\(describeRequest(request.method, url, redirectedTo: redirectedURL)): \(rejection.message)"

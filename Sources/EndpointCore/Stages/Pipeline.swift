@@ -80,7 +80,7 @@ package final class Pipeline: Sendable {
     _ response: TransportResponse, to request: TransportRequest, _ parse: () throws -> Payload
   ) throws -> Payload {
     do {
-      return try parse()
+      return try response.headers.providingCharset(to: parse)
     } catch let error as TransportError {
       throw error.located(at: request)
     } catch {

@@ -1,12 +1,14 @@
 import Foundation
 
 extension ResponseStream {
-  /// The body's lines, without their LF, CRLF or CR. Bytes that are not UTF-8 become U+FFFD.
+  /// The body's lines, without their LF, CRLF or CR. Bytes that are not in its charset, by default UTF-8, become U+FFFD.
   public var lines: LineSequence<String> { lines(maxBytes: Self.defaultItemLimit) }
 
   /// The body's lines, each of at most `maxBytes`.
   public func lines(maxBytes: Int) -> LineSequence<String> {
-    LineSequence(stream: self, limit: maxBytes) { line, _ in String(bytes: line) }
+    LineSequence(stream: self, limit: maxBytes) { [charset = headers.charset] line, _ in
+      charset.flatMap { try? Charset.text(of: Data(line), in: $0) } ?? String(bytes: line)
+    }
   }
 
   /// One value for each line of newline-delimited JSON. Blank lines are skipped.
@@ -16,10 +18,11 @@ extension ResponseStream {
     of type: Value.Type = Value.self, decoder: JSONDecoder? = nil, maxBytes: Int = defaultItemLimit
   ) -> LineSequence<Value> {
     let decoder = decoder ?? JSONCoding.decoder()
-    return LineSequence(stream: self, limit: maxBytes) { line, number in
+    return LineSequence(stream: self, limit: maxBytes) { [charset = headers.charset] line, number in
       guard !line.allSatisfy(\.isBlank) else { return nil }
       do {
-        return try JSONCoding.decode(Value.self, from: Data(line), using: decoder)
+        func decode() throws -> Value { try JSONCoding.decode(Value.self, from: Data(line), using: decoder) }
+        return try charset == nil ? decode() : Charset.$ofResponse.withValue(charset, operation: decode)
       } catch let error as DecodingError {
         let message = "cannot decode line \(number) as \(Value.self): \(JSONCoding.explain(error))"
         throw TransportError(kind: .invalidResponse, message: message, causedBy: error)

@@ -1,0 +1,57 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(5))) struct TextTests {
+  static let samples = [
+    ("ISO-8859-1", "latin1", "café"), ("\"Windows-1252\"", "cp1252", "5 € – ok"),
+    ("iso-8859-1", "cp1252", "“x”"), ("iso-8859-15", "iso-8859-15", "€ž"),
+    ("koi8-r", "koi8-r", "мир"), ("Shift_JIS", "cp932", "表示①"), ("gb2312", "gbk", "中文"),
+    ("UTF-16", "utf-16be", "é🙂"), ("utf-16", "utf-16le", "é🙂"),
+    ("utf-8", "utf-16", "é"), ("iso-2022-jp", "iso-2022-jp", "日本"), ("windows-1258", "cp1258", "đa"),
+    ("binary", "utf-8", "é"), ("us-ascii", "utf-8", "é"),
+  ]
+
+  func serving(_ body: Data, as type: String?, status: Int = 200) throws -> ScriptedServer {
+    try ScriptedServer { _, peer in peer.respond(status, type.map { ["Content-Type": $0] } ?? [:], body: body)
+    }
+  }
+
+  @Test(arguments: samples) func jsonIsReadByItsCharset(label: String, encoding: String, text: String)
+    async throws
+  {
+    let body = try shell("iconv -f utf-8 -t \(encoding)", input: #"{"reason":"\#(text)"}"#.bytes)
+    let server = try serving(body, as: "application/json; Charset=\(label)")
+    #expect(try await client(server.url).load(CodableEndpoint<[String: String]>()) == ["reason": text])
+    let refusing = try serving(body, as: "application/json;charset=\(label)", status: 400)
+    #expect(
+      try await failure(as: Rejected.self) { try await client(refusing.url).load(raw()) }.serverError?.reason
+        == text)
+  }
+
+  @Test func jsonInUTF8SurvivesAWrongLabel() async throws {
+    let server = try serving(#"["é"]"#.bytes, as: "application/json; charset=ISO-8859-1")
+    #expect(try await client(server.url).load(CodableEndpoint<[String]>()) == ["é"])
+  }
+
+  @Test func linesAreReadByTheirCharset() async throws {
+    let server = try serving(Data([0x22, 0xE9, 0x22, 10]), as: "text/plain; charset=latin1")
+    #expect(try await client(server.url).stream(raw()).lines.all() == ["\"é\""])
+    #expect(try await client(server.url).stream(raw()).jsonLines(of: String.self).all() == ["é"])
+  }
+
+  @Test func anyTextComesBackFromAnyUnicodeForm() throws {
+    var random = SeededRandom(seed: 13)
+    for _ in 0..<200 {
+      let text = "a" + random.awkwardText(0..<random.pick([10, 9000]))
+      let (name, encoding) = random.pick([
+        ("utf-16le", String.Encoding.utf16LittleEndian), ("utf-16", .utf16BigEndian),
+        ("utf-32", .utf32BigEndian), ("utf8", .utf8),
+      ])
+      let bytes = try #require((random.pick(["", "\u{FEFF}"]) + text).data(using: encoding))
+      #expect(
+        try Charset.text(of: bytes, in: Charset(contentType: "a/b;charset=\(name)")).utf8.elementsEqual(
+          text.utf8))
+    }
+  }
+}
