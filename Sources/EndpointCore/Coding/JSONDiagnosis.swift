@@ -16,9 +16,10 @@ struct JSONDiagnosis {
     guard isVague(error) else { return error }
     let diagnosis = JSONDiagnosis(Array(data))
     if diagnosis.deepest >= maxDepth { return finding("the JSON is nested \(maxDepth) deep or more", at: []) }
-    guard data.count <= maxSearchedSize else {
-      return finding("it is not valid JSON, or a number does not fit its type", at: [])
+    if let fault = JSONSyntax.describeFirstFault(in: diagnosis.bytes) {
+      return finding("it is not valid JSON at " + fault, at: [])
     }
+    guard data.count <= maxSearchedSize else { return finding("a number does not fit its type", at: []) }
     func failure(_ data: Data) -> DecodingError? {
       do { _ = try decoder.decode(type, from: data) } catch { return error as? DecodingError }
       return nil
@@ -34,7 +35,10 @@ struct JSONDiagnosis {
     guard !suspects.isEmpty,
       case .typeMismatch(let wanted, let context)? = failure(
         diagnosis.text { suspects.contains($0) ? "true" : "1" })
-    else { return finding("it is not valid JSON", at: []) }
+    else {
+      return finding(
+        "a number does not fit its type, or a string holds a character that JSONDecoder refuses", at: [])
+    }
     return finding("the number does not fit \(wanted)", at: context.codingPath)
   }
 
