@@ -101,6 +101,8 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
     acceptedStatuses = statusCodes.map { StatusCodeSet($0) } ?? .successful
     extras = EndpointExtras(
       queryItems: queryItems, json: json, upload: upload, decoder: decoder, encoder: encoder)
+    let isText = Payload.self == String.self || Payload.self == String?.self
+    if isText && mimeTypes == nil && type(of: self) == Endpoint.self { chosenTypes = ["*/*"] }
   }
 
   /// The URL of a page, or nil if a part is invalid or there is no server.
@@ -126,14 +128,30 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
 
   /// Turns the body of an accepted response into the payload.
   ///
-  /// Here, `Endpoint<Data>` returns the bytes, `Endpoint<Void>` ignores them, and any other payload throws.
+  /// Here, `Endpoint<Data>` returns the bytes, `Endpoint<String>` their text, and `Endpoint<Void>` ignores them.
+  /// Any other payload throws.
   /// A `DecodingError` reaches the caller as a `ResponseError`; any other error, as it is.
   open func parse(data: Data, page: Int = 1) throws -> Payload {
     if Payload.self == Data.self { return unsafeBitCast(data, to: Payload.self) }
     if let nothing = () as? Payload, Payload.self == Void.self { return nothing }
-    throw TransportError(
-      kind: .invalidRequest,
-      message: "Endpoint<\(Payload.self)> cannot parse: use CodableEndpoint, or override parse(data:page:)")
+    if let payload = try (Payload.self as? any PlainPayload.Type)?.init(plainBody: data) as? Payload {
+      return payload
+    }
+    throw Self.unparsable.sent(true)
+  }
+
+  private static var unparsable: TransportError {
+    .invalidRequest(
+      "Endpoint<\(Payload.self)> cannot parse: use CodableEndpoint for JSON, or subclass it and override parse(data:page:)"
+    )
+  }
+
+  /// Refuses a load whose response could only be thrown away. A subclass may know better.
+  func checkParsable(as request: TransportRequest) throws(TransportError) {
+    guard type(of: self) == Endpoint.self, Payload.self != Data.self, Payload.self != Void.self else {
+      return
+    }
+    guard Payload.self is any PlainPayload.Type else { throw Self.unparsable.located(at: request) }
   }
 
   /// Whether the two are of one class and describe the same request.

@@ -69,6 +69,7 @@ final class Loader: Sendable {
     _ endpoint: Endpoint<Payload>, _ request: inout TransportRequest, page: Int
   ) async throws -> (payload: Payload, response: TransportResponse) {
     guard let download = try endpoint.makeDownload() else {
+      try endpoint.checkParsable(as: request)
       let response = try await pipeline.send(&request, reporting: endpoint.eventScope)
       return (
         try pipeline.parsing(response, to: request) { try endpoint.parse(data: response.body, page: page) },
@@ -89,7 +90,8 @@ final class Loader: Sendable {
       context: pipeline.context,
       makeRequest: { try self.makeRequest(for: endpoint, page: $0) },
       load: { [pipeline] request, page in
-        try await pipeline.page(request, reporting: endpoint.eventScope) {
+        try endpoint.checkParsable(as: request)
+        return try await pipeline.page(request, reporting: endpoint.eventScope) {
           try endpoint.parse(data: $0, page: page)
         }
       })

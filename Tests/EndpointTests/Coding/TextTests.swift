@@ -54,4 +54,34 @@ import Testing
           text.utf8))
     }
   }
+
+  @Test(arguments: samples) func textIsReadByItsCharset(label: String, encoding: String, text: String)
+    async throws
+  {
+    let server = try serving(
+      try shell("iconv -f utf-8 -t \(encoding)", input: "a\(text)".bytes), as: "text/csv; charset=\(label)")
+    #expect(try await client(server.url).load(Endpoint<String>()) == "a" + text)
+  }
+
+  @Test(arguments: [
+    (nil, "not UTF-8 at byte 2"), ("a/b; charset=klingon", "klingon, is unknown"),
+    ("a/b; charset=euc-jp", "not euc-jp at byte 2"), ("a/b; charset=utf-8//IGNORE", "is unknown"),
+  ])
+  func noByteOfTextIsReplaced(type: String?, cause: String) async throws {
+    let server = try serving(Data([0x61, 0x62, 0xFF]), as: type)
+    let error = try await failure(as: Rejected.self) { try await client(server.url).load(Endpoint<String>()) }
+    #expect(error.description.contains(cause))
+    #expect(error.body.count == 3)
+  }
+
+  @Test func aPayloadThatCannotBeParsedSendsNothing() async throws {
+    let server = try ScriptedServer.json()
+    let controller = client(server.url)
+    let error = try await expectFailure(.invalidRequest, Endpoint<Plan>(method: .delete), by: controller)
+    #expect(!error.requestWasSent)
+    #expect(
+      try await failure { try await controller.pages(Endpoint<[Plan]>()).all() }.kind == .invalidRequest)
+    #expect(server.connectionCount == 0)
+    #expect(try await controller.stream(Endpoint<Plan>()).statusCode == 200)
+  }
 }
