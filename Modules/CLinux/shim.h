@@ -65,3 +65,9 @@ static inline uint64_t ep_digest(uint64_t digest, const void *bytes, size_t coun
   }
   return digest;
 }
+
+extern void *memmem(const void *text, size_t count, const void *part, size_t part_count);
+
+static inline const void *ep_find(const void *text, size_t count, const void *part, size_t part_count) {
+  return memmem(text, count, part, part_count);
+}

@@ -25,7 +25,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   /// Fields as `application/x-www-form-urlencoded`, sorted by name.
   public static func form(_ fields: [String: String]) -> RequestBody {
     let text = PercentEncoding.pairs(fields.sorted { $0.key < $1.key }.map { ($0.key, $0.value) })
-    return .data(Data(text.utf8), contentType: "application/x-www-form-urlencoded")
+    return .data(Data(text.utf8), contentType: MediaType.form)
   }
 
   /// A file, or a range of its bytes. It is read again for each redirect and retry.
@@ -80,6 +80,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   /// Hides the content from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
 
+  var bytesInMemory: [Data] { segments.compactMap { if case .data(let data) = $0 { data } else { nil } } }
   package var isStreamed: Bool { data == nil }
   package var isOneShot: Bool { segments.contains { if case .sequence = $0 { true } else { false } } }
   package var hasFile: Bool { segments.contains { if case .file = $0 { true } else { false } } }

@@ -23,4 +23,12 @@ public struct EndpointDefaultServerError: EndpointServerError {
     self.reason = reason
     self.detail = detail
   }
+
+  /// Reads the keys that hold text. Servers also send `"error": true`, or an object there.
+  public init(from decoder: any Decoder) throws {
+    let object = try decoder.container(keyedBy: CodingKeys.self)
+    error = try? object.decode(String.self, forKey: .error)
+    reason = try? object.decode(String.self, forKey: .reason)
+    detail = try? object.decode(String.self, forKey: .detail)
+  }
 }

@@ -1,7 +1,9 @@
 import Foundation
 
-/// A response that arrived but is not what the endpoint expects.
-public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
+/// A response that arrived but is not what the endpoint expects: by its status, its media type or its body.
+///
+/// Catch ``ResponseFailure`` unless you need ``serverError``.
+public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, Sendable {
   /// The response's status.
   public let statusCode: Int
   /// The response's headers.
@@ -20,7 +22,10 @@ public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
   public let redirectedURL: String?
   /// The timings of the attempt that gave this response.
   public let metrics: TransferMetrics
-  /// The request, the cause, and the server's own `error` and `reason`. It holds no other part of the body.
+  /// The server's own explanation of an error status, if its body has one: at most 300 characters, with the
+  /// request's secrets masked. It is safe to log.
+  public let serverReason: String?
+  /// The request, the cause, and ``serverReason``. It holds no other part of the body.
   public let description: String
 
   package init(_ rejection: Rejection, of response: TransportResponse, to request: TransportRequest) {
@@ -33,14 +38,18 @@ public struct ResponseError<ServerError: EndpointServerError>: Error, Sendable {
     redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     metrics = response.metrics
     serverError =
-      problem == .status
+      rejection.quotesServer
       ? try? response.headers.providingCharset {
         try JSONCoding.decode(ServerError.self, from: response.body, explainsFailure: false)
       } : nil
-    let said = [serverError?.error, serverError?.reason].compactMap { $0?.printable }.joined(separator: ": ")
+    // A type of the user's own knows this server best.
+    let known =
+      ServerError.self == EndpointDefaultServerError.self
+      ? nil : serverError.flatMap { ServerReason.join([$0.error, $0.reason ?? $0.detail]) }
+    serverReason = rejection.quotesServer ? response.quotedReason(known, to: request) : nil
     description =
       "\(describeRequest(request.method, url, redirectedTo: redirectedURL)): \(rejection.message)"
-      + (said.isEmpty ? "" : " (\(said))")
+      + (serverReason.map { " (\($0))" } ?? "")
   }
 }
 
@@ -71,6 +80,8 @@ package struct Rejection: Error, CustomStringConvertible {
   package let problem: ResponseProblem
   package let message: String
   package var cause: (any Error)?
+  /// Whether the body is a complaint, and not data that merely has the wrong shape.
+  package var quotesServer: Bool = false
 
   package var description: String { message }
 }

@@ -1,6 +1,7 @@
 /// Matching of `Content-Type` values (RFC 9110 §8.3.1).
 package enum MediaType {
   package static let json: String = "application/json"
+  package static let form: String = "application/x-www-form-urlencoded"
 
   /// The type without its parameters, in lower case.
   package static func essence(of value: String) -> String {

@@ -32,6 +32,15 @@ package struct PercentEncoding: Sendable {
       .joined(separator: "&")
   }
 
+  /// The fields of a form or a query, as text. A bare word has no value.
+  package static func fields(ofForm text: String) -> [(name: String, value: String?)] {
+    text.utf8.split { $0 == "&" }.map { field in
+      let halves = field.split(maxSplits: 1, omittingEmptySubsequences: false) { $0 == "=" }
+        .map { half in String(bytes: decode(String(bytes: half.map { $0 == "+" ? UInt8(ascii: " ") : $0 }))) }
+      return (halves[0], halves.dropFirst().first)
+    }
+  }
+
   /// Undoes the escapes. A `%` that starts none stays.
   package static func decode(_ text: some StringProtocol) -> [UInt8] {
     var rest = Array(text.utf8)[...]

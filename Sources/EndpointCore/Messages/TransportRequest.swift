@@ -124,6 +124,13 @@ public struct TransportRequest: Sendable {
 
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
 
+  /// A copy that keeps none of the load's files or timers alive.
+  var withoutContext: TransportRequest {
+    var bare = TransportRequest(url: url, headers: headers, body: body)
+    bare.context.hidesPath = hidesPath
+    return bare
+  }
+
   mutating func countAnotherAttempt() { if attempt < .max { attempt += 1 } }
 
   /// Sets `Authorization`, unless the request has one.

@@ -18,6 +18,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var redirectedURL: RequestURL?
     var metrics: TransferMetrics = TransferMetrics()
     var attachment: Attachment?
+    var hiddenValues: HiddenValues = HiddenValues()
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -79,6 +80,18 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   package var attachment: Attachment? {
     get { fields.value.attachment }
     set { fields.value.attachment = newValue }
+  }
+
+  /// What was really sent, such as a decorator's token. It is noted only where an error may quote the server.
+  package var hiddenValues: HiddenValues {
+    get { fields.value.hiddenValues }
+    set { fields.value.hiddenValues = newValue }
+  }
+
+  mutating func noteSent(_ request: TransportRequest) {
+    if statusCode >= 300 || !request.isDeliveredInMemory || !request.acceptedStatuses.contains(statusCode) {
+      hiddenValues.add(request.withoutContext)
+    }
   }
 
   /// How much of an error's body is kept.

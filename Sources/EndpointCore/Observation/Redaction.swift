@@ -1,4 +1,4 @@
-private let mask: String = "REDACTED"
+package let redactionMask: String = "REDACTED"
 
 /// How errors and log entries name a request. The URLs must be redacted.
 func describeRequest(_ method: RequestMethod, _ url: String, redirectedTo hop: String?) -> String {
@@ -12,13 +12,13 @@ extension RequestURL: CustomStringConvertible, CustomReflectable {
   public var customMirror: Mirror { Mirror(self, children: []) }
 
   package func redacted(hidingPath: Bool) -> String {
-    let start = origin.description + (hidingPath ? "/" + mask : path.printable(limit: 2000))
+    let start = origin.description + (hidingPath ? "/" + redactionMask : path.printable(limit: 2000))
     guard let query, !query.isEmpty else { return start }
     let parameters = query.split(separator: "&").map { parameter in
       // A bare word may be a token, and so may one that only ends in base64 padding.
       guard let equals = parameter.firstIndex(of: "="), parameter[equals...].contains(where: { $0 != "=" })
-      else { return mask }
-      return parameter[...equals] + mask
+      else { return redactionMask }
+      return parameter[...equals] + redactionMask
     }
     return start + "?" + parameters.joined(separator: "&").printable(limit: 2000)
   }
@@ -34,10 +34,12 @@ extension HeaderFields.Field: CustomStringConvertible {
     "user-agent", "vary",
   ]
 
-  private var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }
+  package var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }
 
   /// The line, with its value hidden unless the header is known to be harmless.
-  public var description: String { name.isToken ? "\(name): \(isHarmless ? value.printable : mask)" : mask }
+  public var description: String {
+    name.isToken ? "\(name): \(isHarmless ? value.printable : redactionMask)" : redactionMask
+  }
 }
 
 extension HeaderFields: CustomStringConvertible, CustomReflectable {
@@ -68,9 +70,9 @@ extension TransportRequest: CustomStringConvertible, CustomReflectable {
       words += ["--request", method.description]
     }
     if let socket = options.unixSocket { words += ["--unix-socket", socket.printable] }
-    if url.userInfo != nil { words += ["--user", mask] }
+    if url.userInfo != nil { words += ["--user", redactionMask] }
     for field in headers { words += ["--header", field.description] }
-    if body != nil { words += ["--data-binary", mask] }
+    if body != nil { words += ["--data-binary", redactionMask] }
     return (words + [redactedURL]).map(Self.shellQuoted).joined(separator: " ")
   }
 

@@ -30,7 +30,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     var request = request
     request.adopt(transportContext)
     request.startClock(in: transportContext)
-    let response: TransportResponse
+    var response: TransportResponse
     do {
       try request.validate()
       try transportContext.attempts?.enter()
@@ -39,6 +39,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     } catch {
       throw await AttemptLog.record(error, of: request, in: transportContext)
     }
+    response.noteSent(request)
     if response.attachment != nil { request.context.receipt?.issue() }
     if response.attachment != nil || LogRoute(request.context.log, transportContext.log).wantsAttempts {
       await AttemptLog.record(response, to: request, in: transportContext)
@@ -58,6 +59,8 @@ private struct CheckedHop: HTTPTransport, DeadlineKeeping {
     var request = request
     request.startClock(in: transportContext)
     try request.validate()
-    return try await hop.send(request)
+    var response = try await hop.send(request)
+    response.noteSent(request)
+    return response
   }
 }

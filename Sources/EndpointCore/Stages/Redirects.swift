@@ -33,6 +33,7 @@ final class Redirects: Sendable {
         throw TransportError(matching: error).map(trail.extend) ?? error
       }
       request = hop
+      response.noteSent(hop)
       response.metrics = response.metrics.following(trail.earlier)
       response.redirectedURL = hop.url
       if let reader = response.stream?.unreadReader {

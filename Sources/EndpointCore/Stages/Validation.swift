@@ -13,7 +13,8 @@ extension TransportRequest {
 
   private func statusRejection(_ response: TransportResponse) -> Rejection? {
     guard !acceptedStatuses.contains(response.statusCode) else { return nil }
-    return Rejection(problem: .status, message: "the server answered \(response.statusCode)")
+    return Rejection(
+      problem: .status, message: "the server answered \(response.statusCode)", quotesServer: true)
   }
 
   /// A response that states no type gets the benefit of the doubt (RFC 9110 §8.3).

@@ -1,0 +1,112 @@
+import Foundation
+
+/// The values of a request that its redaction hides, and that a server may echo.
+package struct HiddenValues: Sendable {
+  package struct Value: Hashable, Sendable {
+    /// The name of the query parameter or the body's field. Nil for a header, user info or a path.
+    package let name: String?
+    package let text: String
+  }
+
+  private static let maxBodyBytes: Int = 1 << 20
+  private var requests: [TransportRequest] = []
+  private var others: [String] = []
+
+  package init() {}
+
+  /// Nothing is read from it until the values are asked for.
+  package mutating func add(_ request: TransportRequest) { requests.append(request) }
+
+  package mutating func add(_ texts: [String]) { others += texts }
+
+  package var values: Set<Value> {
+    var values = Set(others.map { Value(name: nil, text: $0) })
+    for request in requests {
+      var texts = request.headers.filter { !$0.isHarmless }.flatMap { Self.parts(ofHeader: $0.value) }
+      if let userInfo = request.url.userInfo {
+        texts += Self.parts(ofCredentials: PercentEncoding.decode(userInfo))
+      }
+      if request.hidesPath {
+        texts += request.url.path.split(separator: "/").flatMap {
+          [String($0), String(bytes: PercentEncoding.decode($0))]
+        }
+      }
+      values.formUnion(texts.map { Value(name: nil, text: $0) })
+      values.formUnion(Self.values(ofForm: request.url.query ?? ""))
+      values.formUnion(request.body.map(Self.values(ofBody:)) ?? [])
+    }
+    return values.filter { !$0.text.isEmpty }
+  }
+
+  /// A server's message, made fit for an error's text: masked, shortened, and with control characters spelled out.
+  func quote(_ message: String) -> String {
+    let shownBytes = 1500
+    let secrets = Set(values.lazy.map(\.text).filter { $0.utf8.count <= message.utf8.count })
+    let masked = SecretMask(secrets).apply(to: Array(message.utf8), keepingFirst: shownBytes)
+    return (String(bytes: masked) + (message.utf8.count > shownBytes ? "…" : "")).printable
+  }
+
+  /// Such as the token of "Bearer token", each value of a cookie, and the password of Basic credentials.
+  private static func parts(ofHeader value: String) -> [String] {
+    let words = value.split { $0 == " " || $0 == ";" || $0 == "," }
+    let isScheme = words.count > 1 && !words[0].contains("=")
+    var parts =
+      [value]
+      + words.dropFirst(isScheme ? 1 : 0).flatMap { word -> [String] in
+        let afterName = word.drop { $0 != "=" }.dropFirst().filter { $0 != "\"" }
+        return afterName.contains { $0 != "=" } ? [afterName] : [String(word)]
+      }
+    if words.count == 2, words[0].lowercased() == "basic",
+      let credentials = Data(base64Encoded: String(words[1]))
+    {
+      parts += Self.parts(ofCredentials: Array(credentials))
+    }
+    return parts
+  }
+
+  private static func parts(ofCredentials bytes: [UInt8]) -> [String] {
+    let halves = bytes.split(separator: UInt8(ascii: ":"), maxSplits: 1).map { String(bytes: $0) }
+    return halves + halves.map { String(bytes: PercentEncoding.decode($0)) } + [
+      Data(bytes).base64EncodedString()
+    ]
+  }
+
+  /// Each as it was sent, and as a server would decode it.
+  private static func values(ofForm text: String) -> [Value] {
+    zip(text.utf8.split { $0 == "&" }, PercentEncoding.fields(ofForm: text)).flatMap { sent, field in
+      let hasValue = field.value?.contains { $0 != "=" } == true
+      if field.value == "" && field.name.utf8.count < 16 { return [Value]() }
+      let raw = String(bytes: hasValue ? sent.drop { $0 != "=" }.dropFirst() : sent)
+      return [raw, String(bytes: PercentEncoding.decode(raw)), hasValue ? field.value ?? "" : field.name].map
+      { Value(name: hasValue ? field.name : nil, text: $0) }
+    }
+  }
+
+  private static func values(ofBody body: RequestBody) -> [Value] {
+    body.bytesInMemory.flatMap { data -> [Value] in
+      let bytes = Array(data.prefix(maxBodyBytes))
+      let first = bytes.first { $0 > 0x20 }
+      if first == UInt8(ascii: "{") || first == UInt8(ascii: "[") {
+        return JSONScalars.list(in: bytes).map { Value(name: $0.key, text: $0.text) }
+      }
+      let text = String(bytes: bytes)
+      if body.contentType == MediaType.form || (text.contains("=") && !text.contains(" ")) {
+        return values(ofForm: text)
+      }
+      // What stands between the tags of XML, or else the whole text.
+      let pieces =
+        first == UInt8(ascii: "<") ? text.split(separator: ">").map { $0.prefix { $0 != "<" } } : [text[...]]
+      return pieces.map { Value(name: "", text: $0.trimmingCharacters(in: .whitespacesAndNewlines)) }
+    }
+  }
+}
+
+extension TransportResponse {
+  /// The server's explanation of a refusal, fit for an error's text.
+  func quotedReason(_ known: String? = nil, to request: TransportRequest) -> String? {
+    guard let reason = known ?? ServerReason.find(in: body, headers: headers) else { return nil }
+    var hidden = hiddenValues
+    hidden.add(request)
+    return hidden.quote(reason)
+  }
+}

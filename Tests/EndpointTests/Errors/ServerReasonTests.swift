@@ -1,0 +1,149 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(5))) struct ServerReasonTests {
+  func refusal(_ body: String, type: String = "application/json", of endpoint: Endpoint<Data> = raw())
+    async throws -> Rejected
+  {
+    let server = try ScriptedServer { _, peer in peer.respond(400, ["Content-Type": type], body: body.bytes) }
+    return try await failure(as: Rejected.self) { try await client(server.url).load(endpoint) }
+  }
+
+  @Test(arguments: [
+    (#"{"error": true, "reason": "name taken"}"#, "name taken"), (#"{"detail": "Not found."}"#, "Not found."),
+    (
+      #"{"type":"about:blank","title":"No credit","status":403,"detail":"It costs 50.","balance":30}"#,
+      "No credit: It costs 50."
+    ),
+    (#"{"error":"invalid_grant","error_description":"expired"}"#, "invalid_grant: expired"),
+    (#"{"error":{"code":400,"message":"bad key","status":"X"}}"#, "bad key"),
+    (#"{"Message":"denied","__type":"a"}"#, "denied"),
+    (
+      #"{"errors":[{"code":"NAME_UNKNOWN","message":"no such name","detail":{"name":"a"}}]}"#,
+      "NAME_UNKNOWN: no such name"
+    ),
+    (#"{"errors":["sealed","again"]}"#, "sealed; again"),
+    (#"{"detail":[{"loc":["body"],"msg":"field required"}]}"#, "field required"),
+    (#"{"message":"Invalid","errors":{"name":["is taken"]}}"#, "Invalid: name: is taken"),
+    (#"{"message":["a is short"],"error":"Bad Request"}"#, "Bad Request: a is short"),
+    (#"{"error":"no leader","code":14,"message":"no leader"}"#, "no leader"),
+    (#"[{"errorCode":"X","message":"m"}]"#, "X: m"), (#""just text""#, "just text"),
+    ("\u{FEFF}\r\n{\"message\":\"a\\u001b[0m\\nb\"}", #"a\u{1B}[0m\nb"#),
+    (
+      "<?xml version=\"1.0\"?>\n<Error><Code>NoSuchKey</Code><Message>It &apos;is&#39; &#x3C;gone&gt; & lost</Message><Key>k</Key></Error>",
+      "NoSuchKey: It 'is' <gone> & lost"
+    ),
+    (
+      "<s:Fault><faultcode>s:Client</faultcode><faultstring xml:lang=\"en\"><![CDATA[a < b]]></faultstring></s:Fault>",
+      "s:Client: a < b"
+    ),
+    (
+      "<!DOCTYPE html><html lang=en><head><title>502 Bad Gateway</title></head><body><code>x</code></body></html>",
+      "502 Bad Gateway"
+    ),
+    ("page not found\n", "page not found"), ("[ERROR] no", "[ERROR] no"),
+    ("error=bad_code&error_description=It+is+old&state=s", "bad_code: It is old"),
+  ])
+  func theReasonIsQuoted(body: String, reason: String) async throws {
+    let error = try await refusal(body, type: "text/plain")
+    #expect(error.serverReason == reason)
+    #expect(error.description.hasSuffix("the server answered 400 (\(reason))"))
+  }
+
+  @Test(arguments: [
+    "", "{}", #"{"token":"t","user":{"message":"m"}}"#, #"{"token":"t","mess"#, "<a><b>c</b></a>", "a\0b",
+    String(repeating: "a ", count: 600),
+  ])
+  func nothingElseOfABodyIsQuoted(body: String) async throws {
+    #expect(try await refusal(body).description.hasSuffix("the server answered 400"))
+  }
+
+  @Test func aLongReasonIsCutAfterItIsMasked() async throws {
+    let secret = String(repeating: "s3cr", count: 1000)
+    let padding = String(repeating: "a ", count: 140)
+    let error = try await refusal(
+      #"{"message":"\#(padding)\#(secret) \#(String(repeating: "b", count: 900_000))"}"#,
+      of: raw(headers: ["X-Key": secret]))
+    #expect(error.serverReason == padding + "REDACTED…")
+  }
+
+  @Test func theDefaultErrorTypeReadsWhatItCan() async throws {
+    #expect(
+      try await refusal(#"{"error": true, "reason": "name taken"}"#).serverError
+        == EndpointDefaultServerError(reason: "name taken"))
+  }
+
+  @Test func shortValuesAreMaskedOnlyAsWords() async throws {
+    let error = try await refusal(#"{"message":"page 1 of 100"}"#, of: Endpoint(queryParams: ["page": "1"]))
+    #expect(error.serverReason == "page REDACTED of 100")
+  }
+
+  @Test(arguments: Way.allCases) func whateverWasSentIsMaskedInAnEcho(way: Way) async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.target == "/first" {
+        return peer.respond(307, ["Location": "/hush%20path?sig=hush%2Fsig&hushbare"])
+      }
+      let said = [
+        request.target, request.target.removingPercentEncoding,
+        request.headers["Authorization"]?.uppercased(), "hushtoken", request.headers["X-Signed"],
+        "hushcookie",
+      ]
+      peer.respond(401, body: said.compactMap { $0 }.joined(separator: " ").bytes)
+    }
+    let signing = CurlTransport(options: .init(hasSecretPath: true)).decoratingHops { hop in
+      Decorating(hop) { request, hop in
+        var request = request
+        request.headers["X-Signed"] = "hushsigned"
+        request.headers["Cookie"] = "a=b; id=hushcookie"
+        return try await hop.send(request)
+      }
+    }
+    let controller = Controller(
+      defaultServerUrl: server.url,
+      transport: signing.authorizing(origin: server.url) { AccessToken("hushtoken") })
+    let error = try await failure(as: Rejected.self) { try await way.load(by: controller, path: "first") }
+    #expect(error.serverReason?.hasPrefix("/REDACTED?sig=REDACTED&REDACTED") == true)
+    #expect(!error.description.lowercased().contains("hush"))
+  }
+
+  @Test func credentialsAndBodiesAreMaskedInAnEcho() async throws {
+    let endpoints: [Endpoint<Data>] = [
+      Endpoint(username: "me", password: "hu\"sh 1"),
+      Endpoint(method: .post, formParams: ["secret": "hu\"sh 1"]),
+      Endpoint(method: .post, json: ["a": ["password": "hu\"sh 1"]]),
+      Endpoint(method: .post, body: "<a><b>hu\"sh 1</b></a>".bytes),
+      Endpoint(method: .post, upload: .multipart([.field("p", "hu\"sh 1")])),
+    ]
+    for endpoint in endpoints {
+      #expect(
+        try await refusal(#"{"message":"bad: hu\"sh 1, hu%22sh%201, hu\\\"sh 1"}"#, of: endpoint).serverReason
+          == "bad: REDACTED, REDACTED, REDACTED")
+    }
+  }
+
+  @Test func anySecretIsGoneFromAnyText() {
+    var random = SeededRandom(seed: 13)
+    for _ in 0..<500 {
+      let secrets = (0..<3).map { _ in "q" + random.awkwardText(5..<12) }
+      let text = (0..<6).map { _ in random.pick(secrets + [random.awkwardText()]) }.joined()
+      let masked = SecretMask(secrets).apply(to: Array(text.utf8), keepingFirst: random.pick([.max, 30]))
+      #expect(!masked.contains(UInt8(ascii: "q")))
+    }
+  }
+
+  @Test func oneCatchServesAnyErrorType() async throws {
+    struct Complaint: EndpointServerError {
+      let error, reason, detail: String?
+    }
+    let server = try ScriptedServer.json(#"{"detail":"d"}"#, status: 409, headers: ["A": "b"])
+    let error = try await failure(as: (any Error).self) {
+      try await EndpointController<Complaint>().load(raw(at: server.url))
+    }
+    let caught = try #require(error as? any ResponseFailure)
+    #expect(caught.statusCode == 409)
+    #expect(caught.headers["a"] == "b")
+    #expect(caught.body.count == 14)
+    #expect("\(error)".hasSuffix("(d)"))
+  }
+}
