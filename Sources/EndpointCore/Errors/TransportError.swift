@@ -234,3 +234,9 @@ extension TransportError {
     return error
   }
 }
+
+extension String {
+  func adding(sentence: String?) -> String {
+    sentence.map { self + (hasSuffix(".") ? " " : ". ") + $0 } ?? self
+  }
+}

@@ -19,6 +19,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var metrics: TransferMetrics = TransferMetrics()
     var attachment: Attachment?
     var hiddenValues: HiddenValues = HiddenValues()
+    var attemptsNote: String?
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -86,6 +87,12 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   package var hiddenValues: HiddenValues {
     get { fields.value.hiddenValues }
     set { fields.value.hiddenValues = newValue }
+  }
+
+  /// How many attempts were made and why they stopped, for the error that this may become.
+  var attemptsNote: String? {
+    get { fields.value.attemptsNote }
+    set { fields.value.attemptsNote = newValue }
   }
 
   mutating func noteSent(_ request: TransportRequest) {

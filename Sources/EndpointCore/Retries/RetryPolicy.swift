@@ -59,30 +59,39 @@ public struct RetryPolicy: Hashable, Sendable {
 }
 
 extension RetryPolicy {
-  /// How long to wait before another attempt, or nil if this outcome is final.
+  /// Why an outcome is final.
+  package enum Stop: Error, Equatable {
+    case notTransient, unsafe, maxAttempts
+    case retryAfter(seconds: Double)
+    case totalTime, budget
+  }
+
+  /// How long to wait before another attempt.
   ///
   /// A request that never left is always safe to repeat; one that did, only if it is marked or idempotent.
   /// `jitter` is from 0 to 1.
   package func delay(
     after outcome: Result<TransportResponse, TransportError>, attempt: Int, isSafe: Bool, timeLeft: Duration,
     jitter: Double, now: Date
-  ) -> Duration? {
-    guard attempt < maxAttempts else { return nil }
-    let longest = Nanoseconds(clamping: maxDelay).inSeconds
-    let backoff = Backoff.delay(first: initialDelay, longest: maxDelay, earlierFailures: attempt - 1)
-    var seconds = Nanoseconds(clamping: backoff).inSeconds * (1 - jitter / 2)
+  ) throws(Stop) -> Duration {
+    var asked: Double = 0
     switch outcome {
     case .failure(let error):
-      guard error.isTransient, error.timeout != .total, isSafe || !error.requestWasSent else { return nil }
+      guard error.timeout != .total else { throw .totalTime }
+      guard error.isTransient else { throw .notTransient }
+      guard isSafe || !error.requestWasSent else { throw .unsafe }
     case .success(let response):
-      guard isSafe, statusCodes.contains(response.statusCode) else { return nil }
-      if let asked = Self.retryAfter(in: response.headers, now: now) {
-        guard asked <= longest else { return nil }
-        if asked > 0 { seconds = asked }
-      }
+      guard statusCodes.contains(response.statusCode) else { throw .notTransient }
+      guard isSafe else { throw .unsafe }
+      asked = Self.retryAfter(in: response.headers, now: now) ?? 0
     }
-    let delay = Duration(clampingSeconds: seconds)
-    return delay < timeLeft ? delay : nil
+    guard attempt < maxAttempts else { throw .maxAttempts }
+    guard asked <= Nanoseconds(clamping: maxDelay).inSeconds else { throw .retryAfter(seconds: asked) }
+    let backoff = Backoff.delay(first: initialDelay, longest: maxDelay, earlierFailures: attempt - 1)
+    let delay = Duration(
+      clampingSeconds: asked > 0 ? asked : Nanoseconds(clamping: backoff).inSeconds * (1 - jitter / 2))
+    guard delay < timeLeft else { throw .totalTime }
+    return delay
   }
 
   /// A date counts from the response's own `Date`, so that a wrong clock here does not matter (RFC 9110 §10.2.3).
@@ -99,5 +108,27 @@ extension TransportRequest {
   func isSafeToRepeat(in transport: TransportContext) -> Bool {
     options.isSafeToRepeat ?? transport.options.isSafeToRepeat
       ?? (method.isIdempotent || headers["Idempotency-Key"]?.isEmpty == false)
+  }
+}
+
+extension RetryPolicy.Stop {
+  /// The sentence for the error. Nil where a retry was never in question.
+  func note(afterAttempts count: Int, method: RequestMethod) -> String? {
+    let reason: String
+    switch self {
+    case .notTransient:
+      guard count > 1 else { return nil }
+      reason = "this failure is not one to retry"
+    case .unsafe:
+      reason =
+        "the server may have acted on the \(method). Set isSafeToRepeat or an Idempotency-Key header to retry it"
+    case .maxAttempts: reason = "RetryPolicy.maxAttempts allows no more"
+    case .retryAfter(let seconds):
+      reason =
+        "Retry-After asks for \(Duration(clampingSeconds: seconds).readableText). Raise RetryPolicy.maxDelay to wait that long"
+    case .totalTime: reason = "Timeouts.total leaves no time for another"
+    case .budget: reason = "the origin's RetryPolicy.budget is used up"
+    }
+    return "Stopped after \(count) \(count == 1 ? "attempt" : "attempts"): \(reason)."
   }
 }

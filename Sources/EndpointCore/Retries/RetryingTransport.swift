@@ -66,14 +66,24 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
         return response
       }
       let timeLeft = min(.nanoseconds(deadline - now()), request.deadline.map { $0 - .now } ?? Timeouts.never)
-      let delay = policy.delay(
-        after: outcome, attempt: attempt, isSafe: request.isSafeToRepeat(in: context), timeLeft: timeLeft,
-        jitter: .random(in: 0...1), now: Date())
+      let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
+        try policy.delay(
+          after: outcome, attempt: attempt, isSafe: request.isSafeToRepeat(in: context), timeLeft: timeLeft,
+          jitter: .random(in: 0...1), now: Date())
+      }
       outcome = outcome.mapError { $0.sent(wasSent || $0.requestWasSent) }
       if case .failure(let error) = outcome { wasSent = error.requestWasSent } else { wasSent = true }
-      guard let delay else { return try outcome.get() }
+      let delay: Duration
+      switch verdict {
+      case .success(let wait): delay = wait
+      case .failure(let stop):
+        return try outcome.adding(stop.note(afterAttempts: attempt, method: request.method))
+      }
       guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
-      guard health.spendRetry(after: outcome, of: request) else { return try outcome.get() }
+      guard health.spendRetry(after: outcome, of: request) else {
+        return try outcome.adding(
+          RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
+      }
       do {
         try await context.untilShutdown { [sleep] in try await sleep(delay) }
       } catch {
@@ -91,7 +101,8 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     case .success(let response):
       return RequestBody.spentError(neededFor: "a retry after \(response.statusCode)")
     case .failure(var error):
-      error.message += " Not retried: " + RequestBody.spentError(neededFor: "a retry").message
+      error.message = error.message.adding(
+        sentence: "Not retried: " + RequestBody.spentError(neededFor: "a retry").message)
       return error
     }
   }
@@ -104,6 +115,20 @@ extension Result where Failure == TransportError {
       self = .success(try await body())
     } catch let error as TransportError {
       self = .failure(error)
+    }
+  }
+}
+
+extension Result<TransportResponse, TransportError> {
+  /// The outcome, with a sentence for its error about the attempts.
+  fileprivate func adding(_ note: String?) throws(TransportError) -> TransportResponse {
+    switch self {
+    case .success(var response):
+      response.attemptsNote = note ?? response.attemptsNote
+      return response
+    case .failure(var error):
+      error.message = error.message.adding(sentence: note)
+      throw error
     }
   }
 }

@@ -55,7 +55,11 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     _ = try await authorize(&request, replacing: first)
     guard request.body?.canBeSent != false else { return response }
     request.countAnotherAttempt()
-    return try await base.send(request)
+    var second = try await base.send(request)
+    if second.statusCode == 401 {
+      second.attemptsNote = "Stopped after 2 attempts: a newly fetched token was refused too."
+    }
+    return second
   }
 
   private func authorize(_ request: inout TransportRequest, replacing refused: TokenCache.Ticket?)

@@ -64,7 +64,7 @@ import Testing
     func delay(
       attempt: Int = 1, isSafe: Bool = true, wasSent: Bool = true, timeLeft: Duration = .seconds(100)
     ) -> Duration? {
-      RetryPolicy(maxAttempts: 9, initialDelay: .seconds(1), maxDelay: .seconds(5)).delay(
+      try? RetryPolicy(maxAttempts: 9, initialDelay: .seconds(1), maxDelay: .seconds(5)).delay(
         after: .failure(TransportError(kind: .notResponding, requestWasSent: wasSent)), attempt: attempt,
         isSafe: isSafe, timeLeft: timeLeft, jitter: 0, now: Date())
     }

@@ -183,4 +183,40 @@ struct JumpingClock: Clock {
     request.attempt = .max
     #expect(try await transport.send(request).statusCode == 200)
   }
+
+  @Test func anErrorSaysHowManyAttemptsWereMadeAndWhyTheyStopped() async throws {
+    func text(
+      _ statuses: [Int], _ policy: RetryPolicy = RetryPolicy(initialDelay: .zero),
+      _ endpoint: Endpoint<Data> = raw(), retryAfter: String = "0"
+    ) async throws -> String {
+      let server = try ScriptedServer { request, peer in
+        let status = statuses[min(request.number, statuses.count) - 1]
+        if status == 0 {
+          peer.reset()
+        } else {
+          peer.respond(status, ["Retry-After": retryAfter, "Connection": "close"])
+        }
+      }
+      let controller = Controller(defaultServerUrl: server.url, transport: CurlTransport().retrying(policy))
+      return "\(try await failure(as: (any Error).self) { try await controller.load(endpoint) })"
+    }
+    #expect(try await text([404]).hasSuffix("answered 404"))
+    #expect(
+      try await text([503]).hasSuffix(
+        "answered 503. Stopped after 3 attempts: RetryPolicy.maxAttempts allows no more."))
+    #expect(
+      try await text([0]).hasSuffix(". Stopped after 3 attempts: RetryPolicy.maxAttempts allows no more."))
+    #expect(try await text([503, 404]).hasSuffix("2 attempts: this failure is not one to retry."))
+    #expect(
+      try await text([503], RetryPolicy(), raw(method: .post)).contains(
+        "1 attempt: the server may have acted on the POST"))
+    #expect(try await text([429], retryAfter: "90").contains("1 attempt: Retry-After asks for 90 s"))
+    #expect(
+      try await text(
+        [429], RetryPolicy(), raw(.init(timeouts: Timeouts(total: .seconds(20)))), retryAfter: "30"
+      ).contains("Timeouts.total leaves no time"))
+    #expect(
+      try await text([503], RetryPolicy(initialDelay: .zero, budget: .init(burst: 1, ratio: 0))).contains(
+        "2 attempts: the origin's RetryPolicy.budget"))
+  }
 }
