@@ -25,6 +25,10 @@ public struct FormPart: Sendable {
   }
 
   fileprivate var problem: String? {
+    guard !body.isGzipped else {
+      return
+        "the part \"\(name.printable)\" is gzipped, and a part cannot say so. Gzip the whole form instead."
+    }
     guard body.contentType?.utf8.contains(where: \.isControl) == true else { return body.problem }
     return "the content type of the part \"\(name.printable)\" holds a line break or control character"
   }

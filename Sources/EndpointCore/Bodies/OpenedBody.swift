@@ -18,7 +18,11 @@ package struct OpenedBody: Sendable {
 
   private let parts: [Part]
   private let progress: ProgressHandler?
-  package let length: Int64?
+  private let plainLength: Int64?
+  /// Nil unless it is compressed as it is produced.
+  private let gzipFlush: GzipEncoder.Flush?
+
+  package var length: Int64? { gzipFlush == nil ? plainLength : nil }
 
   package init(_ body: RequestBody) async throws {
     if let problem = body.problem { throw TransportError.invalidRequest(problem) }
@@ -29,7 +33,11 @@ package struct OpenedBody: Sendable {
     } catch let error as TransportError {
       throw error.sent(false)
     }
-    length = parts.reduce(0) { sum, part in part.length.flatMap { sum?.advanced(saturating: $0) } }
+    gzipFlush =
+      if case .whileSending = body.compression { body.isOneShot ? .sync : GzipEncoder.Flush.none } else {
+        nil
+      }
+    plainLength = parts.reduce(0) { sum, part in part.length.flatMap { sum?.advanced(saturating: $0) } }
   }
 
   private static func open(_ segment: RequestBody.Segment) throws -> Part {
@@ -45,14 +53,24 @@ package struct OpenedBody: Sendable {
   }
 
   package func produce(_ consume: (Data) async throws -> Void) async throws {
-    var meter = ProgressMeter(from: 0, total: length, handler: progress)
+    guard let gzipFlush else { return try await producePlain(consume) }
+    let encoder = try GzipEncoder()
+    try await producePlain { chunk in
+      let output = encoder.encode(chunk, flush: gzipFlush)
+      if !output.isEmpty { try await consume(output) }
+    }
+    try await consume(encoder.encode(Data(), flush: .finish))
+  }
+
+  private func producePlain(_ consume: (Data) async throws -> Void) async throws {
+    var meter = ProgressMeter(from: 0, total: plainLength, handler: progress)
     var count: Int64 = 0
     func emit(_ data: Data) async throws {
       for start in stride(from: data.startIndex, to: data.endIndex, by: OpenFile.chunkSize) {
         let chunk = data[start..<min(start + OpenFile.chunkSize, data.endIndex)]
         try await consume(chunk)
         count += Int64(chunk.count)
-        meter.report(count, isFinal: count == length)
+        meter.report(count, isFinal: count == plainLength)
       }
     }
     for part in parts {

@@ -10,7 +10,15 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     case sequence(OneShotSource, length: Int64?)
   }
 
+  enum Compression: Sendable {
+    case none
+    /// The segment is compressed. The original is kept to mask its values in an echo.
+    case done(original: Data)
+    case whileSending
+  }
+
   var segments: [Segment]
+  var compression: Compression = .none
   var progress: ProgressHandler?
   /// Why the body cannot be sent. It is reported by the load, so that describing a body never throws.
   package var problem: String?
@@ -20,6 +28,17 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   /// Bytes in memory.
   public static func data(_ data: Data, contentType: String? = nil) -> RequestBody {
     RequestBody(segments: [.data(data)], contentType: contentType)
+  }
+
+  /// A value as JSON, with dates as RFC 3339 unless you give an `encoder`. A value that cannot be encoded fails the load.
+  public static func json(_ value: some Encodable, encoder: JSONEncoder? = nil) -> RequestBody {
+    do {
+      return .data(
+        try JSONCoding.encode(value, using: encoder ?? JSONCoding.encoder(formatter: nil)),
+        contentType: MediaType.json)
+    } catch {
+      return RequestBody(segments: [.data(Data())], problem: error.message, contentType: MediaType.json)
+    }
   }
 
   /// Fields as `application/x-www-form-urlencoded`, sorted by name.
@@ -47,6 +66,26 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     return RequestBody(
       segments: [.sequence(source, length: length)],
       problem: (length ?? 0) < 0 ? "the upload's length is negative" : nil, contentType: contentType)
+  }
+
+  /// This body, compressed and sent with `Content-Encoding: gzip`. Use it only for a server that is known to accept that.
+  ///
+  /// Bytes in memory are compressed now. Any other body is compressed as it is sent, without a `Content-Length`,
+  /// and its progress counts the bytes before compression.
+  public func gzipped() -> RequestBody {
+    guard !isGzipped, problem == nil else { return self }
+    var body = self
+    guard let data else {
+      body.compression = .whileSending
+      return body
+    }
+    do {
+      body.segments = [.data(try GzipEncoder().encode(data, flush: .finish))]
+      body.compression = .done(original: data)
+    } catch {
+      body.problem = error.message
+    }
+    return body
   }
 
   /// This body, reporting how much of it has been handed to the connection.
@@ -80,7 +119,12 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   /// Hides the content from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
 
-  var bytesInMemory: [Data] { segments.compactMap { if case .data(let data) = $0 { data } else { nil } } }
+  var bytesInMemory: [Data] {
+    if case .done(let original) = compression { return [original] }
+    return segments.compactMap { if case .data(let data) = $0 { data } else { nil } }
+  }
+
+  var isGzipped: Bool { if case .none = compression { false } else { true } }
   package var isStreamed: Bool { data == nil }
   package var isOneShot: Bool { segments.contains { if case .sequence = $0 { true } else { false } } }
   package var hasFile: Bool { segments.contains { if case .file = $0 { true } else { false } } }

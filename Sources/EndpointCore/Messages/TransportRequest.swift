@@ -53,10 +53,14 @@ public struct TransportRequest: Sendable {
     get { fields.value.headers }
     set { fields.value.headers = newValue }
   }
-  /// The body.
+  /// The body. A gzipped one sets `Content-Encoding`.
   public var body: RequestBody? {
     get { fields.value.body }
-    set { fields.value.body = newValue }
+    set {
+      let isGzipped = newValue?.isGzipped == true
+      if isGzipped != (body?.isGzipped == true) { headers["Content-Encoding"] = isGzipped ? "gzip" : nil }
+      fields.value.body = newValue
+    }
   }
   /// The endpoint's options. The transport merges them over its own. A changed `total` counts from then on.
   public var options: TransferOptions {
@@ -118,6 +122,9 @@ public struct TransportRequest: Sendable {
   ) {
     fields = CopyOnWrite(Fields(method: method, url: url, headers: headers, body: body, options: options))
     if let type = body?.contentType, headers["Content-Type"] == nil { self.headers.add("Content-Type", type) }
+    if body?.isGzipped == true && headers["Content-Encoding"] == nil {
+      self.headers.add("Content-Encoding", "gzip")
+    }
   }
 
   package var isDeliveredInMemory: Bool { if case .memory = delivery { true } else { false } }
