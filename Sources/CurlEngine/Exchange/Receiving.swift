@@ -25,6 +25,7 @@ struct Receiving {
   private(set) var pipe: BodyPipe?
   private var plan: BodyPlan?
   private var collector: BodyCollector?
+  private var trailerSlot: Locked<HeaderFields>?
   private var isTruncated: Bool = false
   private var streamEnding: StreamEnding?
   private var tinyChunks: RoundAllowance = RoundAllowance(limit: 1024)
@@ -45,6 +46,7 @@ struct Receiving {
     var response = TransportResponse(
       statusCode: head.status, headers: head.headers, body: collector?.data ?? Data())
     response.isTruncated = isTruncated
+    if let trailerSlot { response.trailerSlot = trailerSlot } else { response.trailers = head.trailers }
     return response
   }
 
@@ -56,7 +58,11 @@ struct Receiving {
   mutating func beginBody(by plan: BodyPlan, into pipe: BodyPipe?) {
     self.plan = plan
     self.pipe = pipe
-    if pipe == nil { collector = BodyCollector(plan, announcedLength: head.contentLength) }
+    if pipe == nil {
+      collector = BodyCollector(plan, announcedLength: head.contentLength)
+    } else {
+      trailerSlot = Locked(HeaderFields())
+    }
   }
 
   mutating func take(body bytes: UnsafeBufferPointer<UInt8>, in rounds: RoundCounter) throws(TransportError)
@@ -92,5 +98,8 @@ struct Receiving {
   mutating func noteNewStream() { streamEnding = nil }
 
   /// The pipe's callbacks hold the transfer, so the transfer lets go of it at its end.
-  mutating func takePipe() -> BodyPipe? { pipe.take() }
+  mutating func takePipe() -> BodyPipe? {
+    trailerSlot?.withLock { [head] in $0 = head.trailers }
+    return pipe.take()
+  }
 }

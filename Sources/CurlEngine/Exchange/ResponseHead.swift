@@ -25,16 +25,18 @@ package struct ResponseHead {
   package private(set) var contentLength: Int64?
   private(set) var hasContentEncoding: Bool = false
   private var wire: [UInt8] = []
+  private var trailerWire: [UInt8] = []
   private var byteCount: Int = 0
   private var expectsStatusLine: Bool = true
 
   package init() {}
 
   package var headers: HeaderFields { HeaderFields(wire: wire) }
+  var trailers: HeaderFields { HeaderFields(wire: trailerWire) }
   var isEmpty: Bool { byteCount == 0 }
   package var hasFinalStatus: Bool { status >= 200 }
 
-  /// Takes one line with its line break. Interim responses and trailers count toward the limit and are dropped.
+  /// Takes one line with its line break. Trailers count toward the limit, and so do interim responses, which are dropped.
   package mutating func take(_ line: UnsafeBufferPointer<UInt8>, limit: Int) throws(TransportError) {
     byteCount += line.count
     guard byteCount <= min(limit, Self.maxBytes) else {
@@ -42,10 +44,12 @@ package struct ResponseHead {
       throw TransportError(
         kind: .tooLarge, message: "the headers are over \(limit) bytes. Raise maxHeaderBytes.")
     }
-    guard !isComplete, line.last == 0x0A else { return }
+    guard line.last == 0x0A else { return }
     let text = UnsafeBufferPointer(
       rebasing: line.dropLast(line.count > 1 && line[line.count - 2] == "\r" ? 2 : 1))
-    if expectsStatusLine {
+    if isComplete {
+      if !text.isEmpty { trailerWire += text + [UInt8(ascii: "\n")] }
+    } else if expectsStatusLine {
       try takeStatusLine(text)
     } else if text.isEmpty {
       (isComplete, expectsStatusLine) = (hasFinalStatus, !hasFinalStatus)

@@ -8,6 +8,10 @@ public struct EndpointResponse<Payload> {
   public let statusCode: Int
   /// The headers.
   public let headers: HeaderFields
+  /// The bytes that the payload was parsed from. A download has none here.
+  public let body: Data
+  /// The fields that came after the body, if the server sent any.
+  public let trailers: HeaderFields
   /// Whether `TransferOptions.truncateBodyAt` cut the body.
   public let isTruncated: Bool
   /// Where the last redirect led, if there was one.
@@ -19,6 +23,8 @@ public struct EndpointResponse<Payload> {
     self.payload = payload
     statusCode = response.statusCode
     headers = response.headers
+    body = response.body
+    trailers = response.trailers
     isTruncated = response.isTruncated
     redirectedURL = response.redirectedURL
     metrics = response.metrics

@@ -20,6 +20,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var attachment: Attachment?
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
+    var trailers: Locked<HeaderFields>?
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -66,6 +67,16 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   public var isTruncated: Bool {
     get { fields.value.isTruncated }
     set { fields.value.isTruncated = newValue }
+  }
+  /// The fields that came after the body. Those of a ``stream`` are here once it has been read to its end.
+  public var trailers: HeaderFields {
+    get { trailerSlot?.withLock { $0 } ?? HeaderFields() }
+    set { trailerSlot = newValue.isEmpty ? nil : Locked(newValue) }
+  }
+  /// All copies of a streamed response share it, and the engine fills it later.
+  package var trailerSlot: Locked<HeaderFields>? {
+    get { fields.value.trailers }
+    set { fields.value.trailers = newValue }
   }
   /// Where the last redirect led, if there was one.
   public var redirectedURL: RequestURL? {

@@ -16,12 +16,21 @@ public struct ResponseStream: AsyncSequence, Sendable {
   public let metrics: TransferMetrics
   let reader: BodyReader
   let source: StreamSource
+  /// Without its body.
+  let response: TransportResponse
+
+  /// The fields that came after the body, once it has been read to its end.
+  public var trailers: HeaderFields { response.trailers }
 
   init(_ response: TransportResponse, source: StreamSource) throws(TransportError) {
     statusCode = response.statusCode
     headers = response.headers
     metrics = response.metrics
     reader = try response.openBody()
+    var head = response
+    head.body = Data()
+    head.attachment = nil
+    self.response = head
     self.source = source
   }
 
