@@ -53,6 +53,11 @@ static inline char *ep_get_pointer(CURL *easy, CURLINFO info) {
   return curl_easy_getinfo(easy, info, &value) == CURLE_OK ? value : NULL;
 }
 
+static inline struct curl_slist *ep_get_list(CURL *easy, CURLINFO info) {
+  struct curl_slist *value = NULL;
+  return curl_easy_getinfo(easy, info, &value) == CURLE_OK ? value : NULL;
+}
+
 static inline CURLMcode ep_multi_set_long(CURLM *multi, CURLMoption option, long value) {
   return curl_multi_setopt(multi, option, value);
 }

@@ -89,5 +89,14 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   /// The transport's counters and gauges, as of now.
   public var statistics: TransportStatistics { engine.statistics }
 
+  /// The cookies in the jar that have not expired. Only requests with `keepsCookies` send them, or add to them.
+  public var cookies: [Cookie] { engine.cookies }
+
+  /// Puts a cookie in the jar, in place of any with its name, domain and path. One that has expired removes that.
+  public func setCookie(_ cookie: Cookie) throws { try engine.setCookie(try cookie.checked()) }
+
+  /// Empties the jar.
+  public func removeAllCookies() { engine.removeAllCookies() }
+
   package var keepsDeadline: Bool { true }
 }

@@ -23,6 +23,16 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     return statistics
   }
 
+  var cookies: [CurlTransport.Cookie] { loop.withPools { $0.cookieJar?.cookies ?? [] } }
+
+  func setCookie(_ cookie: CurlTransport.Cookie) throws(TransportError) {
+    try loop.withPools { pools in
+      Result { () throws(TransportError) in try pools.openCookieJar().set(cookie) }
+    }.get()
+  }
+
+  func removeAllCookies() { loop.withPools { $0.cookieJar?.removeAll() } }
+
   func shutdown(gracePeriod: Duration) async {
     let attempts = transportContext.attempts
     attempts?.close { [loop] in loop.submit(.noMoreHops) }

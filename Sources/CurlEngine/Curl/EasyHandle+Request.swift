@@ -39,9 +39,16 @@ extension EasyHandle {
       || configured.decompresses != transfer.settings.decompresses
     {
       configured.decompresses = transfer.settings.decompresses
+      var headers = transfer.request.headers
+      // As a header, the caller's cookies would go out on a second line, which servers do not expect.
+      if pool.cookies != nil {
+        let own = headers.values(for: "Cookie").filter { !$0.isEmpty }
+        try set(CURLOPT_COOKIE, own.isEmpty ? nil : own.joined(separator: "; "))
+        headers["Cookie"] = nil
+      }
       configured.headerList = try StringList(
         try Self.headerLines(
-          transfer.request.headers, body: transfer.sending.body, offersCodings: configured.decompresses))
+          headers, body: transfer.sending.body, offersCodings: configured.decompresses))
       try set(CURLOPT_HTTPHEADER, pointer: configured.headerList?.head)
       configured.headers = transfer.request.headers
       history.hasHostOrExpectHeader = ["Host", "Expect"].contains { transfer.request.headers[$0] != nil }

@@ -9,7 +9,7 @@ final class PoolSet {
   private var pools: [Route: [ConnectionPool]] = [:]
   /// Retired ones too.
   private var open: [ObjectIdentifier: ConnectionPool] = [:]
-  private var cookies: CookieJar?
+  private(set) var cookieJar: CookieJar?
 
   init(limits: ConnectionLimits, time: TimeSource, environment: [String: String]) {
     self.time = time
@@ -50,14 +50,11 @@ final class PoolSet {
   ) throws(TransportError) -> ConnectionPool {
     let route = choice.route
     try CurlLibrary.start()
-    if route.keepsCookies && cookies == nil { cookies = CookieJar() }
-    guard !route.keepsCookies || cookies != nil else {
-      throw .invalidRequest("this libcurl has no cookie support")
-    }
+    let cookies = route.keepsCookies ? try openCookieJar() : nil
     evictIdlePool()
     let pool = try ConnectionPool(
       route: route, credentials: credentials, poller: poller, lease: lease,
-      cookies: route.keepsCookies ? cookies : nil,
+      cookies: cookies,
       limits: limits,
       loop: transfer.loop)
     pools[route, default: []].append(pool)
@@ -68,6 +65,15 @@ final class PoolSet {
       )
     }
     return pool
+  }
+
+  func openCookieJar() throws(TransportError) -> CookieJar {
+    try CurlLibrary.start()
+    guard let jar = cookieJar ?? CookieJar() else {
+      throw .invalidRequest("this libcurl has no cookie support")
+    }
+    cookieJar = jar
+    return jar
   }
 
   func forget(_ pool: ConnectionPool) {

@@ -225,6 +225,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func makeResponse() -> TransportResponse {
     var response = receiving.makeResponse()
     response.metrics = metrics
+    // A refusal may echo a cookie that only libcurl knows to have sent.
+    if settings.keepsCookies && response.statusCode >= 400 {
+      response.hiddenValues.add(loop.pools.cookieJar?.cookies.map(\.value) ?? [])
+    }
     return response
   }
 

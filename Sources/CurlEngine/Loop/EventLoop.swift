@@ -94,6 +94,9 @@ final class EventLoop: @unchecked Sendable {
     if needsTurn { queue.async { self.turn() } }
   }
 
+  /// Callable from any thread but the loop's own. It waits for the end of the present turn.
+  func withPools<Value>(_ body: (PoolSet) -> Value) -> Value { queue.sync { body(pools) } }
+
   func readStatistics() -> TransportStatistics {
     queue.sync {
       var snapshot = statistics
