@@ -79,8 +79,8 @@ final class TransferSettings: Sendable {
   private static func proxy(_ options: ProxyOptions?) throws(TransportError) -> ProxyServer? {
     guard case .server(let url, let username, let password, let trust) = options?.choice else { return nil }
     var server = try ProxyServer(url)
-    server.username = username ?? server.username
-    server.password = password ?? server.password
+    server.username = username?.trimmingLineBreaks ?? server.username
+    server.password = password?.trimmingLineBreaks ?? server.password
     server.trust = trust
     return server
   }

@@ -44,7 +44,8 @@ extension Endpoint {
         guard username?.contains(":") != true else {
           throw TransportError.invalidRequest("a Basic username cannot hold a colon")
         }
-        request.setBasicAuthorization("\(username ?? ""):\(password ?? "")".utf8)
+        request.setBasicAuthorization(
+          "\(username?.trimmingLineBreaks ?? ""):\(password?.trimmingLineBreaks ?? "")".utf8)
       }
       return request
     } catch {

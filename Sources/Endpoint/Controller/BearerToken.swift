@@ -17,7 +17,7 @@ final class BearerToken: Sendable {
   /// A new token with no home of its own keeps a home that was learned for the last one.
   func set(_ token: String?, home: ServerURL?) {
     state.withLock { state in
-      state.header = token.map { "Bearer " + $0 }
+      state.header = token.map { "Bearer " + $0.bareToken }
       if home != nil || token == nil { state.home = home?.parsed.map(\.origin) }
       if home != nil { state.isHomeGuessed = false }
       isSet.store(token != nil, ordering: .releasing)

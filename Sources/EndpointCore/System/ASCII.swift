@@ -92,3 +92,24 @@ extension String {
     return unicodeScalars.dropFirst(limit).isEmpty ? result : result + "…"
   }
 }
+
+extension String {
+  /// Without the blanks, line breaks and byte-order mark that come along from a file or a terminal.
+  package var trimmingPasteMarks: String { trimmingEnds { $0.properties.isWhitespace || $0 == "\u{FEFF}" } }
+
+  /// The same for a password, whose spaces may be meant.
+  package var trimmingLineBreaks: String { trimmingEnds { $0 == "\r" || $0 == "\n" || $0 == "\u{FEFF}" } }
+
+  /// A bearer token as people paste it, perhaps with its scheme.
+  package var bareToken: String {
+    let text = trimmingPasteMarks
+    return text.utf8.prefix(7).equalsIgnoringCase("Bearer ".utf8)
+      ? String(bytes: text.utf8.dropFirst(7)).trimmingPasteMarks : text
+  }
+
+  private func trimmingEnds(where isDropped: (Unicode.Scalar) -> Bool) -> String {
+    var rest = unicodeScalars.drop(while: isDropped)
+    while rest.last.map(isDropped) == true { rest.removeLast() }
+    return String(rest)
+  }
+}

@@ -138,7 +138,7 @@ final class TokenCache: Sendable {
   private static func hold(_ token: AccessToken, from time: Nanoseconds, fetch: Int) throws(TransportError)
     -> Held
   {
-    let value = String(token.value.trimmingCharacters(in: .whitespacesAndNewlines))
+    let value = token.value.bareToken
     guard !value.isEmpty, !value.utf8.contains(where: \.isControl) else {
       throw .invalidRequest("the token source gave a token that is empty or holds a control character")
     }

@@ -35,7 +35,8 @@ public struct TokenSource: Sendable {
     parameters: [String: String] = [:],
     sendsSecretInBody: Bool = false, options: TransferOptions = TransferOptions()
   ) -> TokenSource {
-    TokenSource { transport in
+    TokenSource {
+      [clientID = clientID.trimmingLineBreaks, clientSecret = clientSecret.trimmingLineBreaks] transport in
       var form = parameters.merging(["grant_type": "client_credentials"]) { $1 }
       if !scopes.isEmpty { form["scope"] = scopes.joined(separator: " ") }
       if sendsSecretInBody { form.merge(["client_id": clientID, "client_secret": clientSecret]) { $1 } }

@@ -1,0 +1,34 @@
+import Endpoint
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(5))) struct PastedSecretTests {
+  let server: ScriptedServer
+
+  init() throws { server = try ScriptedServer.json(#"{"access_token":"t"}"#) }
+
+  @Test(arguments: ["t\n", "t\r\n", " t ", "\u{FEFF}t", "Bearer t", "bearer  t\n"]) func aTokenIsTrimmed(
+    pasted: String
+  ) async throws {
+    let controller = client(server.url)
+    controller.addAuthBearer(authToken: pasted)
+    try await controller.load(raw())
+    try await Controller(transport: CurlTransport().authorizing(origin: server.url) { AccessToken(pasted) })
+      .load(raw(at: server.url))
+    #expect(server.requests.map { $0.headers["Authorization"] } == ["Bearer t", "Bearer t"])
+  }
+
+  @Test func aPasswordLosesItsLineBreakAndKeepsItsSpace() async throws {
+    try await client(server.url).load(Endpoint<Data>(username: "u\n", password: "\u{FEFF}p \r\n"))
+    let source = TokenSource.clientCredentials(tokenURL: server.url, clientID: "u\n", clientSecret: "p\r\n")
+    try await Controller(transport: CurlTransport().authorizing(origin: server.url, source: source)).load(
+      raw(at: server.url))
+    #expect(
+      server.requests.prefix(2).map { $0.headers["Authorization"] }
+        == ["u:p ", "u:p"].map { "Basic " + $0.bytes.base64EncodedString() })
+    _ = try await client(
+      RealServer.plain.url,
+      .init(proxy: .url(RealServer.proxy.url, username: "agent\n", password: "sesame\n"))
+    ).visit()
+  }
+}
