@@ -8,3 +8,6 @@ public typealias EndpointClass<Payload> = Endpoint<Payload>
 
 /// The method of an endpoint.
 public typealias EndpointHttpMethod = RequestMethod
+
+/// A controller that needs no error type of your own. Start here.
+public typealias EndpointClient = EndpointController<EndpointDefaultServerError>

@@ -6,6 +6,21 @@ private let onlyJSON: [String] = [MediaType.json]
 /// Builds the request straight from the parts, as `URL` and `URLRequest` cost more than sending it.
 extension Endpoint {
   func makeURL(page: Int, defaultServer: ServerURL?) throws(TransportError) -> RequestURL {
+    var url =
+      if let call = extras.call { try call.path.resolve(against: defaultServer) } else {
+        try joinParts(defaultServer: defaultServer)
+      }
+    if !queryParams.isEmpty {
+      url.append(queryItems: queryParams.sorted { $0.key < $1.key }.map(URLQueryItem.init))
+    }
+    url.append(queryItems: extras.queryItems)
+    if extras.call?.isPaged != false, let paging = Payload.self as? any EndpointPageable.Type {
+      try paging.select(page: page, in: &url)
+    }
+    return url
+  }
+
+  private func joinParts(defaultServer: ServerURL?) throws(TransportError) -> RequestURL {
     let server: RequestURL? =
       if let serverUrl { try RequestURL(serverUrl) } else { try defaultServer?.parsed.get() }
     guard var url = server else {
@@ -15,11 +30,6 @@ extension Endpoint {
     try url.append(path: pathPrefix)
     if let objId { try url.append(segment: objId, named: "objId") }
     if let pathSuffix { try url.append(path: pathSuffix) }
-    if !queryParams.isEmpty {
-      url.append(queryItems: queryParams.sorted { $0.key < $1.key }.map(URLQueryItem.init))
-    }
-    url.append(queryItems: extras.queryItems)
-    if let paging = Payload.self as? any EndpointPageable.Type { try paging.select(page: page, in: &url) }
     return url
   }
 
@@ -66,7 +76,7 @@ extension Endpoint {
     }
     let given = [
       ("formParams", !formParams.isEmpty), ("jsonParams", !jsonParams.isEmpty), ("json", extras.json != nil),
-      ("body", body != nil), ("upload", extras.upload != nil),
+      ("body", body != nil), (extras.call == nil ? "upload" : "body", extras.upload != nil),
     ].filter(\.1).map(\.0)
     guard given.count == 1 else {
       throw .invalidRequest("a request has one body, but \(given.joined(separator: " and ")) are set")

@@ -41,7 +41,7 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
   public var options: TransferOptions
 
   // These stay internal, so that a subclass may have members with the obvious names.
-  let extras: EndpointExtras
+  var extras: EndpointExtras
   var acceptedStatuses: StatusCodeSet
   /// Nil means JSON for a load, and anything for a download or a stream.
   var chosenTypes: [String]?
@@ -197,4 +197,6 @@ struct EndpointExtras {
   let upload: RequestBody?
   let decoder: JSONDecoder?
   let encoder: JSONEncoder?
+  /// Set if a verb of the controller made the endpoint. The path then stands for all the URL's parts.
+  var call: (path: RequestPath, isPaged: Bool)?
 }

@@ -8,4 +8,6 @@ final class ServerURL: Sendable {
   let parsed: Result<RequestURL, TransportError>
 
   init(_ url: URL) { parsed = Result { () throws(TransportError) in try RequestURL(url) } }
+
+  init(parsed url: RequestURL) { parsed = .success(url) }
 }

@@ -1,29 +1,80 @@
 import EndpointCore
 
-/// Loads endpoints. Make one for each API and keep it; it may be used from any thread or task.
+/// Calls one API. Make one for each API and keep it; it may be used from any thread or task.
 ///
-/// A load throws `TransportError` if no usable response came, and `ResponseError<ServerError>` if the
-/// response is not what the endpoint expects.
+/// Its verbs, such as `get` and `post`, serve plain calls. `load` takes an ``Endpoint``, which describes a request as an object.
+///
+/// ```swift
+/// struct Plan: Codable { let id: Int, name: String }
+///
+/// let api = try EndpointClient(baseURL: "https://billing.internal/v1", headers: ["User-Agent": "invoicer/2"])
+/// let plan: Plan = try await api.get("plans/\(17)")
+/// let health: String = try await api.get("health")
+/// try await api.post("plans", json: plan)
+/// ```
+///
+/// A call throws `TransportError` if no usable response came, and `ResponseError<ServerError>` if the
+/// response is not what was expected.
 public final class EndpointController<ServerError: EndpointServerError>: Sendable {
   /// The server of endpoints that name none, and the home of the bearer token.
   public let defaultServerUrl: URL?
   let loader: Loader
+  let coders: (decoder: JSONDecoder?, encoder: JSONEncoder?)
   private let callbacks: CallbackRunner
 
-  /// Makes a controller.
+  /// Makes a controller whose endpoints may each name their own server.
   ///
   /// - Parameters:
   ///   - defaultServerUrl: The server of endpoints that name none.
   ///   - transport: A `CurlTransport`, a decorator around one, or a test double.
   ///   - callbackQueue: Where completions run.
   ///   - log: Receives an entry for each attempt, and warnings.
-  public init(
+  public convenience init(
     defaultServerUrl: URL? = nil, transport: any HTTPTransport = CurlTransport.shared,
     callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) {
-    self.defaultServerUrl = defaultServerUrl
+    self.init(
+      url: defaultServerUrl, server: defaultServerUrl.map(ServerURL.init), headers: nil, coders: (nil, nil),
+      transport: transport, callbackQueue: callbackQueue, log: log)
+  }
+
+  /// Makes a controller for the API at `baseURL`.
+  ///
+  /// - Parameters:
+  ///   - baseURL: The start of each call's URL. Its path, query and user info are kept as they are written.
+  ///   - headers: Sent with every request to the base's origin, and to no other. A request's own header wins.
+  ///   - transport: A `CurlTransport` with your options, a decorator around one, or a test double.
+  ///   - decoder: Reads the JSON of the verbs' responses. By default keys are as they come, and dates are RFC 3339.
+  ///   - encoder: Writes the verbs' `json` arguments.
+  ///   - callbackQueue: Where completions run.
+  ///   - log: Receives an entry for each attempt, and warnings.
+  /// - Throws: An `invalidRequest` error that says what is wrong with the URL or a header.
+  public convenience init(
+    baseURL: String, headers: [String: String] = [:], transport: any HTTPTransport = CurlTransport.shared,
+    decoder: JSONDecoder? = nil, encoder: JSONEncoder? = nil,
+    callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
+  ) throws {
+    let base: RequestURL
+    do {
+      base = try RequestURL(baseURL.trimmingPasteMarks)
+    } catch {
+      throw TransportError.invalidRequest("the baseURL is unusable: \(error.message)")
+    }
+    self.init(
+      url: base.foundationURL, server: ServerURL(parsed: base),
+      headers: headers.isEmpty ? nil : try DefaultHeaders(headers, for: base.origin),
+      coders: (decoder, encoder),
+      transport: transport, callbackQueue: callbackQueue, log: log)
+  }
+
+  private init(
+    url: URL?, server: ServerURL?, headers: DefaultHeaders?, coders: (JSONDecoder?, JSONEncoder?),
+    transport: any HTTPTransport, callbackQueue: DispatchQueue, log: LogEntryHandler?
+  ) {
+    defaultServerUrl = url
+    self.coders = coders
     let pipeline = Pipeline(transport: transport, log: log) { ResponseError<ServerError>($0, of: $1, to: $2) }
-    loader = Loader(pipeline: pipeline, defaultServer: defaultServerUrl.map(ServerURL.init))
+    loader = Loader(pipeline: pipeline, defaultServer: server, defaultHeaders: headers)
     callbacks = CallbackRunner(queue: callbackQueue, log: pipeline.log)
     pipeline.events.setSender(self)
   }

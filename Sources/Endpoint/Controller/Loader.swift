@@ -5,8 +5,10 @@ final class Loader: Sendable {
   let pipeline: Pipeline
   let defaultServer: ServerURL?
   let token: BearerToken = BearerToken()
+  private let defaultHeaders: DefaultHeaders?
 
-  init(pipeline: Pipeline, defaultServer: ServerURL?) {
+  init(pipeline: Pipeline, defaultServer: ServerURL?, defaultHeaders: DefaultHeaders?) {
+    self.defaultHeaders = defaultHeaders
     self.pipeline = pipeline
     self.defaultServer = defaultServer
   }
@@ -16,6 +18,10 @@ final class Loader: Sendable {
   {
     do {
       var request = try describe(endpoint, page: page, isStream: isStream)
+      defaultHeaders?.apply(to: &request, of: endpoint)
+      if let call = endpoint.extras.call {
+        request.describeCall(route: call.path.route(under: defaultServer))
+      }
       request.adopt(pipeline.context)
       return request
     } catch let error as TransportError {
@@ -100,4 +106,16 @@ final class Loader: Sendable {
 
 extension Endpoint {
   var eventScope: EventScope { failSilently ? [] : .all }
+}
+
+extension TransportRequest {
+  /// A call has no `mimeTypes`, so it accepts JSON and what its `Accept` header names.
+  fileprivate mutating func describeCall(route: String?) {
+    context.route = route
+    context.isCall = true
+    guard let named = headers["Accept"], named != MediaType.json, !acceptedTypes.isEmpty else { return }
+    acceptedTypes += named.split(separator: ",").map { MediaType.essence(of: String($0)) }.filter {
+      !acceptedTypes.contains($0)
+    }
+  }
 }

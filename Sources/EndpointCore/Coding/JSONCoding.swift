@@ -6,7 +6,21 @@ package enum JSONCoding {
   package static func decoder(formatter: DateFormatter? = nil, readsNumericDates: Bool = false) -> JSONDecoder
   {
     let decoder = JSONDecoder()
-    decoder.dateDecodingStrategy = .custom { decoder in
+    decoder.dateDecodingStrategy = dateDecoding(formatter: formatter, readsNumericDates: readsNumericDates)
+    return decoder
+  }
+
+  package static func encoder(formatter: DateFormatter?) -> JSONEncoder {
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+    encoder.dateEncodingStrategy = dateEncoding(formatter: formatter)
+    return encoder
+  }
+
+  static func dateDecoding(formatter: DateFormatter?, readsNumericDates: Bool)
+    -> JSONDecoder.DateDecodingStrategy
+  {
+    .custom { decoder in
       let container = try decoder.singleValueContainer()
       do {
         guard let text = try? container.decode(String.self) else {
@@ -22,19 +36,15 @@ package enum JSONCoding {
         throw JSONDiagnosis.finding(reason, at: decoder.codingPath)
       }
     }
-    return decoder
   }
 
-  package static func encoder(formatter: DateFormatter?) -> JSONEncoder {
-    let encoder = JSONEncoder()
-    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-    encoder.dateEncodingStrategy = .custom { date, encoder in
+  static func dateEncoding(formatter: DateFormatter?) -> JSONEncoder.DateEncodingStrategy {
+    .custom { date, encoder in
       guard let standard = Timestamp.format(date) else {
         throw Unencodable("a date outside the years 0 to 9999", in: encoder)
       }
       try (formatter?.string(from: date) ?? standard).encode(to: encoder)
     }
-    return encoder
   }
 
   /// Skips a byte-order mark, and lets an empty body stand for an optional or a type with no fields.

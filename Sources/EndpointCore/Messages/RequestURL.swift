@@ -99,6 +99,20 @@ public struct RequestURL: Hashable, Sendable {
     appendEncoded(PercentEncoding.component.encode(text))
   }
 
+  /// Adds a path and a query that are already encoded. The path stays under this one, and both queries are kept.
+  package mutating func append(encodedTarget text: String) throws(TransportError) {
+    guard !text.utf8.contains(where: \.isControl) else {
+      throw .invalidRequest("the path holds a line break or control character")
+    }
+    let pathBytes = text.utf8.prefix { $0 != "?" }
+    if !pathBytes.isEmpty {
+      appendEncoded(PercentEncoding.encoded.encode(String(bytes: pathBytes.drop { $0 == "/" })))
+    }
+    guard pathBytes.count < text.utf8.count else { return }
+    let added = PercentEncoding.encoded.encode(String(bytes: text.utf8.dropFirst(pathBytes.count + 1)))
+    query = query.flatMap { $0.isEmpty ? nil : $0 + "&" + added } ?? added
+  }
+
   private mutating func appendEncoded(_ text: String) {
     if path.utf8.last != 0x2F { path += "/" }
     path += text

@@ -88,6 +88,10 @@ public struct TransportRequest: Sendable {
     set { context.tags = newValue }
   }
 
+  /// The path's template, such as `/v1/plans/{}`, which suits a metric's label. Nil unless a `RequestPath` literal gave
+  /// the path, and also if the path is secret.
+  public var route: String? { hidesPath ? nil : context.route }
+
   /// Where the response's body is going. A transport may answer with a `body` or a `stream` in each case.
   public var destination: Destination {
     switch delivery {

@@ -49,6 +49,7 @@ enum AttemptLog {
     }
     entry.method = request.method
     entry.url = url
+    entry.route = request.route
     entry.redirectedURL = hop
     entry.statusCode = status
     entry.attempt = request.attempt

@@ -28,6 +28,8 @@ public struct LogEntry: Sendable, CustomStringConvertible {
   public internal(set) var method: RequestMethod?
   /// The attempt's URL, redacted.
   public internal(set) var url: String?
+  /// The request's ``TransportRequest/route``.
+  public internal(set) var route: String?
   /// The last hop, redacted, if redirects led away from ``url``.
   public internal(set) var redirectedURL: String?
   /// The response's status, if one came.

@@ -11,7 +11,7 @@
     static func write(_ entry: LogEntry) {
       let fields: [String: (any CustomStringConvertible)?] = [
         "method": entry.method, "url": entry.url, "status": entry.statusCode, "attempt": entry.attempt,
-        "redirected_url": entry.redirectedURL, "error": entry.errorKind,
+        "route": entry.route, "redirected_url": entry.redirectedURL, "error": entry.errorKind,
         "bytes": entry.metrics?.bytesReceived,
         "seconds": entry.metrics.map { Nanoseconds(clamping: $0.total).inSeconds },
       ]

@@ -23,9 +23,14 @@ extension TransportRequest {
       let type = response.headers["Content-Type"], !type.isEmpty,
       !acceptedTypes.contains(where: { MediaType.matches(type, pattern: $0) })
     else { return nil }
+    let advice =
+      context.isCall
+      ? "Ask for a String or Data, or name the type in an Accept header if it holds JSON."
+      : "Add it to mimeTypes if it is expected. Endpoint<String> reads any text."
     return Rejection(
       problem: .mediaType,
-      message: "the response is \(MediaType.essence(of: type).printable), not "
-        + "\(acceptedTypes.joined(separator: " or ").printable). Add it to mimeTypes if it is expected.")
+      message:
+        "the response is \(MediaType.essence(of: type).printable), not \(acceptedTypes.joined(separator: " or ").printable). \(advice)"
+    )
   }
 }

@@ -1,0 +1,54 @@
+import EndpointCore
+
+/// The arguments of a verb, which become an endpoint of the class model.
+struct Call {
+  let method: RequestMethod
+  let path: RequestPath
+  var json: (any Encodable)?
+  var body: RequestBody?
+  let query: [String: String]
+  let headers: [String: String]
+  var statusCodes: (any Collection<Int>)?
+  let options: TransferOptions
+
+  /// `String`, `Data` and their optionals are told apart here. As overloads they would make calls ambiguous.
+  func endpoint<Value: Decodable>(
+    for type: Value.Type, coders: (decoder: JSONDecoder?, encoder: JSONEncoder?), isPaged: Bool = false
+  ) -> Endpoint<Value> {
+    guard !(type is any PlainPayload.Type) else {
+      return endpoint(accepting: ["*/*"], encoder: coders.encoder)
+    }
+    return apply(
+      to: CodableEndpoint(
+        json: json, statusCodes: statusCodes, upload: body, decoder: coders.decoder, encoder: coders.encoder),
+      isPaged: isPaged)
+  }
+
+  /// Nil accepts what a stream does by default.
+  func endpoint<Payload>(accepting types: [String]?, encoder: JSONEncoder?) -> Endpoint<Payload> {
+    apply(
+      to: Endpoint(json: json, mimeTypes: types, statusCodes: statusCodes, upload: body, encoder: encoder))
+  }
+
+  func apply<Payload>(to endpoint: Endpoint<Payload>, isPaged: Bool = false) -> Endpoint<Payload> {
+    endpoint.method = method
+    endpoint.extras.call = (path, isPaged)
+    endpoint.queryParams = query
+    endpoint.headers = headers.isEmpty ? headers : headers.mapValues(\.trimmingPasteMarks)
+    endpoint.options = options
+    return endpoint
+  }
+}
+
+extension EndpointController {
+  nonisolated(nonsending) func perform<Value: Decodable>(_ call: Call) async throws -> EndpointResponse<Value>
+  {
+    try await response(call.endpoint(for: Value.self, coders: coders))
+  }
+
+  /// JSON is asked for first, as some servers explain an error only then.
+  nonisolated(nonsending) func performIgnoringBody(_ call: Call) async throws {
+    try await load(
+      call.endpoint(accepting: [MediaType.json, "*/*"], encoder: coders.encoder) as Endpoint<Void>)
+  }
+}

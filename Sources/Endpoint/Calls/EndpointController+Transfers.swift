@@ -1,0 +1,93 @@
+import EndpointCore
+
+extension EndpointController {
+  /// Sends any method, and can accept other statuses than 2xx, such as a 304 or a 404.
+  ///
+  /// - Parameters:
+  ///   - method: The method.
+  ///   - path: A path under the base, or a whole URL.
+  ///   - json: A value to send as JSON.
+  ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
+  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - headers: Headers that win over the controller's.
+  ///   - statusCodes: The statuses that count as success.
+  ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  /// - Returns: The response. Its payload is text for a `String`, the bytes for `Data`, and decoded JSON for any other type.
+  /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
+  public nonisolated(nonsending) func send<Value: Decodable>(
+    _ method: RequestMethod, _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
+    query: [String: String] = [:], headers: [String: String] = [:],
+    statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions()
+  ) async throws -> EndpointResponse<Value> {
+    try await perform(
+      Call(
+        method: method, path: path, json: json, body: body, query: query, headers: headers,
+        statusCodes: statusCodes, options: options))
+  }
+
+  /// Opens a response as a stream of chunks, lines or events, and returns once its status is known to be 2xx.
+  ///
+  /// - Parameters:
+  ///   - path: A path under the base, or a whole URL.
+  ///   - method: The method.
+  ///   - json: A value to send as JSON.
+  ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
+  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - headers: Headers that win over the controller's.
+  ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  /// - Returns: The body, as it arrives.
+  /// - Throws: A `TransportError`, or a `ResponseError` for another status.
+  public nonisolated(nonsending) func stream(
+    _ path: RequestPath, method: RequestMethod = .get, json: (any Encodable)? = nil, body: RequestBody? = nil,
+    query: [String: String] = [:], headers: [String: String] = [:],
+    options: TransferOptions = TransferOptions()
+  ) async throws -> ResponseStream {
+    let call = Call(
+      method: method, path: path, json: json, body: body, query: query, headers: headers, options: options)
+    return try await stream(call.endpoint(accepting: nil, encoder: coders.encoder) as Endpoint<Data>)
+  }
+
+  /// Downloads to a file, which is replaced whole or not at all. A download that was cut off continues the next time.
+  ///
+  /// - Parameters:
+  ///   - path: A path under the base, or a whole URL.
+  ///   - destination: The file's URL. Missing folders are made.
+  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - headers: Headers that win over the controller's.
+  ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - download: Whether to resume, to skip an unchanged file, and how fast to go.
+  ///   - verify: Checks the bytes before they replace the destination.
+  ///   - progress: Is told how many bytes have come.
+  /// - Returns: The response, whose payload is `destination`.
+  /// - Throws: A `TransportError`, or a `ResponseError` for a status that is not 2xx.
+  @discardableResult
+  public nonisolated(nonsending) func download(
+    _ path: RequestPath, to destination: URL, query: [String: String] = [:], headers: [String: String] = [:],
+    options: TransferOptions = TransferOptions(),
+    download: DownloadOptions = DownloadOptions(), verify: (any DownloadVerifier)? = nil,
+    progress: ProgressHandler? = nil
+  ) async throws -> EndpointResponse<URL> {
+    let endpoint = FileDownloadEndpoint(
+      destination: destination, download: download, verify: verify, progress: progress)
+    return try await response(
+      Call(method: .get, path: path, query: query, headers: headers, options: options).apply(to: endpoint))
+  }
+
+  /// The pages of a listing, loaded as they are asked for. `.items` flattens them.
+  ///
+  /// - Parameters:
+  ///   - path: The first page's path.
+  ///   - type: What each page decodes as, such as `[User].self`.
+  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - headers: Headers that win over the controller's.
+  ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  /// - Returns: A sequence that follows links, or counts if the type is ``EndpointPageable``.
+  public func pages<Page: Decodable>(
+    _ path: RequestPath, of type: Page.Type = Page.self, query: [String: String] = [:],
+    headers: [String: String] = [:], options: TransferOptions = TransferOptions()
+  ) -> PageSequence<Page> {
+    pages(
+      Call(method: .get, path: path, query: query, headers: headers, options: options).endpoint(
+        for: type, coders: coders, isPaged: true))
+  }
+}

@@ -1,0 +1,11 @@
+import Foundation
+
+extension JSONDecoder.DateDecodingStrategy {
+  /// RFC 3339 in the spellings that servers send, as Endpoint reads dates by default. Set it on a decoder of your own.
+  public static var rfc3339: Self { JSONCoding.dateDecoding(formatter: nil, readsNumericDates: false) }
+}
+
+extension JSONEncoder.DateEncodingStrategy {
+  /// RFC 3339 in UTC, as Endpoint writes dates by default. Set it on an encoder of your own.
+  public static var rfc3339: Self { JSONCoding.dateEncoding(formatter: nil) }
+}
