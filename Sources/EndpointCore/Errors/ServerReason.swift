@@ -28,7 +28,7 @@ package enum ServerReason {
     else { return nil }
     let fields = PercentEncoding.fields(ofForm: text)
     if headers["Content-Type"].map(MediaType.essence) == MediaType.form
-      || (!text.contains(" ") && fields.contains { $0.name == "error" })
+      || (!text.contains(" ") && fields.contains { $0.value != nil })
     {
       return join(["error", "error_description"].map { name in fields.first { $0.name == name }?.value })
     }

@@ -51,43 +51,7 @@ public struct TokenSource: Sendable {
         request.setBasicAuthorization(
           [clientID, clientSecret].map(PercentEncoding.component.encode).joined(separator: ":").utf8)
       }
-      return try Grant.token(in: try await transport.send(request), to: request)
-    }
-  }
-}
-
-private struct Grant: Decodable {
-  private enum CodingKeys: String, CodingKey {
-    case token = "access_token"
-    case type = "token_type"
-    case lifetime = "expires_in"
-  }
-
-  private let token: AccessToken
-  private let type: String?
-
-  init(from decoder: any Decoder) throws {
-    let container = try decoder.container(keyedBy: CodingKeys.self)
-    // Some servers send the lifetime as text.
-    let seconds =
-      (try? container.decode(Double.self, forKey: .lifetime))
-      ?? (try? container.decode(String.self, forKey: .lifetime)).flatMap(Double.init)
-    let lifetime = seconds.flatMap { $0 > 0 ? Duration(clampingSeconds: $0) : nil }
-    token = AccessToken(try container.decode(String.self, forKey: .token), expiresIn: lifetime)
-    type = try container.decodeIfPresent(String.self, forKey: .type)
-  }
-
-  static func token(in response: TransportResponse, to request: TransportRequest) throws -> AccessToken {
-    do {
-      if let rejection = request.rejection(of: response) { throw rejection }
-      let grant = try JSONCoding.decode(Grant.self, from: response.body)
-      guard grant.type?.equalsIgnoringCase("bearer") ?? true else {
-        throw Rejection(problem: .decoding, message: "the token_type is not Bearer")
-      }
-      return grant.token
-    } catch {
-      guard let rejection = Rejection(error, decoding: "the token") else { throw error }
-      throw ResponseError<EndpointDefaultServerError>(rejection, of: response, to: request)
+      return try TokenReply.token(in: try await transport.send(request), to: request)
     }
   }
 }
