@@ -5,12 +5,23 @@ package enum Timestamp {
   package enum Problem: String, Error {
     case malformed = "the text is not an RFC 3339 date; give a dateFormatter for other formats"
     case noZone = "the date has no time zone, so it is ambiguous; give a dateFormatter that sets one"
+    case zoneName =
+      "the date has only a zone's abbreviation, so it is ambiguous; give a dateFormatter that reads it"
     case number = "a number as a date is ambiguous; give a JSONDecoder with a dateDecodingStrategy"
   }
 
   /// A date alone is midnight UTC.
   package static func parse(_ text: String) throws(Problem) -> Date {
     var rest = Array(text.utf8).trimmingBlanks
+    // Some frameworks write the form of HTTP's headers.
+    if rest.first?.isLetter == true, rest.suffix(3).elementsEqual("GMT".utf8), let date = HTTPDate.parse(text)
+    {
+      return date
+    }
+    // RFC 9557 adds the zone's name and other tags in brackets. The offset alone fixes the instant.
+    while rest.last == UInt8(ascii: "]"), let open = rest.lastIndex(of: UInt8(ascii: "[")) {
+      rest = rest[..<open]
+    }
     func number(_ digits: Int) throws(Problem) -> Int {
       guard rest.count >= digits, let value = rest.prefix(digits).decimalValue else { throw .malformed }
       rest = rest.dropFirst(digits)
@@ -42,13 +53,19 @@ package enum Timestamp {
       }
       skip(" ")
       guard !rest.isEmpty else { throw .noZone }
-      if !["Z", "UTC", "GMT"].contains(where: { rest.equalsIgnoringCase($0.utf8) }) {
-        let sign = rest.first == 0x2D ? -1 : 1
-        guard skip("+-") else { throw .malformed }
+      let zoneName = ["Z", "UTC", "GMT"].first { rest.prefix($0.utf8.count).equalsIgnoringCase($0.utf8) }
+      rest = rest.dropFirst(zoneName?.utf8.count ?? 0)
+      guard zoneName != nil || !rest.allSatisfy(\.isLetter) else { throw .zoneName }
+      if !rest.isEmpty {
+        let sign = rest.first == UInt8(ascii: "-") ? -1 : 1
+        guard zoneName != "Z", skip("+-") else { throw .malformed }
         let hours = try number(2)
-        let minutes = rest.isEmpty ? 0 : try number(2, after: ":")
-        guard rest.isEmpty, hours < 24, minutes < 60 else { throw .malformed }
-        adjustment -= Double(sign * (hours * 3600 + minutes * 60))
+        let minutes = rest.first?.isBlank ?? true ? 0 : try number(2, after: ":")
+        // PostgreSQL gives old local times an offset with seconds, and Go adds the zone's abbreviation.
+        let seconds = skip(":") ? try number(2) : 0
+        if skip(" "), (1...5).contains(rest.count), rest.allSatisfy(\.isLetter) { rest = [] }
+        guard rest.isEmpty, hours < 24, minutes < 60, seconds < 60 else { throw .malformed }
+        adjustment -= Double(sign * (hours * 3600 + minutes * 60 + seconds))
       }
     }
     guard let date = time.date else { throw .malformed }
@@ -57,8 +74,10 @@ package enum Timestamp {
 
   /// UTC, with milliseconds unless they are zero. Nil outside the years 0 to 9999.
   package static func format(_ date: Date) -> String? {
-    guard (-62_167_219_200..<253_402_300_799).contains(date.timeIntervalSince1970) else { return nil }
-    let milliseconds = (date.timeIntervalSince1970 * 1000).rounded()
+    // "9999-12-31T23:59:59.9999999Z" stands for "never" on many servers, and rounds up to the end of the range.
+    let endOf9999: Double = 253_402_300_800
+    guard (-62_167_219_200...endOf9999).contains(date.timeIntervalSince1970) else { return nil }
+    let milliseconds = min((date.timeIntervalSince1970 * 1000).rounded(), endOf9999 * 1000 - 1)
     var seconds = time_t((milliseconds / 1000).rounded(.down))
     let fraction = Int32(Int64(milliseconds) - Int64(seconds) * 1000)
     var parts = tm()
