@@ -67,6 +67,20 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
     return values
   }
 
+  /// The values of a header that holds URLs. Bytes that are not UTF-8 come escaped, so that they go back as they came.
+  func urlValues(for name: String) -> [String] {
+    guard !wire.isEmpty else { return values(for: name) }
+    var values: [String] = []
+    scanWire { found, value in
+      guard found.equalsIgnoringCase(name.utf8) else { return }
+      let bytes = value.trimmingBlanks
+      values.append(
+        String(validating: bytes, as: UTF8.self)
+          ?? String(bytes: bytes.flatMap { $0 < 0x80 ? [$0] : PercentEncoding.escape($0) }))
+    }
+    return values
+  }
+
   /// Adds a line, keeping others of the same name.
   public mutating func add(_ name: String, _ value: String) {
     if !wire.isEmpty { (list, wire) = (fields, []) }

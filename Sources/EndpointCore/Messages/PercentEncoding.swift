@@ -20,10 +20,13 @@ package struct PercentEncoding: Sendable {
   package func encode(_ text: String) -> String {
     text.withBytes { bytes in
       guard !bytes.allSatisfy(keeps) else { return text }
-      let digits = Array("0123456789ABCDEF".utf8)
-      return String(
-        bytes: bytes.flatMap { keeps($0) ? [$0] : [0x25, digits[Int($0 >> 4)], digits[Int($0 & 15)]] })
+      return String(bytes: bytes.flatMap { keeps($0) ? [$0] : Self.escape($0) })
     }
+  }
+
+  static func escape(_ byte: UInt8) -> [UInt8] {
+    func digit(_ value: UInt8) -> UInt8 { value + (value < 10 ? UInt8(ascii: "0") : UInt8(ascii: "A") - 10) }
+    return [UInt8(ascii: "%"), digit(byte >> 4), digit(byte & 15)]
   }
 
   /// The body of a query or a form. A nil value gives a bare key.

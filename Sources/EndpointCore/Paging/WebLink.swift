@@ -63,6 +63,6 @@ package struct WebLink: Equatable {
 extension TransportResponse {
   /// The links that are about this resource.
   var links: [WebLink] {
-    headers.values(for: "Link").flatMap(WebLink.parse).filter { $0.anchor?.isEmpty ?? true }
+    headers.urlValues(for: "Link").flatMap(WebLink.parse).filter { $0.anchor?.isEmpty ?? true }
   }
 }

@@ -25,7 +25,7 @@ package struct RedirectRule: Sendable {
   package func next(
     after request: TransportRequest, status: Int, headers: HeaderFields, followed: Int
   ) throws(TransportError) -> TransportRequest? {
-    let locations = headers.values(for: "Location")
+    let locations = headers.urlValues(for: "Location")
     guard applies(to: status, headers: headers), let location = locations.first else { return nil }
     guard Set(locations).count == 1 else { throw refusal("the redirect names several locations") }
     guard followed < limit else {

@@ -218,4 +218,27 @@ import Testing
     #expect(
       try await failure { try await way.load(by: controller) }.redirectedURL == "\(target.url)/REDACTED")
   }
+
+  @Test(
+    arguments: [([0xE9], "%E9"), ([0xC3, 0xA9], "%C3%A9"), ([0xC3, 0xA9, 0xFF], "%C3%A9%FF")]
+      as [([UInt8], String)])
+  func aLocationsOrLinksBytesGoBackAsTheyCame(bytes: [UInt8], escaped: String) async throws {
+    let server = try ScriptedServer { request, peer in
+      guard request.target.hasPrefix("/caf") else {
+        let url = "/caf".bytes + bytes + "?q=".bytes + bytes
+        let line =
+          request.target == "/r"
+          ? "302 Found\r\nLocation: ".bytes + url : "200 OK\r\nLink: <".bytes + url + ">; rel=next".bytes
+        peer.write("HTTP/1.1 ".bytes + line + "\r\nContent-Length: 3\r\n\r\n[1]".bytes)
+        return
+      }
+      peer.respond(json: "[2]")
+    }
+    try await client(server.url).load(raw("r"))
+    _ = try await client(server.url).pages(CodableEndpoint<[Int]>()).all()
+    #expect(
+      server.requests.map(\.target) == [
+        "/r", "/caf\(escaped)?q=\(escaped)", "/", "/caf\(escaped)?q=\(escaped)",
+      ])
+  }
 }
