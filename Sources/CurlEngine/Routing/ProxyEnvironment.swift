@@ -3,33 +3,42 @@ import EndpointCore
 /// The proxy variables, read by us because curl's reading has traps: it sends even localhost to the proxy,
 /// ignores `HTTP_PROXY`, and lets `no_proxy` override a proxy that the program chose.
 package struct ProxyEnvironment: Sendable {
-  private let plain: String?
-  private let secure: String?
+  private typealias Variable = (name: String, value: String)
+
+  private let plain: Variable?
+  private let secure: Variable?
   private let exceptions: [String]
 
   package init(_ environment: [String: String]) {
-    func value(_ name: String) -> String? {
+    func variable(_ name: String) -> Variable? {
       // Under CGI a client's `Proxy:` header arrives as HTTP_PROXY.
       let isForgeable = name == "http_proxy" && environment["REQUEST_METHOD"] != nil
-      return [environment[name], isForgeable ? nil : environment[name.uppercased()]].compactMap { $0 }.first {
-        !$0.isEmpty
-      }
+      let spellings = isForgeable ? [name] : [name, name.uppercased()]
+      return spellings.map { ($0, Self.unquoted(environment[$0] ?? "")) }.first { !$0.1.isEmpty }
     }
-    plain = value("http_proxy") ?? value("all_proxy")
-    secure = value("https_proxy") ?? value("all_proxy")
-    exceptions = (value("no_proxy") ?? "").lowercased().split { $0 == "," || $0.isWhitespace }.map(
-      String.init)
+    plain = variable("http_proxy") ?? variable("all_proxy")
+    secure = variable("https_proxy") ?? variable("all_proxy")
+    exceptions = (variable("no_proxy")?.value ?? "").lowercased().split {
+      ",;|".contains($0) || $0.isWhitespace
+    }.map(String.init)
   }
 
   package func proxy(for origin: Origin) throws(TransportError) -> ProxyServer? {
-    guard let text = origin.isSecure ? secure : plain, !origin.isLoopback,
+    guard let variable = origin.isSecure ? secure : plain, !origin.isLoopback,
       !exceptions.contains(where: { Self.exception($0, covers: origin) })
     else { return nil }
     do {
-      return try ProxyServer(text)
+      return try ProxyServer(variable.value)
     } catch {
-      throw .invalidRequest("in the proxy environment variables, \(error.message)")
+      throw .invalidRequest("in the environment variable \(variable.name), \(error.message)")
     }
+  }
+
+  /// Docker's env files keep the quotes that a shell would remove.
+  private static func unquoted(_ value: String) -> String {
+    let text = value.trimmingPasteMarks
+    let isQuoted = text.count > 1 && text.first == text.last && (text.first == "\"" || text.first == "'")
+    return isQuoted ? String(text.dropFirst().dropLast()).trimmingPasteMarks : text
   }
 
   /// An entry is `*`, an address, a CIDR block, or a domain with its subdomains; any but a block may have a port.

@@ -9,24 +9,34 @@ package struct ProxyServer: Hashable, Sendable {
   var trust: TLSOptions.Trust = .system
 
   /// A missing scheme means http, as in the environment variables.
-  package init(_ text: String) throws(TransportError) {
-    let text = String(bytes: Array(text.utf8).trimmingBlanks)
-    let separator = text.firstRange(of: "://")
-    scheme = separator.map { text[..<$0.lowerBound].lowercased() } ?? "http"
+  ///
+  /// People leave a password unescaped, so all that stands before the last `@` counts as credentials.
+  package init(_ pasted: String) throws(TransportError) {
+    var rest = pasted.trimmingPasteMarks.utf8[...]
+    let name = rest.prefix { $0.isLetter || $0.isDigit }
+    let hasScheme = rest.dropFirst(name.count).starts(with: "://".utf8)
+    scheme = hasScheme ? String(bytes: name).lowercased() : "http"
     guard ["http", "https", "socks5", "socks5h"].contains(scheme) else {
       throw .invalidRequest("the proxy's scheme must be http, https, socks5 or socks5h")
     }
-    var authority = (separator.map { text[$0.upperBound...] } ?? text[...]).prefix { $0 != "/" }
-    let hasPort = authority.reversed().first { ":]@".contains($0) } == ":"
-    if scheme.hasPrefix("socks") && !hasPort { authority += ":1080" }
-    guard let url = try? RequestURL((scheme == "https" ? "https://" : "http://") + authority) else {
-      throw .invalidRequest("the proxy's URL is malformed")
+    if hasScheme { rest = rest.dropFirst(name.count + 3) }
+    if let separator = rest.lastIndex(of: UInt8(ascii: "@")) {
+      let credentials = rest[..<separator].split(
+        separator: UInt8(ascii: ":"), maxSplits: 1, omittingEmptySubsequences: false
+      )
+      .map { String(bytes: PercentEncoding.decode(String(bytes: $0))) }
+      username = credentials.first
+      password = credentials.dropFirst().first
+      rest = rest[separator...].dropFirst()
     }
-    origin = url.origin
-    let credentials = url.userInfo?.split(separator: ":", maxSplits: 1, omittingEmptySubsequences: false)
-      .map { String(bytes: PercentEncoding.decode($0)) }
-    username = credentials?.first
-    password = credentials?.dropFirst().first
+    var authority = String(bytes: rest.prefix { $0 != "/" })
+    let hasPort = authority.reversed().first { ":]".contains($0) } == ":"
+    if scheme.hasPrefix("socks") && !hasPort { authority += ":1080" }
+    do {
+      origin = try RequestURL((scheme == "https" ? "https://" : "http://") + authority).origin
+    } catch {
+      throw .invalidRequest("the proxy's URL is malformed: \(error.message)")
+    }
   }
 
   var url: String { "\(scheme)://\(origin.bracketedHost):\(origin.port)" }
