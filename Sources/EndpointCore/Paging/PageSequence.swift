@@ -3,7 +3,8 @@ import Foundation
 /// The payloads of a paged listing. Each page is loaded only when it is asked for.
 ///
 /// The next page is the cursor's, if there is a cursor; else the `Link: rel=next`, if the server sends paging
-/// links; else the next number, until a page is empty. A loop, or a page equal to the one before, throws.
+/// links; else the next number, until a page is empty or repeats one. A loop throws, and so does a second
+/// page that equals the first.
 public struct PageSequence<Payload>: AsyncSequence {
   package typealias Loader =
     nonisolated(nonsending) (_ request: TransportRequest, _ page: Int) async throws -> (
@@ -16,7 +17,7 @@ public struct PageSequence<Payload>: AsyncSequence {
   private let isNumbered: Bool
   private let context: TransportContext
   private var cursor: (name: String, read: (Payload) -> String?)?
-  private var isEmpty: (Payload) -> Bool = { ($0 as? any Collection)?.isEmpty ?? false }
+  private var itemCount: (Payload) -> Int? = { ($0 as? any Collection)?.count }
 
   package init(
     isNumbered: Bool, context: TransportContext,
@@ -40,18 +41,31 @@ public struct PageSequence<Payload>: AsyncSequence {
   /// The items of payloads that wrap them. A page without items counts as empty.
   public func items<Item>(_ read: @escaping (Payload) -> [Item]) -> PageItems<Payload, Item> {
     var pages = self
-    pages.isEmpty = { read($0).isEmpty }
+    pages.itemCount = { read($0).count }
     return PageItems(pages: pages, read: read)
   }
 
   /// Starts at the first page.
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(pages: self) }
 
+  private struct Page {
+    let payload: Payload
+    let body: Data
+    let itemCount: Int?
+
+    var isEmpty: Bool { itemCount == 0 || body.isEmptyListing }
+
+    func repeats(_ other: Page?) -> Bool {
+      other.map { $0.body == body || (payload as? any Equatable)?.equals($0.payload) == true } ?? false
+    }
+  }
+
   /// Loads the pages.
   public struct AsyncIterator: AsyncIteratorProtocol {
     private let pages: PageSequence
     private var walk: PageWalk = PageWalk()
-    private var previous: (payload: Payload, body: Data)?
+    private var first: Page?
+    private var previous: Page?
     /// An error in finding the next page waits, so that the page before it is not lost.
     private var pendingError: TransportError?
 
@@ -83,42 +97,57 @@ public struct PageSequence<Payload>: AsyncSequence {
       let response: TransportResponse
       do {
         (payload, response) = try await pages.load(request, walk.number)
-      } catch is EmptyPage {
+      } catch  where error is EmptyPage || (error as? any StatusFailure).map(isPastTheEnd) == true {
         walk.step = nil
         return nil
       }
-      if let cursor = pages.cursor {
-        walk.advance(
-          to: cursor.read(payload).flatMap { $0.isEmpty ? nil : .cursor(name: cursor.name, value: $0) })
-        return payload
-      }
+      let page = Page(payload: payload, body: response.body, itemCount: pages.itemCount(payload))
+      defer { previous = page }
       do {
-        if try walk.advance(byLinksOf: response, from: request.url) { return payload }
+        let step = walk.step
+        if try advanceByCursorOrLink(of: page, response, from: request.url) {
+          try walk.judgeStep(after: step, isEmpty: page.isEmpty, isRepeated: page.body == previous?.body)
+          return payload
+        }
       } catch {
         pendingError = error.located(at: request)
         return payload
       }
-      return try count(payload, body: response.body, of: request)
+      return try count(page, of: request)
     }
 
-    private mutating func count(_ payload: Payload, body: Data, of request: TransportRequest) throws
-      -> Payload?
-    {
-      guard !pages.isEmpty(payload), !body.isEmptyListing else {
-        walk.step = nil
-        return nil
-      }
-      if let previous, previous.body == body || (payload as? any Equatable)?.equals(previous.payload) == true
-      {
+    /// Returns false if the pages are counted instead.
+    private mutating func advanceByCursorOrLink(
+      of page: Page, _ response: TransportResponse, from url: RequestURL
+    ) throws(TransportError) -> Bool {
+      guard let cursor = pages.cursor else { return try walk.advance(byLinksOf: response, from: url) }
+      walk.advance(
+        to: cursor.read(page.payload).flatMap { $0.isEmpty ? nil : .cursor(name: cursor.name, value: $0) })
+      return true
+    }
+
+    private mutating func count(_ page: Page, of request: TransportRequest) throws -> Payload? {
+      guard walk.number != 2 || !page.repeats(previous) else {
         throw TransportError(
           kind: .invalidResponse,
           message:
-            "page \(walk.number) equals the one before, so the server ignores the page number. Check pageLabel."
+            "page 2 equals the one before, so the server ignores the page number or has only one page. Check pageLabel and pageOffset."
         ).located(at: request)
       }
-      previous = (payload, body)
+      // Past the end, some servers give the last page again, and some the first.
+      guard !page.isEmpty, !page.repeats(previous), !page.repeats(first) else {
+        walk.step = nil
+        return nil
+      }
+      first = first ?? page
       walk.advance(to: pages.isNumbered ? .numbered : nil)
-      return payload
+      return page.payload
+    }
+
+    /// Only a page that was shorter than the first shows that such a status means the end, and not a fault.
+    private func isPastTheEnd(_ error: any StatusFailure) -> Bool {
+      walk.step == .numbered && [400, 404, 416].contains(error.refusedStatus)
+        && previous?.itemCount ?? 0 < first?.itemCount ?? 0
     }
   }
 }

@@ -10,6 +10,7 @@ struct PageWalk {
   }
 
   static let maxPages: Int = 1_000_000
+  private static let maxFruitlessPages: Int = 100
 
   private(set) var number: Int = 1
   /// Nil when there are no more pages.
@@ -18,6 +19,7 @@ struct PageWalk {
   /// The origin of the page that gave the link, and whether any page so far came from another than the endpoint's.
   private var linkOrigin: Origin?
   private var hasCrossed: Bool = false
+  private var fruitlessCount: Int = 0
   private var visited: Set<String> = []
 
   /// Records that the page is about to be asked for.
@@ -45,15 +47,26 @@ struct PageWalk {
     guard followsLinks else { return false }
     linkOrigin = (response.redirectedURL ?? url).origin
     do {
-      let next = links.first { $0.relations.contains("next") }
       advance(
-        to: try next.map { link throws(TransportError) in
+        to: try response.nextLink.map { link throws(TransportError) in
           .link(try (response.redirectedURL ?? url).resolving(link.target))
         })
       return true
     } catch {
       throw TransportError(
         kind: .invalidResponse, message: "the link to the next page is unusable: \(error.message)")
+    }
+  }
+
+  /// Judges a link or a cursor that has just been taken from a page, which was reached by `previous`.
+  mutating func judgeStep(after previous: Step?, isEmpty: Bool, isRepeated: Bool) throws(TransportError) {
+    // Some servers mark the end by handing the same cursor back with no items.
+    if isEmpty && step == previous { step = nil }
+    fruitlessCount = isEmpty || isRepeated ? fruitlessCount + 1 : 0
+    guard step == nil || fruitlessCount < Self.maxFruitlessPages else {
+      throw TransportError(
+        kind: .invalidResponse,
+        message: "\(Self.maxFruitlessPages) pages in a row were empty or the same, and each led to another")
     }
   }
 

@@ -5,6 +5,8 @@ package struct WebLink: Equatable {
   package let relations: [String]
   /// Set if the link is about another resource than the response's own.
   package let anchor: String?
+  /// Some servers always send a next link, and mark it `results="false"` on the last page.
+  package var leadsToResults: Bool = true
 
   /// Reads a header's value. A malformed link is skipped, and those after it are still read.
   package static func parse(_ value: String) -> [WebLink] {
@@ -22,7 +24,10 @@ package struct WebLink: Equatable {
       guard let target else { continue }
       let relations = (parameters["rel"] ?? "").lowercased().split(whereSeparator: \.isWhitespace).map(
         String.init)
-      links.append(WebLink(target: target, relations: relations, anchor: parameters["anchor"]))
+      links.append(
+        WebLink(
+          target: target, relations: relations, anchor: parameters["anchor"],
+          leadsToResults: parameters["results"]?.lowercased() != "false"))
     }
     return links
   }
@@ -64,5 +69,11 @@ extension TransportResponse {
   /// The links that are about this resource.
   var links: [WebLink] {
     headers.urlValues(for: "Link").flatMap(WebLink.parse).filter { $0.anchor?.isEmpty ?? true }
+  }
+
+  var nextLink: WebLink? {
+    links.first { $0.relations.contains("next") }.flatMap {
+      $0.leadsToResults && !$0.target.isEmpty ? $0 : nil
+    }
   }
 }

@@ -25,8 +25,7 @@ extension Pipeline {
   ) async throws -> (Payload, TransportResponse) {
     var request = template
     let response = try await send(&request, reporting: reporting)
-    let hasNext = response.links.contains { $0.relations.contains("next") }
-    guard !response.body.isEmpty || hasNext else { throw EmptyPage() }
+    guard !response.body.isEmpty || response.nextLink != nil else { throw EmptyPage() }
     return (try parsing(response, to: request) { try parse(response.body) }, response)
   }
 
