@@ -163,9 +163,7 @@ final class DownloadAttempt {
         kind: .invalidRequest,
         message: "a HEAD has no body, so this download would only empty its destination")
     }
-    guard response.statusCode != 206 || request.headers["Range"] != nil else {
-      throw TransportError(kind: .invalidResponse, message: "the server sent part of the file (206), unasked")
-    }
+    try request.checkRange(of: response, isFile: true)
     guard !response.isTruncated else {
       throw TransportError(kind: .interrupted, message: "the transport kept only part of the body")
     }
@@ -177,7 +175,8 @@ final class DownloadAttempt {
     let hasNoBody = request.method == .head || response.statusCode == 204
     let total =
       isDecoded(response) || hasNoBody || response.headers["Transfer-Encoding"] != nil
-      ? nil : response.headers.contentLength
+      ? (isDecoded(response) ? nil : response.wholeRangeLength)
+      : response.headers.contentLength ?? response.wholeRangeLength
     return try await write(
       response, into: staged, record: record, check: try download.makeCheck(), overlap: 0, total: total)
       ?? response

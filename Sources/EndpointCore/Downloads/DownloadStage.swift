@@ -11,7 +11,11 @@ final class DownloadStage: Sendable {
   }
 
   nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
-    guard let download = request.download else { return try await next.send(request) }
+    guard let download = request.download else {
+      let response = try await next.send(request)
+      if request.acceptedStatuses.contains(206) { try request.checkRange(of: response, isFile: false) }
+      return response
+    }
     return try await send(request, for: download)
   }
 
