@@ -36,6 +36,11 @@ package struct EventParser {
     splitter = LineSplitter(limit: min(limit, Int.max - 16) + 16)
   }
 
+  /// Whether it is a comment, or one of the standard's fields.
+  static func isKnownLine(_ line: some Collection<UInt8>) -> Bool {
+    ["", "data", "event", "id", "retry"].contains(String(bytes: line.prefix(6).prefix { $0 != ":" }))
+  }
+
   package mutating func feed(_ chunk: Data) { splitter.feed(chunk) }
 
   package mutating func next() throws(TransportError) -> ServerSentEvent? {

@@ -1,3 +1,5 @@
+import Foundation
+
 extension ResponseStream {
   /// The body's server-sent events. An event that the body ends in the middle of is dropped.
   public var serverSentEvents: ServerSentEventSequence { serverSentEvents(reconnecting: nil) }
@@ -40,11 +42,14 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
 
   /// Reads the events.
   public struct AsyncIterator: AsyncIteratorProtocol {
+    private static let keptStartBytes: Int = 16 << 10
     private let source: StreamSource
     private let reconnection: Reconnection?
     private let limit: Int
     private var stream: ResponseStream?
     private var parser: EventParser
+    /// The first bytes of this connection's body, until it has given an event.
+    private var start: Data? = Data()
     private var serverDelay: Duration?
     private var failures: Int = 0
 
@@ -80,15 +85,36 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     private mutating func nextEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
       while true {
         if Task.isCancelled { throw TransportError.cancelled }
-        if let event = try parser.next() { return event }
-        guard let chunk = try await stream.reader.next() else { return nil }
+        if let event = try parser.next() {
+          start = nil
+          return event
+        }
+        guard let chunk = try await stream.reader.next() else {
+          if let start { try checkEventless(start, of: stream) }
+          return nil
+        }
         if let type = stream.headers["Content-Type"], MediaType.matches(type, pattern: "text/html") {
           throw TransportError(
             kind: .invalidResponse, message: "the response is text/html, not an event stream")
         }
         failures = 0
+        if let count = start?.count { start?.append(chunk.prefix(Self.keptStartBytes - count)) }
         parser.feed(chunk)
       }
+    }
+
+    /// The standard ignores lines that it does not know, so an error with status 200 would pass for a quiet stream.
+    private func checkEventless(_ body: Data, of stream: ResponseStream) throws(TransportError) {
+      let all = String(bytes: body).trimmingPasteMarks.utf8.split { $0 == "\n" || $0 == "\r" }
+      // The last line of a full buffer may have lost its end.
+      let lines = all.dropLast(body.count == Self.keptStartBytes && all.count > 1 ? 1 : 0)
+      guard lines.contains(where: { !EventParser.isKnownLine($0) }) else { return }
+      var response = stream.response
+      response.body = body
+      let reason = response.quotedReason(to: source.request).map { " (\($0))" } ?? ""
+      throw TransportError(
+        kind: .invalidResponse,
+        message: "the response ended with no event, and is not an event stream\(reason)")
     }
 
     private mutating func reconnect(after error: TransportError) async throws {
@@ -100,6 +126,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
           ". Not reconnected, as the server has acted on the \(source.request.method): set isSafeToRepeat to allow that."
         throw final
       }
+      start = Data()
       serverDelay = parser.retry ?? serverDelay
       parser = EventParser(limit: limit, lastID: parser.lastID)
       var request = source.request

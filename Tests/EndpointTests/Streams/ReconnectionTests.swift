@@ -54,4 +54,31 @@ import Testing
         "isSafeToRepeat"))
     #expect(cut.requests.count == 1)
   }
+
+  @Test(
+    arguments: ["application/json", "text/event-stream"],
+    [
+      #"{"error":{"message":"quota of hushkey"}}"#, "{\n\"message\": \"quota of hushkey\"\n}\n\n",
+      "quota of hushkey",
+    ])
+  func anErrorWithStatus200IsNotAQuietStream(type: String, body: String) async throws {
+    let server = try ScriptedServer.json(body, headers: ["Content-Type": type])
+    let api = try EndpointClient(
+      baseURL: "\(server.url)",
+      transport: CurlTransport().authorizing(origin: server.url) { AccessToken("hushkey") })
+    for reconnection in [nil, quickly] {
+      let error = try await failure {
+        try await api.stream("").serverSentEvents(reconnecting: reconnection).all()
+      }
+      #expect(error.kind == .invalidResponse)
+      #expect(error.description.hasSuffix("not an event stream (quota of REDACTED)"))
+    }
+  }
+
+  @Test(arguments: ["", "\r\n", "\u{FEFF}: ping\n\nretry: 5\n\n", "data: cut"]) func aQuietStreamEndsQuietly(
+    body: String
+  ) async throws {
+    let server = try ScriptedServer.json(body)
+    #expect(try await client(server.url).stream("").serverSentEvents.all().isEmpty)
+  }
 }
