@@ -9,8 +9,10 @@
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 // Declared here because glibc hides them behind _GNU_SOURCE, which a module cannot define.
 extern int memfd_create(const char *name, unsigned int flags);
@@ -71,3 +73,14 @@ extern void *memmem(const void *text, size_t count, const void *part, size_t par
 static inline const void *ep_find(const void *text, size_t count, const void *part, size_t part_count) {
   return memmem(text, count, part, part_count);
 }
+
+// What statx says of the path itself, or 0. The struct is read by offset, as its header needs _GNU_SOURCE.
+static inline uint64_t ep_file_attributes(const char *path, uint64_t *supported) {
+  uint64_t status[32] = {0};
+  if (syscall(SYS_statx, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, 0, status) != 0) return *supported = 0;
+  *supported = status[7];
+  return status[1];
+}
+
+static const uint64_t EP_ATTRIBUTE_IMMUTABLE_OR_APPEND = 0x10 | 0x20;
+static const uint64_t EP_ATTRIBUTE_MOUNT_ROOT = 0x2000;

@@ -1,3 +1,4 @@
+internal import CLinux
 import Foundation
 
 /// The names that a download uses beside its destination.
@@ -24,7 +25,11 @@ package struct DownloadPaths: Sendable {
 
   /// Fails now where creating the file would fail once the response has come. A missing folder is made then.
   func checkFolder() throws(SystemFailure) {
-    let code = faccessat(AT_FDCWD, folder, W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno
+    var nearest = folder.utf8[...]
+    while nearest.count > 1 && access(String(bytes: nearest), F_OK) != 0 && errno == ENOENT {
+      nearest = nearest[...(nearest.dropLast().lastIndex { $0 == "/" } ?? nearest.startIndex)]
+    }
+    let code = faccessat(AT_FDCWD, String(bytes: nearest), W_OK | X_OK, AT_EACCESS) == 0 ? 0 : errno
     if code == EACCES || code == EROFS {
       throw SystemFailure("create a file in \(folder.printable)", code: code)
     }
@@ -44,9 +49,37 @@ package struct DownloadPaths: Sendable {
   func checkDestination() throws(SystemFailure) {
     var status = stat()
     let code = stat(destination, &status) == 0 ? 0 : errno
-    if code == ENOENT || (code == 0 && status.isRegularFile) { return }
+    if code == ENOENT { return }
+    if code == 0 && status.isRegularFile { return try checkReplaceable() }
     let reason = code != 0 ? code : status.st_mode & S_IFMT == S_IFDIR ? EISDIR : EPERM
     throw SystemFailure("replace \(destination.printable) with a regular file", code: reason)
+  }
+
+  private func checkReplaceable() throws(SystemFailure) {
+    var supported: UInt64 = 0
+    let attributes = ep_file_attributes(destination, &supported)
+    if supported & EP_ATTRIBUTE_MOUNT_ROOT == 0 ? isListedAsMount : attributes & EP_ATTRIBUTE_MOUNT_ROOT != 0
+    {
+      throw SystemFailure(
+        "replace \(destination.printable), which is a mount point (mount its folder instead)", code: EBUSY)
+    }
+    if attributes & EP_ATTRIBUTE_IMMUTABLE_OR_APPEND != 0 {
+      throw SystemFailure("replace \(destination.printable), which is immutable or append-only", code: EPERM)
+    }
+  }
+
+  /// For a kernel before 5.8, which does not tell through `statx`.
+  package var isListedAsMount: Bool {
+    guard let resolved = realpath(folder, nil) else { return false }
+    defer { free(resolved) }
+    let path = Array((String(cString: resolved) + "/").utf8) + destination.utf8.dropFirst(folder.utf8.count)
+    let escaped = path.drop { $0 == "/" }.flatMap {
+      " \t\n\\".utf8.contains($0) ? Array(String(format: "\\%03o", $0).utf8) : [$0]
+    }
+    let table = (try? OpenFile("/proc/self/mountinfo").read(1 << 20, at: 0)) ?? Data()
+    return table.split { $0 == "\n" }.contains {
+      $0.split { $0 == " " }.dropFirst(4).first?.dropFirst().elementsEqual(escaped) == true
+    }
   }
 
   /// Makes a rename or an unlink durable. Some file systems cannot, and nothing better can be done there.

@@ -47,6 +47,24 @@ import Testing
     }
   }
 
+  @Test func aDestinationThatCannotBeReplacedIsRefusedBeforeTheTransfer() async throws {
+    let server = try ScriptedServer.json()
+    let folder = try Fixtures.newFolder()
+    try shell(
+      "cd \(folder.path); touch a 'b c'; mount --bind a 'b c'; mkdir ro; mount -t tmpfs -o ro none ro; ln -s 'b c' link"
+    )
+    defer { _ = try? shell("cd \(folder.path); umount 'b c' ro") }
+    for (name, cause) in [("b c", "b c, which is a mount point"), ("ro/new/f", "Read-only")] {
+      let error = try await expectFailure(
+        .file, FileDownloadEndpoint(destination: folder / name, serverUrl: server.url))
+      #expect(error.description.contains(cause))
+    }
+    #expect(server.connectionCount == 0)
+    #expect(
+      ["a", "b c"].map { DownloadPaths(destination: (folder / $0).path).isListedAsMount } == [false, true])
+    try await client(server.url).download("", to: folder / "link")
+  }
+
   @Test func noRoute() async throws {
     for host in ["10.78.0.1", "[fd78::1]"] {
       #expect(try await expectFailure(.unreachable, raw(at: url(host))).description.contains("no route"))
