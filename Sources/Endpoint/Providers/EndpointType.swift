@@ -53,6 +53,20 @@ extension BaseURLEndpointType {
     let request: RequestForm? = requestWithBaseURL(baseURL: own)
     return request?.providedRequest
   }
+
+  /// Gives an `NSURLRequest` where the caller asks for one, whichever the type itself uses.
+  @_disfavoredOverload
+  public func requestWithBaseURL<Form: ProvidedRequest & AnyObject>(_ baseURL: some ProvidedURL) -> Form? {
+    requestWithBaseURL(baseURL: baseURL)
+  }
+
+  /// Gives an `NSURLRequest` where the caller asks for one, whichever the type itself uses.
+  @_disfavoredOverload
+  public func requestWithBaseURL<Form: ProvidedRequest & AnyObject>(baseURL: some ProvidedURL) -> Form? {
+    guard let own = BaseURLForm.providing(baseURL.providedURL) else { return nil }
+    let request: RequestForm? = requestWithBaseURL(baseURL: own)
+    return request.flatMap { Form.providing($0.providedRequest) }
+  }
 }
 
 /// Each spelling defaults to the other. A type that implements neither gives nil, and no endless recursion.

@@ -42,6 +42,34 @@ extension EndpointType where Self: MethodProviderType & URLProviderType {
   public var request: RequestForm? { (try? providedRequest(base: nil)).flatMap(RequestForm.providing) }
 }
 
+// These two say again what the extension above gives. Without them the compiler would infer the form from the next two.
+extension EndpointType where Self: MethodProviderType & URLProviderType, RequestForm == URLRequest {
+  /// The request that the type's providers describe.
+  public var request: URLRequest? { try? providedRequest(base: nil) }
+
+  /// Whatever `request` is.
+  public var endpoint: URLRequest? { Self.witnessedRequest(of: self) }
+
+  /// Goes through the protocol, so that a type's own `request` counts.
+  private static func witnessedRequest(of provider: some EndpointType) -> URLRequest? {
+    provider.request?.providedRequest
+  }
+}
+
+extension EndpointType where Self: MethodProviderType, RequestForm == URLRequest {
+  /// The request as an `NSURLRequest`, where the caller asks for one.
+  @_disfavoredOverload
+  public var request: NSURLRequest? { Self.asObject(self, isEndpoint: false) }
+
+  /// The request as an `NSURLRequest`, where the caller asks for one.
+  @_disfavoredOverload
+  public var endpoint: NSURLRequest? { Self.asObject(self, isEndpoint: true) }
+
+  private static func asObject(_ provider: some EndpointType, isEndpoint: Bool) -> NSURLRequest? {
+    (isEndpoint ? provider.endpoint : provider.request).flatMap { NSURLRequest.providing($0.providedRequest) }
+  }
+}
+
 extension BaseURLEndpointType where Self: MethodProviderType {
   /// The request that the type's providers describe.
   public func requestWithBaseURL(_ baseURL: BaseURLForm) -> RequestForm? {

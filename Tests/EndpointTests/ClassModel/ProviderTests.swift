@@ -118,4 +118,16 @@ private struct Forgetful: EndpointType, BaseURLEndpointType {}
       [.Get, .Head, .Post, .Put, .Patch, .Delete, .Options, .Trace, .Connect].joined(separator: " ") as String
         == "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE CONNECT")
   }
+
+  @Test func providersAloneAlsoGiveAnNSURLRequest() throws {
+    let base = try #require(NSURL(string: "http://one.test/"))
+    let requests: [NSURLRequest?] = [
+      Bare().requestWithBaseURL(baseURL: base), Bare().requestWithBaseURL(base),
+      Bare().requestWithBaseURL(baseURL: base as URL),
+      Absolute("http://one.test/").request, Absolute("http://one.test/").endpoint,
+    ]
+    #expect(requests.map { $0?.url?.host } == Array(repeating: "one.test", count: 5))
+    let inferred = (Bare().requestWithBaseURL(baseURL: base), Absolute("http://one.test/").request)
+    #expect(type(of: inferred) == (URLRequest?, URLRequest?).self)
+  }
 }
