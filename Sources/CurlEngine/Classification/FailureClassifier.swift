@@ -84,6 +84,12 @@ package enum FailureClassifier {
     let cause = facts.receivedAlert.flatMap {
       detail.contains(" alert ") ? nil : "the server sent alert \($0)"
     }
+    if code == CURLE_SSL_CERTPROBLEM && !facts.identityFiles.isEmpty {
+      return .tls(
+        failure,
+        "OpenSSL refused the client certificate in \(facts.identityFiles.joined(separator: " and ").printable): \(detail)"
+      )
+    }
     if facts.isProxysTLS, let advice = TLSDiagnosis.adviceForProxy(on: failure) {
       return .tls(failure, "TLS with the proxy failed: \(cause ?? detail). \(advice)")
     }

@@ -41,6 +41,8 @@ package struct FailureFacts {
   package var isProxysTLS: Bool = false
   /// Whether this libcurl may have dropped an answer to a request whose body was still going out.
   package var mayHaveDroppedEarlyAnswer: Bool = false
+  /// The files of the client certificate, for a fault that only OpenSSL finds in them.
+  package var identityFiles: [String] = []
   package var requiresHTTP1: Bool = false
   /// Whether the server said that it has not acted on the request.
   package var wasRefused: Bool = false

@@ -79,7 +79,7 @@ extension EasyHandle {
       try set(CURLOPT_SSLCERTTYPE, identity.secondary == nil ? "P12" : "PEM")
       if let key = identity.secondary { try set(CURLOPT_SSLKEY_BLOB, blob: key) }
       // Never nil, or OpenSSL might ask on the terminal.
-      try set(CURLOPT_KEYPASSWD, tls.identity?.password ?? "")
+      try set(CURLOPT_KEYPASSWD, identity.password)
     }
     func code(_ version: TLSOptions.Version) -> Int {
       Int(version == .v1_3 ? CURL_SSLVERSION_TLSv1_3 : CURL_SSLVERSION_TLSv1_2)

@@ -16,6 +16,7 @@ extension Transfer {
     facts.handshakeBytes = connecting.handshakeBytes
     if !history.hasLeft { facts.blockedAddress = connecting.soleObstacle?.description }
     facts.mayHaveDroppedEarlyAnswer = sending.body != nil && CurlLibrary.version.mishandlesEarlyAnswers
+    facts.identityFiles = settings.tls.identity?.paths ?? []
     facts.wasRefused = history.wasRefused
     facts.requiresHTTP1 = connection?.requiresHTTP1 == true
     facts.hadToShare =

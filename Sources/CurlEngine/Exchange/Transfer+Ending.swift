@@ -91,7 +91,7 @@ extension Transfer {
     succeed()
   }
 
-  /// OpenSSL finds a mismatched pair or a bad certificate only on connecting.
+  /// OpenSSL finds some faults, such as a key that is too weak, only on connecting.
   private func fallBackToLastGoodFiles(after code: CURLcode, detail: String) -> Bool {
     guard let credentials = easy?.pool.credentials, !history.hasLeft else { return false }
     let isTrust = code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CRL_BADFILE

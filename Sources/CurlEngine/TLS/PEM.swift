@@ -11,8 +11,23 @@ package struct PEMBlock: Hashable, Sendable {
   let contents: Data
 
   package var isCertificate: Bool { label.hasSuffix("CERTIFICATE") }
-  var isKey: Bool { label.hasSuffix("PRIVATE KEY") }
+  var isKey: Bool { label.hasSuffix("PRIVATE KEY") && !label.hasPrefix("OPENSSH") }
   var isEncrypted: Bool { label.hasPrefix("ENCRYPTED") || !headers.isEmpty }
+
+  /// What it is and what to do with it, for a file that holds this in place of what was wanted.
+  var explanation: String {
+    switch label {
+    case "PKCS12": "a PKCS#12 bundle. Use it as Identity.pkcs12."
+    case "PKCS7": "a PKCS#7 bundle. Convert it with `openssl pkcs7 -print_certs`."
+    case "OPENSSH PRIVATE KEY": "a key in OpenSSH's format. Convert a copy with `ssh-keygen -p -m PKCS8`."
+    case _ where label.hasSuffix("REQUEST"): "a request for one, which an authority has yet to sign."
+    case _ where label.hasSuffix("PUBLIC KEY"): "a public key."
+    default:
+      isKey
+        ? "a private key."
+        : isCertificate ? "a certificate." : "a block of the kind \(label.printable(limit: 40))."
+    }
+  }
 
   /// The block in the strict form that OpenSSL wants.
   package var text: Data {
@@ -23,9 +38,11 @@ package struct PEMBlock: Hashable, Sendable {
 
   /// Reads every block. Any line ends, indentation, a byte-order mark, UTF-16 and a spelled-out `\n` are fine.
   ///
-  /// Bytes that are one DER value count as one block, with `derLabel`.
+  /// Each value of a DER file counts as a block: a key by its shape, and anything else with `derLabel`.
   package static func parse(_ data: Data, derLabel: String) throws(Damage) -> [PEMBlock] {
-    if isWholeDER(data) { return [PEMBlock(label: derLabel, contents: data)] }
+    if let values = DER.sequences(in: data) {
+      return values.map { PEMBlock(label: DER.label(of: $0) ?? derLabel, contents: $0) }
+    }
     let isUTF16 = data.starts(with: [0xFF, 0xFE]) || data.starts(with: [0xFE, 0xFF])
     var rest = (isUTF16 ? data.filter { $0 != 0 } : Array(data))[...]
     var blocks: [PEMBlock] = []

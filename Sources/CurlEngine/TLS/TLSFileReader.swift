@@ -3,7 +3,7 @@ import Foundation
 
 /// Reads and checks the files behind a trust or an identity. It blocks, so it runs off the loop.
 struct TLSFileReader: Sendable {
-  private enum Input {
+  enum Input {
     case file(String, isRequired: Bool)
     case folderEntry(String, isSystem: Bool)
     case memory(Data)
@@ -85,12 +85,15 @@ struct TLSFileReader: Sendable {
     return contents
   }
 
-  private func certificates(in input: Input) throws(TransportError) -> [PEMBlock] {
+  func certificates(in input: Input) throws(TransportError) -> [PEMBlock] {
     do throws(TransportError) {
-      let found = try blocks(in: input, derLabel: "CERTIFICATE").filter(\.isCertificate)
+      let all = try blocks(in: input, derLabel: "CERTIFICATE")
+      let found = all.filter(\.isCertificate)
       if case .folderEntry = input { return found }
       guard !found.isEmpty else {
-        throw TransportError.tls(.unreadableFile, "\(input.name) holds no certificate")
+        throw TransportError.tls(
+          .unreadableFile,
+          "\(input.name) holds no certificate" + (all.first.map { ", but " + $0.explanation } ?? ""))
       }
       return found
     } catch {
@@ -99,27 +102,7 @@ struct TLSFileReader: Sendable {
     }
   }
 
-  private func readIdentity(_ identity: TLSOptions.Identity) throws(TransportError) -> TLSFileSnapshot {
-    let inputs = identityInputs(identity)
-    guard inputs.count == 2 else {
-      let bundle = try inputs.first.map(bytes) ?? Data()
-      // A bundle may state no length, which leaves the check to OpenSSL.
-      guard PEMBlock.isWholeDER(bundle) || bundle.starts(with: [0x30, 0x80]) else {
-        throw .tls(.unreadableFile, "\(inputs.first?.name ?? "the bundle") is not a whole PKCS#12 bundle")
-      }
-      return TLSFileSnapshot(primary: bundle, secondary: nil)
-    }
-    let chain = try certificates(in: inputs[0])
-    guard let key = try blocks(in: inputs[1], derLabel: "PRIVATE KEY").first(where: \.isKey) else {
-      throw .tls(.unreadableFile, "\(inputs[1].name) holds no private key")
-    }
-    guard !key.isEncrypted || identity.password != nil else {
-      throw .tls(.unreadableFile, "the key in \(inputs[1].name) is encrypted, and no password is set")
-    }
-    return TLSFileSnapshot(primary: Data(chain.flatMap(\.text)), secondary: key.text)
-  }
-
-  private func blocks(in input: Input, derLabel: String) throws(TransportError) -> [PEMBlock] {
+  func blocks(in input: Input, derLabel: String) throws(TransportError) -> [PEMBlock] {
     let data = try bytes(of: input)
     guard let blocks = try? PEMBlock.parse(data, derLabel: derLabel) else {
       throw .tls(.unreadableFile, "\(input.name) is cut short or is not valid PEM")
@@ -127,28 +110,13 @@ struct TLSFileReader: Sendable {
     return blocks
   }
 
-  private func bytes(of input: Input) throws(TransportError) -> Data {
+  func bytes(of input: Input) throws(TransportError) -> Data {
     if case .memory(let data) = input { return data }
     do {
       return try OpenFile(input.path ?? "").readAll(limit: Self.maxFileSize)
     } catch {
       throw error.isShortage
         ? TransportError(file: error) : .tls(.unreadableFile, error.description)
-    }
-  }
-
-  private func identityInputs(_ identity: TLSOptions.Identity) -> [Input] {
-    let sources: [TLSOptions.Identity.Source] =
-      switch identity.form {
-      case .anonymous: []
-      case .pair(let certificate, let key): [certificate, key]
-      case .pkcs12(let bundle): [bundle]
-      }
-    return sources.map { source in
-      switch source {
-      case .file(let path): .file(path, isRequired: true)
-      case .memory(let data): .memory(data)
-      }
     }
   }
 

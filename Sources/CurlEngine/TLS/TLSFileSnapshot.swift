@@ -13,15 +13,20 @@ final class TLSFileSnapshot: Sendable {
   let primary: Data
   /// The revocation list or the key.
   let secondary: Data?
+  /// The form of an identity's password that opens it.
+  let password: String
   /// A trust in parsed form. Nil where OpenSSL is out of reach, and curl must load the files below.
   let store: TrustStore?
   /// A trust's bytes as files in memory.
   let primaryFile: OpenFile?
   let secondaryFile: OpenFile?
 
-  init(primary: Data, secondary: Data?, store: TrustStore? = nil, makesFiles: Bool = false) {
+  init(
+    primary: Data, secondary: Data?, password: String = "", store: TrustStore? = nil, makesFiles: Bool = false
+  ) {
     self.primary = primary
     self.secondary = secondary
+    self.password = password
     self.store = store
     primaryFile = makesFiles ? Self.memoryFile(primary) : nil
     secondaryFile = makesFiles ? secondary.flatMap(Self.memoryFile) : nil
