@@ -5,14 +5,21 @@ package enum JSONScalars {
   package struct Scalar {
     /// The last key before it.
     package let key: String
+    /// The keys of the containers around it, outermost first.
+    package let outerKeys: [String]
     package let text: String
-    /// Where a string's contents stand. Nil for a number.
-    package let range: Range<Int>?
+    package let isNumber: Bool
+    /// Where it stands, without its quotes.
+    package let range: Range<Int>
   }
+
+  private static let maxOuterKeys: Int = 32
 
   package static func list(in bytes: [UInt8]) -> [Scalar] {
     var scalars: [Scalar] = []
     var key = ""
+    var outerKeys: [String] = []
+    var depth = 0
     var index = 0
     while index < bytes.count {
       let start = index
@@ -25,11 +32,20 @@ package enum JSONScalars {
         if bytes.dropFirst(index).first(where: { $0 > 0x20 }) == UInt8(ascii: ":") {
           key = text
         } else {
-          scalars.append(Scalar(key: key, text: text, range: range))
+          scalars.append(Scalar(key: key, outerKeys: outerKeys, text: text, isNumber: false, range: range))
         }
       } else if bytes[start].isDigit {
         while index < bytes.count && (bytes[index].isDigit || bytes[index] == ".") { index += 1 }
-        scalars.append(Scalar(key: key, text: String(bytes: bytes[start..<index]), range: nil))
+        scalars.append(
+          Scalar(
+            key: key, outerKeys: outerKeys, text: String(bytes: bytes[start..<index]), isNumber: true,
+            range: start..<index))
+      } else if bytes[start] == "{" || bytes[start] == "[" {
+        if depth < maxOuterKeys { outerKeys.append(key) }
+        depth += 1
+      } else if (bytes[start] == "}" || bytes[start] == "]") && depth > 0 {
+        depth -= 1
+        if depth < maxOuterKeys { key = outerKeys.removeLast() }
       }
     }
     return scalars

@@ -72,18 +72,14 @@ package enum ServerReason {
   }
 
   private static func unescape(_ bytes: ArraySlice<UInt8>) -> String {
-    let named = ["lt": "<", "gt": ">", "amp": "&", "quot": "\"", "apos": "'"]
-    let pieces = bytes.split(separator: UInt8(ascii: "&"), omittingEmptySubsequences: false)
-    return pieces.dropFirst().reduce(into: String(bytes: pieces.first ?? [])) { text, piece in
-      let name = String(bytes: piece.prefix(10).prefix { $0 != ";" })
-      let number =
-        name.hasPrefix("#x")
-        ? UInt32(name.dropFirst(2), radix: 16) : name.hasPrefix("#") ? UInt32(name.dropFirst()) : nil
-      let character = named[name] ?? number.flatMap(Unicode.Scalar.init).map(String.init)
-      text +=
-        character.map { $0 + String(bytes: piece.dropFirst(name.utf8.count + 1)) } ?? "&"
-        + String(bytes: piece)
+    var text: [UInt8] = []
+    var rest = bytes
+    while let byte = rest.first {
+      let entity = byte == "&" ? UnescapedText.entity(rest) : nil
+      text += entity?.bytes ?? [byte]
+      rest = rest.dropFirst(entity?.length ?? 1)
     }
+    return String(bytes: text)
   }
 }
 
@@ -135,7 +131,9 @@ private struct Node: Decodable {
       ServerReason.join([(try? object.decode(Node.self, forKey: key))?.text])
     }
     let code = codeKeys.lazy.compactMap { byName[$0].flatMap(string) }.first
-    let message = messageKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
+    // OData wraps the text of its message.
+    let textKeys = object.codingPath.last?.stringValue == "message" ? ["value"] + messageKeys : messageKeys
+    let message = textKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
     let inner = nestingKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
     if let text = ServerReason.join([code, message, inner]) { return text }
     // Validation errors by field, as in {"errors": {"name": ["is taken"]}}.

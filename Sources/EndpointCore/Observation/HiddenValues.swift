@@ -3,8 +3,17 @@ import Foundation
 /// The values of a request that its redaction hides, and that a server may echo.
 package struct HiddenValues: Sendable {
   package struct Value: Hashable, Sendable {
-    /// The name of the query parameter or the body's field. Nil for a header, user info or a path.
-    package let name: String?
+    package enum Source: Hashable, Sendable {
+      /// User info, a secret path, or a cookie from the jar.
+      case credentials
+      case header(String)
+      /// Of a query or a form.
+      case parameter(String)
+      /// Of any other body.
+      case field(String)
+    }
+
+    package let source: Source
     package let text: String
   }
 
@@ -20,9 +29,13 @@ package struct HiddenValues: Sendable {
   package mutating func add(_ texts: [String]) { others += texts }
 
   package var values: Set<Value> {
-    var values = Set(others.map { Value(name: nil, text: $0) })
+    var values = Set(others.map { Value(source: .credentials, text: $0) })
     for request in requests {
-      var texts = request.headers.filter { !$0.isHarmless }.flatMap { Self.parts(ofHeader: $0.value) }
+      for field in request.headers where !field.isHarmless {
+        values.formUnion(
+          Self.parts(ofHeader: field.value).map { Value(source: .header(field.name), text: $0) })
+      }
+      var texts: [String] = []
       if let userInfo = request.url.userInfo {
         texts += Self.parts(ofCredentials: PercentEncoding.decode(userInfo))
       }
@@ -31,7 +44,7 @@ package struct HiddenValues: Sendable {
           [String($0), String(bytes: PercentEncoding.decode($0))]
         }
       }
-      values.formUnion(texts.map { Value(name: nil, text: $0) })
+      values.formUnion(texts.map { Value(source: .credentials, text: $0) })
       values.formUnion(Self.values(ofForm: request.url.query ?? ""))
       values.formUnion(request.body.map(Self.values(ofBody:)) ?? [])
     }
@@ -41,8 +54,7 @@ package struct HiddenValues: Sendable {
   /// A server's message, made fit for an error's text: masked, shortened, and with control characters spelled out.
   func quote(_ message: String) -> String {
     let shownBytes = 1500
-    let secrets = Set(values.lazy.map(\.text).filter { $0.utf8.count <= message.utf8.count })
-    let masked = SecretMask(secrets).apply(to: Array(message.utf8), keepingFirst: shownBytes)
+    let masked = SecretMask(values.map(\.text)).apply(to: Array(message.utf8), keepingFirst: shownBytes)
     return (String(bytes: masked) + (message.utf8.count > shownBytes ? "…" : "")).printable
   }
 
@@ -78,7 +90,7 @@ package struct HiddenValues: Sendable {
       if field.value == "" && field.name.utf8.count < 16 { return [Value]() }
       let raw = String(bytes: hasValue ? sent.drop { $0 != "=" }.dropFirst() : sent)
       return [raw, String(bytes: PercentEncoding.decode(raw)), hasValue ? field.value ?? "" : field.name].map
-      { Value(name: hasValue ? field.name : nil, text: $0) }
+      { Value(source: hasValue ? .parameter(field.name) : .credentials, text: $0) }
     }
   }
 
@@ -87,7 +99,7 @@ package struct HiddenValues: Sendable {
       let bytes = Array(data.prefix(maxBodyBytes))
       let first = bytes.first { $0 > 0x20 }
       if first == UInt8(ascii: "{") || first == UInt8(ascii: "[") {
-        return JSONScalars.list(in: bytes).map { Value(name: $0.key, text: $0.text) }
+        return JSONScalars.list(in: bytes).map { Value(source: .field($0.key), text: $0.text) }
       }
       let text = String(bytes: bytes)
       if body.contentType == MediaType.form || (text.contains("=") && !text.contains(" ")) {
@@ -96,7 +108,9 @@ package struct HiddenValues: Sendable {
       // What stands between the tags of XML, or else the whole text.
       let pieces =
         first == UInt8(ascii: "<") ? text.split(separator: ">").map { $0.prefix { $0 != "<" } } : [text[...]]
-      return pieces.map { Value(name: "", text: $0.trimmingCharacters(in: .whitespacesAndNewlines)) }
+      return pieces.map {
+        Value(source: .field(""), text: $0.trimmingCharacters(in: .whitespacesAndNewlines))
+      }
     }
   }
 }

@@ -29,6 +29,7 @@ import Testing
     (#"{"message":["a is short"],"error":"Bad Request"}"#, "Bad Request: a is short"),
     (#"{"error":"no leader","code":14,"message":"no leader"}"#, "no leader"),
     (#"[{"errorCode":"X","message":"m"}]"#, "X: m"), (#""just text""#, "just text"),
+    (#"{"error":{"code":"C","message":{"lang":"en","value":"v"}}}"#, "C: v"),
     ("\u{FEFF}\r\n{\"message\":\"a\\u001b[0m\\nb\"}", #"a\u{1B}[0m\nb"#),
     (
       "<?xml version=\"1.0\"?>\n<Error><Code>NoSuchKey</Code><Message>It &apos;is&#39; &#x3C;gone&gt; & lost</Message><Key>k</Key></Error>",
@@ -145,5 +146,16 @@ import Testing
     #expect(caught.headers["a"] == "b")
     #expect(caught.body.count == 14)
     #expect("\(error)".hasSuffix("(d)"))
+  }
+
+  @Test(arguments: [
+    ("pässword🙂", #"p\u00e4ssword\ud83d\ude42"#), ("ab/cd+ef12", "ab/cd%2Bef12"),
+    ("SEK/RET+9 9", "SEK%2fRET%2b9+9"), ("p&ssW0rd'x", "p&amp;ssW0rd&#39;x"),
+    ("abcdefghijklmnopqrstuvwx", "abcdefghijklmnopqrs"),
+  ])
+  func anEchoIsMaskedHoweverItIsEscapedOrCut(secret: String, echo: String) async throws {
+    #expect(
+      try await refusal("bad \(echo)...", of: Endpoint(method: .post, json: ["password": secret]))
+        .serverReason == "bad REDACTED...")
   }
 }
