@@ -166,7 +166,8 @@ private struct PathWriter {
 
   private mutating func endSegment() throws(TransportError) {
     guard exchange(&isSegmentInterpolated, with: false), place == .path else { return }
-    let segment = text[segmentStart...]
+    // Servers decode a dot, and some drop what follows a semicolon, before they resolve the path.
+    let segment = PercentEncoding.decode(String(bytes: text[segmentStart...].prefix { $0 != ";" }))
     guard segment.count > 2 || segment.contains(where: { $0 != "." }) else {
       throw refusal(
         "leaves the segment \"\(String(bytes: segment))\", which would name the collection or its parent")

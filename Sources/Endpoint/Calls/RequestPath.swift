@@ -58,6 +58,10 @@ public struct RequestPath: ExpressibleByStringInterpolation, Hashable, Sendable,
       appendInterpolation(value.rawValue.description)
     }
 
+    /// Refuses bytes, whose description is only their count.
+    @available(*, unavailable, message: "Encode the bytes as text first.")
+    public mutating func appendInterpolation(_ value: Data) {}
+
     /// Adds several segments, such as an object's key. The slashes stay, and the rest is escaped.
     public mutating func appendInterpolation(path text: some StringProtocol) {
       parts.append(.value(String(text), keepsSlashes: true))

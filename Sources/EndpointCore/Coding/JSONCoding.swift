@@ -72,7 +72,9 @@ package enum JSONCoding {
       let mirror = Mirror(reflecting: value)
       if mirror.children.isEmpty && [.struct, .class].contains(mirror.displayStyle) { return value }
     }
-    throw Rejection(problem: .emptyBody, message: "the body was empty, but \(type) is required")
+    throw Rejection(
+      problem: .emptyBody,
+      message: "the body was empty, but \(type) is required. Ask for an optional if it may be empty.")
   }
 
   package static func encode(_ value: some Encodable, using encoder: JSONEncoder) throws(TransportError)

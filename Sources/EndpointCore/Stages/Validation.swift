@@ -25,7 +25,7 @@ extension TransportRequest {
     else { return nil }
     let advice =
       context.isCall
-      ? "Ask for a String or Data, or name the type in an Accept header if it holds JSON."
+      ? "Ask for a String or Data, or if it holds JSON all the same, send the header Accept: \(MediaType.essence(of: type).printable)."
       : "Add it to mimeTypes if it is expected. Endpoint<String> reads any text."
     return Rejection(
       problem: .mediaType,

@@ -35,7 +35,8 @@ import Testing
 
   @Test func whatWouldNameAnotherResourceIsRefused() async throws {
     let paths: [RequestPath] = [
-      "a/\("")", "\("")", "a/\("")/b", "a/\("")?q=1", "a/\(".")", "a/\("..")/b", "a/.\(".")",
+      "a/\("")", "\("")", "a/\("")/b", "a/\("")?q=1", "a/\(".")", "a/\("..")/b", "a/.\(".")", "a/%2e\(".")",
+      "a/\("..");v=1/b",
       "a/\(".")\(".")", "a/\(path: "")", "a/\(path: "/")", "a/\(path: "x/../y")", "a/\(path: "x//y")",
       "a/\(path: "/x")", "\(server.url)", "\(path: "\(server.url)/a")", "\("http")://a", "a/#\(1)", "tags/c#",
       "a%2\("F")", "a\nb", "htp://a/b", "http:/a", "http//a", "http://127.0.0\(".1")/",
