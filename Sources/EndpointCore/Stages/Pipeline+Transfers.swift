@@ -26,7 +26,15 @@ extension Pipeline {
     var request = template
     let response = try await send(&request, reporting: reporting)
     guard !response.body.isEmpty || response.nextLink != nil else { throw EmptyPage() }
-    return (try parsing(response, to: request) { try parse(response.body) }, response)
+    do {
+      return (try parsing(response, to: request) { try parse(response.body) }, response)
+    } catch
+      where response.nextLink == nil && response.body.count < 16
+      && String(bytes: response.body).trimmingPasteMarks == "null"
+    {
+      // Go writes an empty list so.
+      throw EmptyPage()
+    }
   }
 
   /// Opens a stream. `fail` turns a later failure into the front's error.

@@ -68,4 +68,11 @@ import Testing
     #expect(
       try await client(server.url).pages("", of: Batch.self).cursor("c", \.next).items(\.items).all() == [1])
   }
+
+  @Test func aPageOfNullIsEmpty() async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond(json: request.number == 1 ? #"[{"id":1}]"# : "null\n")
+    }
+    #expect(try await client(server.url).pages("", of: [Item].self).items.all().map(\.id) == [1])
+  }
 }
