@@ -1,7 +1,17 @@
 @_exported import EndpointCore
 import Endpoints
 
-/// A transport for tests: it answers from a script, in order, and records what it was sent.
+/// A transport for tests: it answers by method and path, from a script or from a recording, and keeps what it was sent.
+///
+/// ```swift
+/// let server = TestTransporter()
+/// server.on(.get, "/v1/plans/*", reply: .json(#"{"id": 1}"#))
+/// server.on(.post, "/v1/charges", reply: .response(503), .response(201))
+///
+/// let api = try EndpointClient(baseURL: "https://billing.test/v1", transport: server)
+/// let plan: [String: Int] = try await api.get("plans/basic")
+/// print(plan, server.requests.map(\.url))
+/// ```
 ///
 /// It serves a `Communicator` and an `EndpointController` alike, under any decorators. Downloads are written,
 /// streams are streamed and events are posted as with a real one. It follows no redirect and runs no timer.
@@ -21,7 +31,7 @@ public final class TestTransporter: HTTPTransport, Transporter, DeadlineKeeping 
   }
 
   private struct State {
-    var replies: FIFO<ScriptedReply> = FIFO()
+    var replies: ReplyTable = ReplyTable()
     var requests: [RecordedRequest] = []
   }
 
@@ -42,13 +52,25 @@ public final class TestTransporter: HTTPTransport, Transporter, DeadlineKeeping 
 
   /// The requests so far, in order.
   public var requests: [RecordedRequest] { state.withLock { $0.requests } }
-  /// How many replies have not been used.
-  public var remainingCount: Int { state.withLock { $0.replies.count } }
+  /// How many replies of the script have not been used.
+  public var remainingCount: Int { state.withLock { $0.replies.script.count } }
 
   /// Adds a reply at the end of the script.
-  public func enqueue(_ reply: ScriptedReply) { state.withLock { $0.replies.append(reply) } }
+  public func enqueue(_ reply: ScriptedReply) { state.withLock { $0.replies.script.append(reply) } }
 
-  /// Answers with the next reply. If there is none, it throws `invalidRequest` and says so.
+  /// Answers the requests with this method and path, in whatever order they come. It replaces earlier replies for the same.
+  ///
+  /// - Parameters:
+  ///   - method: The method.
+  ///   - path: The URL's whole path, with that of the base. A `*` stands for one segment. The parameters of a query
+  ///     must be among the request's. Of several paths that match, the most exact wins.
+  ///   - reply: The replies, first to last. The last one is repeated.
+  public func on(_ method: RequestMethod, _ path: String, reply: ScriptedReply...) {
+    state.withLock { $0.replies.set(reply, for: Route(method, pattern: path)) }
+  }
+
+  /// Answers by the request's route, or else with the script's next reply. Without either it throws `invalidRequest`,
+  /// and names the nearest route.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
     try await attempt.send(request)
   }
@@ -75,14 +97,11 @@ extension TestTransporter {
       let recorded = RecordedRequest(
         method: request.method, url: request.url.absoluteString, headers: request.headers, body: body,
         options: request.options)
-      let (reply, number) = state.withLock { state in
+      let reply = state.withLock { state in
         state.requests.append(recorded)
-        return (state.replies.popFirst(), state.requests.count)
+        return state.replies.takeReply(to: recorded, url: request.url, number: state.requests.count)
       }
-      guard let reply else {
-        throw TransportError.invalidRequest("TestTransporter has no response left for request \(number)")
-      }
-      return try await reply.play(to: request)
+      return try await reply.get().play(to: request)
     }
   }
 }
