@@ -8,6 +8,8 @@ public struct ScriptedReply: Sendable {
   var chunks: [Data]?
   var interval: Duration = .zero
   var ending: TransportError?
+  /// A recorded stream that was left early goes quiet after its bytes, until it is left again.
+  var staysOpen: Bool = false
 
   /// A response with any status.
   public static func response(
@@ -64,6 +66,7 @@ public struct ScriptedReply: Sendable {
         try await write(chunk)
       }
       if let ending { throw ending }
+      if staysOpen && request.destination == .stream { try await Alarm.sleep(for: Timeouts.never) }
     }
     let stream = TransportBody(reader: BodyReader(pipe))
     if request.destination == .memory {

@@ -1,5 +1,6 @@
 @_exported import EndpointCore
 import Endpoints
+import Foundation
 
 /// A transport for tests: it answers by method and path, from a script or from a recording, and keeps what it was sent.
 ///
@@ -48,6 +49,17 @@ public final class TestTransporter: HTTPTransport, Transporter, DeadlineKeeping 
   public init(replies: [ScriptedReply] = []) {
     attempt = Attempt(above: Script(state: state), context: TransportContext())
     for reply in replies { enqueue(reply) }
+  }
+
+  /// Answers from a file that `recording(to:secretNames:)` wrote, by each request's method, path and query.
+  ///
+  /// Requests that look alike get their replies in the recorded order, and the last one is repeated.
+  public convenience init(replaying file: URL) throws {
+    self.init()
+    for exchange in try RecordedExchange.read(from: file) {
+      let route = try exchange.route
+      state.withLock { $0.replies.add([exchange.reply], for: route) }
+    }
   }
 
   /// The requests so far, in order.

@@ -23,7 +23,7 @@ package final class BodyReader: Sendable {
   package func observeEnd(_ observer: @escaping Observer) { state.withLock { $0.observers.append(observer) } }
 
   /// The metrics count the bytes that were read here, which are the decoded ones.
-  var ending: BodyEnding? {
+  package var ending: BodyEnding? {
     source.ending?.map { metrics in
       var metrics = metrics
       metrics?.bytesReceived = byteCount.load(ordering: .relaxed)
@@ -55,7 +55,7 @@ package final class BodyReader: Sendable {
   }
 
   /// Replaces `chunk` with the next one, reusing its memory. Returns false at the end.
-  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  package func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     guard !isReading.exchange(true, ordering: .acquiring) else {
       throw TransportError(kind: .invalidRequest, message: "two tasks are reading one stream")
     }

@@ -59,7 +59,7 @@ public struct TransportBody: AsyncSequence, Sendable, CustomStringConvertible, C
   /// The reader of a body that may still be arriving, if nobody has taken it.
   var unreadReader: BodyReader? { if case .once(let slot) = storage { slot.withLock { $0 } } else { nil } }
 
-  func open() throws(TransportError) -> BodyReader {
+  package func open() throws(TransportError) -> BodyReader {
     switch storage {
     case .bytes(let data): return BodyReader(BodyPipe(whole: data))
     case .once(let slot):

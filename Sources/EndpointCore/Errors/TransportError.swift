@@ -9,7 +9,7 @@ public struct TransportError: Error, Sendable {
     /// The kind's name.
     public let description: String
 
-    private init(_ name: String) { description = name }
+    package init(_ name: String) { description = name }
 
     /// This machine has no network, or no route to the server.
     public static let unreachable: Kind = Kind("unreachable")
