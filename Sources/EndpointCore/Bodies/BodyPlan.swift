@@ -9,6 +9,8 @@ package struct BodyPlan: Equatable, Sendable {
   package var isDispensable: Bool = false
   /// The limit as the user knows it, which counts decoded bytes.
   package let statedLimit: Int
+  /// A limit that the user set holds for a stream too, so streaming is no way around that one.
+  var hasDefaultLimit: Bool = false
 
   init(limit: Int) {
     self.limit = limit
@@ -34,7 +36,7 @@ package struct BodyPlan: Equatable, Sendable {
     return plan
   }
 
-  package var tooLarge: TransportError { .bodyTooLarge(limit: statedLimit) }
+  package var tooLarge: TransportError { .bodyTooLarge(limit: statedLimit, isDefault: hasDefaultLimit) }
 }
 
 /// The options that bear on a response's body.
@@ -66,7 +68,11 @@ package struct BodyRules: Sendable {
       return plan
     }
     let limit = maxBodyBytes ?? Self.defaultMemoryLimit
-    guard let truncateBodyAt, truncateBodyAt <= limit else { return BodyPlan(limit: limit) }
+    guard let truncateBodyAt, truncateBodyAt <= limit else {
+      var plan = BodyPlan(limit: limit)
+      plan.hasDefaultLimit = maxBodyBytes == nil
+      return plan
+    }
     var plan = BodyPlan(limit: truncateBodyAt)
     plan.truncates = true
     return plan

@@ -3,11 +3,13 @@ import Foundation
 /// Dates in JSON: RFC 3339, in the spellings that servers really send.
 package enum Timestamp {
   package enum Problem: String, Error {
-    case malformed = "the text is not an RFC 3339 date; give a dateFormatter for other formats"
-    case noZone = "the date has no time zone, so it is ambiguous; give a dateFormatter that sets one"
+    case malformed =
+      "the text is not an RFC 3339 date; give a dateFormatter, or a decoder with a dateDecodingStrategy, for other formats"
+    case noZone =
+      "the date has no time zone, so it is ambiguous; give a dateFormatter, or a decoder with a dateDecodingStrategy, that sets one"
     case zoneName =
-      "the date has only a zone's abbreviation, so it is ambiguous; give a dateFormatter that reads it"
-    case number = "a number as a date is ambiguous; give a JSONDecoder with a dateDecodingStrategy"
+      "the date has only a zone's abbreviation, so it is ambiguous; give a dateFormatter, or a decoder with a dateDecodingStrategy, that reads it"
+    case number = "a number as a date is ambiguous; give a decoder with a dateDecodingStrategy"
   }
 
   /// A date alone is midnight UTC.

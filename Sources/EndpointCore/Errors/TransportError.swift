@@ -182,10 +182,12 @@ extension TransportError {
     return error
   }
 
-  package static func bodyTooLarge(limit: Int) -> TransportError {
+  package static func bodyTooLarge(limit: Int, isDefault: Bool = false) -> TransportError {
     TransportError(
       kind: .tooLarge,
-      message: "the body is over \(limit) bytes. Raise maxBodyBytes, or download or stream it.")
+      message:
+        "the body is over \(limit) bytes. Raise maxBodyBytes\(isDefault ? ", or download or stream it" : "")."
+    )
   }
 
   /// Nil for an error of the user's own.
