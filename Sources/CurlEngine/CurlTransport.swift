@@ -3,6 +3,13 @@ import EndpointCore
 /// The engine: libcurl's multi interface on one Dispatch queue, with its own connections and limits.
 ///
 /// Make one and keep it. It uses no CPU while idle, and frees its descriptors when it is released.
+///
+/// ```swift
+/// let transport = CurlTransport(options: TransferOptions(timeouts: Timeouts(connect: .seconds(2))))
+/// let api = try EndpointClient(baseURL: "https://billing.internal", transport: transport.retrying())
+/// try await api.get("health")
+/// await transport.shutdown()
+/// ```
 public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   /// A transport with the default options, for the whole process.
   public static let shared: CurlTransport = CurlTransport()

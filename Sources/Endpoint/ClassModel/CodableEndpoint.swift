@@ -1,6 +1,13 @@
 import EndpointCore
 
 /// An endpoint whose response is JSON.
+///
+/// ```swift
+/// struct Order: Decodable { let id: Int }
+///
+/// let api = try EndpointClient(baseURL: "https://shop.internal/v1")
+/// print(try await api.load(CodableEndpoint<Order>(pathPrefix: "orders", objId: "17")).id)
+/// ```
 open class CodableEndpoint<Payload: Decodable>: Endpoint<Payload> {
   /// Decodes the body. An empty one is nil for an optional payload, and fine for a type with no fields.
   open override func parse(data: Data, page: Int = 1) throws -> Payload {

@@ -5,7 +5,13 @@ import EndpointCore
 /// The URL is `serverUrl/pathPrefix/objId/pathSuffix?query`. Every part is text and is escaped, so a URL that
 /// is already encoded goes in `serverUrl` alone. Describing never fails: a bad part fails the load.
 ///
-/// Use ``CodableEndpoint`` or ``FileDownloadEndpoint``, or subclass and override ``parse(data:page:)``.
+/// ```swift
+/// let api = try EndpointClient(baseURL: "https://shop.internal/v1")
+/// let receipt = Endpoint<String>(pathPrefix: "orders", objId: "17", pathSuffix: "receipt")
+/// print(try await api.load(receipt))
+/// ```
+///
+/// As it is, it gives a `String`, `Data` or `Void`. Otherwise use ``CodableEndpoint`` or ``FileDownloadEndpoint``, or subclass and override ``parse(data:page:)``.
 open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflectable {
   /// The start of the URL. Nil uses the controller's default.
   public var serverUrl: URL?
@@ -64,12 +70,33 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
     set { formParams = newValue }
   }
 
-  /// Describes a request. Most arguments set the property of their name.
+  /// Describes a request. Its body is at most one of `formParams`, `jsonParams`, `json`, `body` and `upload`.
   ///
-  /// `queryItems` go after `queryParams`, in order, and may repeat a name. The body is at most one of
-  /// `formParams` (or `formData`), `jsonParams`, `json` (any `Encodable`), `body` and `upload` (a file, a
-  /// sequence or a multipart form). `decoder` and `encoder` replace the default JSON coders. `mimeTypes`
-  /// defaults to JSON, and `statusCodes` to 200..<300.
+  /// - Parameters:
+  ///   - serverUrl: The start of the URL. Nil uses the controller's default.
+  ///   - pathPrefix: The path after the server's. Slashes separate its segments.
+  ///   - method: The method.
+  ///   - objId: One path segment, whatever it holds.
+  ///   - pathSuffix: The path after `objId`.
+  ///   - queryParams: Query parameters, sent in the order of their names.
+  ///   - queryItems: Parameters that go after those, in order. A name may repeat.
+  ///   - formParams: Fields to send as a URL-encoded form.
+  ///   - formData: Another spelling of `formParams`.
+  ///   - jsonParams: Values to send as a JSON object.
+  ///   - json: Any `Encodable` to send as JSON.
+  ///   - headers: Headers, which win over the controller's.
+  ///   - mimeTypes: The response types to accept. The default is JSON, and any type for `Endpoint<String>`.
+  ///   - contentType: The body's `Content-Type`, if not the usual one for its kind.
+  ///   - statusCodes: The statuses that count as success. The default is 200..<300.
+  ///   - username: The user name for Basic authentication.
+  ///   - password: The password for Basic authentication.
+  ///   - body: Bytes to send as they are.
+  ///   - upload: A file, a sequence, a multipart form or a gzipped body.
+  ///   - dateFormatter: Reads and writes the dates in JSON. Without it they are RFC 3339.
+  ///   - decoder: Replaces the default JSON decoder.
+  ///   - encoder: Replaces the default JSON encoder.
+  ///   - failSilently: Whether to post no events for this endpoint.
+  ///   - options: Timeouts, TLS and other options, merged over the transport's.
   public init(
     serverUrl: URL? = nil, pathPrefix: String = "", method: EndpointHttpMethod = .get, objId: String? = nil,
     pathSuffix: String? = nil, queryParams: [String: String]? = nil, queryItems: [URLQueryItem] = [],

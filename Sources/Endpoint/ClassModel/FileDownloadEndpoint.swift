@@ -4,6 +4,11 @@ import EndpointCore
 ///
 /// The destination is replaced whole or not at all, and its folders are created. A download that was cut
 /// off continues from disk the next time, also in another process.
+///
+/// ```swift
+/// let api = try EndpointClient(baseURL: "https://files.internal")
+/// try await api.load(FileDownloadEndpoint(destination: URL(fileURLWithPath: "terms.pdf"), pathPrefix: "terms"))
+/// ```
 open class FileDownloadEndpoint: Endpoint<URL> {
   /// Where the file goes.
   public var destination: URL

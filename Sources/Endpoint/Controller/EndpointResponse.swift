@@ -1,6 +1,12 @@
 import EndpointCore
 
 /// A payload, with what else the server said.
+///
+/// ```swift
+/// let api = try EndpointClient(baseURL: "https://shop.internal/v1")
+/// let response: EndpointResponse<[String]> = try await api.get("plans")
+/// print(response.payload, response.statusCode, response.headers["ETag"] ?? "")
+/// ```
 public struct EndpointResponse<Payload> {
   /// The parsed body.
   public let payload: Payload

@@ -3,6 +3,12 @@ import Foundation
 /// What a request sends: bytes in memory, a file, a sequence, or a multipart form.
 ///
 /// Files and sequences are sent in flat memory. The description holds none of the content.
+///
+/// ```swift
+/// let api = try EndpointClient(baseURL: "https://store.internal")
+/// try await api.put("backups/today", body: .file(URL(fileURLWithPath: "today.tar")))
+/// try await api.post("logs", body: .json(["line": "started"]).gzipped())
+/// ```
 public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable {
   enum Segment: Sendable {
     case data(Data)

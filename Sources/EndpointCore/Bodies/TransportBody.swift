@@ -7,8 +7,9 @@ import Foundation
 /// therefore put another in its place:
 ///
 /// ```swift
-/// if let stream = response.stream {
-///   response.stream = TransportBody(stream.map { chunk in log(chunk.count); return chunk })
+/// func counting(_ response: inout TransportResponse) {
+///   guard let stream = response.stream else { return }
+///   response.stream = TransportBody(stream.map { chunk in print(chunk.count); return chunk })
 /// }
 /// ```
 ///

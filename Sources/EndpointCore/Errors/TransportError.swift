@@ -3,6 +3,14 @@ import Foundation
 /// A request that got no usable response.
 ///
 /// Its text says what happened, where, and what to change. It holds no secret.
+///
+/// ```swift
+/// do {
+///   try await EndpointClient(baseURL: "https://billing.internal").post("charges", json: ["cents": 500])
+/// } catch let error as TransportError {
+///   print(error.kind, error.requestWasSent ? "The charge may have been made." : "It is safe to send again.")
+/// }
+/// ```
 public struct TransportError: Error, Sendable {
   /// What went wrong, in the terms that a program reacts to.
   public struct Kind: Hashable, Sendable, CustomStringConvertible {

@@ -3,6 +3,11 @@ import Foundation
 /// Whom to trust, who we are, and what the handshake may use. A nil field is inherited.
 ///
 /// Files are watched: a replacement is in use within a second.
+///
+/// ```swift
+/// let tls = TLSOptions(trust: .file("ca.pem"), identity: .files(certificate: "tls.crt", key: "tls.key"))
+/// let transport = CurlTransport(options: TransferOptions(tls: tls))
+/// ```
 public struct TLSOptions: Hashable, Sendable {
   /// The authorities that may sign a server's certificate.
   public struct Trust: Hashable, Sendable {
@@ -122,6 +127,18 @@ public struct TLSOptions: Hashable, Sendable {
   public var requiresOCSPStapling: Bool?
 
   /// Sets some options and inherits the rest.
+  ///
+  /// - Parameters:
+  ///   - trust: Who may sign the server's certificate. By default the system's authorities.
+  ///   - identity: The client certificate and its key.
+  ///   - pins: SHA-256 hashes of public keys, of which the server's must be one.
+  ///   - minimumVersion: The oldest version to accept. By default 1.2.
+  ///   - maximumVersion: The newest version to offer.
+  ///   - ciphers: The TLS 1.2 ciphers to offer, by their OpenSSL names.
+  ///   - tls13Ciphers: The TLS 1.3 cipher suites to offer.
+  ///   - curves: The key exchange groups to offer.
+  ///   - revocationList: The path of a file with a revocation list for each authority in the chain.
+  ///   - requiresOCSPStapling: Whether the server must staple a good OCSP response.
   public init(
     trust: Trust? = nil, identity: Identity? = nil, pins: [String]? = nil, minimumVersion: Version? = nil,
     maximumVersion: Version? = nil, ciphers: [String]? = nil, tls13Ciphers: [String]? = nil,

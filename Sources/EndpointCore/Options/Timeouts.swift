@@ -2,6 +2,11 @@
 ///
 /// A limit of zero or less has already run out: the request fails at once as `invalidRequest`, naming the
 /// phase, and nothing is sent. Only `queue` differs: there it means "do not wait".
+///
+/// ```swift
+/// let longPoll = TransferOptions(timeouts: Timeouts(connect: .seconds(2), firstByte: .seconds(120)))
+/// try await EndpointClient(baseURL: "https://jobs.internal").get("next", options: longPoll)
+/// ```
 public struct Timeouts: Hashable, Sendable {
   /// The limit that a ``TransportError`` ran into.
   public struct Phase: Hashable, Sendable, CustomStringConvertible {
@@ -47,6 +52,15 @@ public struct Timeouts: Hashable, Sendable {
   public var total: Duration?
 
   /// Sets some limits and inherits the rest.
+  ///
+  /// - Parameters:
+  ///   - queue: Waiting for a free connection. By default 300 s.
+  ///   - resolve: Looking up the host's name. By default 10 s.
+  ///   - connect: Opening the TCP connection. By default 10 s.
+  ///   - tlsHandshake: The TLS handshake. By default 10 s.
+  ///   - firstByte: From the end of the request to the start of the response. By default 60 s.
+  ///   - idle: Silence while a body is sent or received. By default 60 s.
+  ///   - total: The whole load. By default 300 s, and no limit for a download, a stream or a streamed upload.
   public init(
     queue: Duration? = nil, resolve: Duration? = nil, connect: Duration? = nil, tlsHandshake: Duration? = nil,
     firstByte: Duration? = nil, idle: Duration? = nil, total: Duration? = nil

@@ -1,6 +1,12 @@
 /// Settings for a transport or for one endpoint.
 ///
 /// They merge field by field, nested ones too: endpoint over transport over defaults. A nil field inherits.
+///
+/// ```swift
+/// let transport = CurlTransport(options: TransferOptions(maxBodyBytes: 1 << 20))
+/// let api = try EndpointClient(baseURL: "https://billing.internal", transport: transport)
+/// try await api.get("export", options: TransferOptions(maxBodyBytes: 100 << 20))
+/// ```
 public struct TransferOptions: Hashable, Sendable {
   private struct Fields: Hashable, Sendable {
     var timeouts: Timeouts = Timeouts()
@@ -39,6 +45,25 @@ public struct TransferOptions: Hashable, Sendable {
   public init() {}
 
   /// Sets some options and inherits the rest.
+  ///
+  /// - Parameters:
+  ///   - timeouts: The time limit of each phase.
+  ///   - tls: Trust, identity and handshake settings.
+  ///   - proxy: The proxy. By default the environment's.
+  ///   - unixSocket: A socket's path to connect to instead of the URL's host.
+  ///   - maxRedirects: How many redirects to follow. By default 10.
+  ///   - maxBodyBytes: The largest body. By default 64 MiB in memory, and no limit for a file or a stream.
+  ///   - maxHeaderBytes: The most header bytes in a response. By default 256 KiB.
+  ///   - truncateBodyAt: Keeps only this much of a body in memory, instead of failing.
+  ///   - followsRedirects: If false, a 3xx is the response.
+  ///   - allowsInsecureRedirects: Whether a redirect may lead from https to http.
+  ///   - decompresses: If false, a compressed body stays compressed.
+  ///   - minimumRate: The slowest that a body may move.
+  ///   - connection: How connections are made and kept.
+  ///   - addressPolicy: The addresses that may be connected to.
+  ///   - keepsCookies: Whether to use the transport's cookie jar.
+  ///   - isSafeToRepeat: Whether `retrying` may repeat a request that the server may have seen.
+  ///   - hasSecretPath: Whether to hide the URL's path in logs and errors.
   public init(
     timeouts: Timeouts? = nil,
     tls: TLSOptions? = nil,

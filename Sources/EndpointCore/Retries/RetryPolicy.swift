@@ -1,6 +1,10 @@
 import Foundation
 
 /// When and how often `retrying` sends a request again.
+///
+/// ```swift
+/// let transport = CurlTransport().retrying(RetryPolicy(maxAttempts: 5, circuitBreaker: .init()))
+/// ```
 public struct RetryPolicy: Hashable, Sendable {
   /// Limits the retries to one origin, so that an outage does not multiply the load on it.
   public struct Budget: Hashable, Sendable {
@@ -44,6 +48,14 @@ public struct RetryPolicy: Hashable, Sendable {
   public var circuitBreaker: CircuitBreaker?
 
   /// By default three attempts, with waits from 250 ms, and no circuit breaker.
+  ///
+  /// - Parameters:
+  ///   - maxAttempts: The most attempts, the first included.
+  ///   - initialDelay: The first wait. Each later one doubles.
+  ///   - maxDelay: The longest wait, also for `Retry-After`.
+  ///   - statusCodes: The statuses that are worth another attempt.
+  ///   - budget: The limit on retries for each origin.
+  ///   - circuitBreaker: Fails requests at once while their origin is down.
   public init(
     maxAttempts: Int = 3, initialDelay: Duration = .milliseconds(250), maxDelay: Duration = .seconds(60),
     statusCodes: Set<Int> = [408, 429, 502, 503, 504], budget: Budget = Budget(),

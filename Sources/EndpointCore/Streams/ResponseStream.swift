@@ -4,6 +4,11 @@ import Foundation
 ///
 /// A slow reader pauses the connection. A body that is cut short throws. Releasing the stream and its
 /// iterator, or cancelling the reading task, ends the transfer. It can be read once.
+///
+/// ```swift
+/// let api = try EndpointClient(baseURL: "https://feed.internal")
+/// for try await line in try await api.stream("log").lines { print(line) }
+/// ```
 public struct ResponseStream: AsyncSequence, Sendable {
   /// The default limit of a line or an event: 16 MiB.
   public static let defaultItemLimit: Int = 16 << 20
