@@ -158,4 +158,36 @@ import Testing
       try await refusal("bad \(echo)...", of: Endpoint(method: .post, json: ["password": secret]))
         .serverReason == "bad REDACTED...")
   }
+
+  @Test func anyDamagedBodyGivesAReasonThatIsShortAndOnOneLine() throws {
+    var random = SeededRandom(seed: 13)
+    let request = TransportRequest(url: try RequestURL("http://a.test/?k=hushhush"))
+    let samples = [
+      #"{"error":{"message":"a\n hushhush \ud83d\ude42"},"errors":[{"detail":"b"}]}"#,
+      "<E><Code>&#x41;&amp;</Code><Message><![CDATA[hushhush]]></Message></E>",
+      "error=a%20b&error_description=hushhush",
+      String(repeating: "plain %68ushhush \\u0068 &#104; ", count: 20),
+    ]
+    var quotedCount = 0
+    for _ in 0..<1500 {
+      var body = Array(random.pick(samples).utf8)
+      for _ in 0..<random.int(0..<4) {
+        let start = random.int(body.indices)
+        body.replaceSubrange(
+          start..<min(body.count, start + random.int(0..<6)),
+          with: [random.pick(Array("\"\\<>&;%#{}[]\n\0".utf8) + [0xFF])])
+      }
+      let rejection = try #require(request.rejection(of: TransportResponse(statusCode: 400)))
+      guard
+        let reason = Rejected(
+          rejection, of: TransportResponse(statusCode: 400, body: Data(body)), to: request
+        ).serverReason
+      else { continue }
+      quotedCount += 1
+      #expect(reason.count < 400)
+      #expect(!reason.contains("hushhush"))
+      #expect(reason.utf8.allSatisfy { !$0.isControl })
+    }
+    #expect(quotedCount > 500)
+  }
 }
