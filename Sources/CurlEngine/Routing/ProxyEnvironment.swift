@@ -14,7 +14,7 @@ package struct ProxyEnvironment: Sendable {
       // Under CGI a client's `Proxy:` header arrives as HTTP_PROXY.
       let isForgeable = name == "http_proxy" && environment["REQUEST_METHOD"] != nil
       let spellings = isForgeable ? [name] : [name, name.uppercased()]
-      return spellings.map { ($0, Self.unquoted(environment[$0] ?? "")) }.first { !$0.1.isEmpty }
+      return spellings.map { ($0, (environment[$0] ?? "").unquoted) }.first { !$0.1.isEmpty }
     }
     plain = variable("http_proxy") ?? variable("all_proxy")
     secure = variable("https_proxy") ?? variable("all_proxy")
@@ -32,13 +32,6 @@ package struct ProxyEnvironment: Sendable {
     } catch {
       throw .invalidRequest("in the environment variable \(variable.name), \(error.message)")
     }
-  }
-
-  /// Docker's env files keep the quotes that a shell would remove.
-  private static func unquoted(_ value: String) -> String {
-    let text = value.trimmingPasteMarks
-    let isQuoted = text.count > 1 && text.first == text.last && (text.first == "\"" || text.first == "'")
-    return isQuoted ? String(text.dropFirst().dropLast()).trimmingPasteMarks : text
   }
 
   /// An entry is `*`, an address, a CIDR block, or a domain with its subdomains; any but a block may have a port.

@@ -45,7 +45,7 @@ final class TransferSettings: Sendable {
       throw .invalidRequest("the unix socket's path must have from 1 to 107 bytes")
     }
     usesEnvironmentProxy = options.proxy ?? .environment == .environment && unixSocket == nil
-    proxy = unixSocket == nil ? try Self.proxy(options.proxy) : nil
+    proxy = unixSocket == nil ? try ProxyServer(chosenBy: options.proxy) : nil
     policy = options.addressPolicy ?? .any
     if let range = policy.malformedRange {
       throw .invalidRequest(
@@ -76,15 +76,6 @@ final class TransferSettings: Sendable {
     return parsed
   }
 
-  private static func proxy(_ options: ProxyOptions?) throws(TransportError) -> ProxyServer? {
-    guard case .server(let url, let username, let password, let trust) = options?.choice else { return nil }
-    var server = try ProxyServer(url)
-    server.username = username?.trimmingLineBreaks ?? server.username
-    server.password = password?.trimmingLineBreaks ?? server.password
-    server.trust = trust
-    return server
-  }
-
   private static func checked(_ tls: TLSOptions) throws(TransportError) -> TLSOptions {
     if let maximum = tls.maximumVersion, maximum.minor < (tls.minimumVersion ?? .v1_2).minor {
       throw .tls(.version, "the maximum TLS version is below the minimum")
@@ -94,24 +85,7 @@ final class TransferSettings: Sendable {
     }
     var checked = tls
     if tls.identity == .anonymous { checked.identity = nil }
-    checked.pins = try tls.pins?.map(pin)
+    checked.pins = try tls.pins?.map(PublicKeyPin.normalized)
     return checked
-  }
-
-  /// Takes a pin as tools print it: with or without `sha256/`, in either base64 alphabet, or in hexadecimal.
-  private static func pin(_ text: String) throws(TransportError) -> String {
-    var digits = Array(text.utf8.filter { $0 > 0x20 && $0 != "=" && $0 != ":" })[...]
-    if digits.count > 43, digits.prefix(7).equalsIgnoringCase("sha256/".utf8) {
-      digits = digits.dropFirst(digits.count == 51 || digits.count == 72 ? 8 : 7)
-    }
-    let nibbles = digits.compactMap(\.hexValue)
-    let hash =
-      digits.count == 64 && nibbles.count == 64
-      ? Data(stride(from: 0, to: 64, by: 2).map { nibbles[$0] << 4 | nibbles[$0 + 1] })
-      : Data(base64Encoded: Data(digits.map { $0 == "-" ? 0x2B : $0 == "_" ? 0x2F : $0 } + [0x3D]))
-    guard let hash, hash.count == 32 else {
-      throw .tls(.unsupportedOption, "the pin \"\(text.printable)\" is not the base64 of a SHA-256 hash")
-    }
-    return hash.base64EncodedString()
   }
 }

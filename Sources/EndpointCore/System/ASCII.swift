@@ -100,6 +100,13 @@ extension String {
   /// The same for a password, whose spaces may be meant.
   package var trimmingLineBreaks: String { trimmingEnds { $0 == "\r" || $0 == "\n" || $0 == "\u{FEFF}" } }
 
+  /// A variable's value. Docker's env files keep the quotes that a shell would remove.
+  package var unquoted: String {
+    let text = trimmingPasteMarks
+    let isQuoted = text.count > 1 && text.first == text.last && (text.first == "\"" || text.first == "'")
+    return isQuoted ? String(text.dropFirst().dropLast()).trimmingPasteMarks : text
+  }
+
   /// A bearer token as people paste it, perhaps with its scheme.
   package var bareToken: String {
     let text = trimmingPasteMarks

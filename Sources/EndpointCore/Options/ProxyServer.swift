@@ -1,12 +1,10 @@
-import EndpointCore
-
 /// A proxy's address and credentials.
 package struct ProxyServer: Hashable, Sendable {
   package let scheme: String
   package let origin: Origin
   package var username: String?
   package var password: String?
-  var trust: TLSOptions.Trust = .system
+  package var trust: TLSOptions.Trust = .system
 
   /// A missing scheme means http, as in the environment variables.
   ///
@@ -39,6 +37,15 @@ package struct ProxyServer: Hashable, Sendable {
     }
   }
 
-  var url: String { "\(scheme)://\(origin.bracketedHost):\(origin.port)" }
-  var speaksHTTP: Bool { scheme.hasPrefix("http") }
+  /// Nil unless the options name a server.
+  package init?(chosenBy options: ProxyOptions?) throws(TransportError) {
+    guard case .server(let url, let username, let password, let trust) = options?.choice else { return nil }
+    try self.init(url)
+    self.username = username?.trimmingLineBreaks ?? self.username
+    self.password = password?.trimmingLineBreaks ?? self.password
+    self.trust = trust
+  }
+
+  package var url: String { "\(scheme)://\(origin.bracketedHost):\(origin.port)" }
+  package var speaksHTTP: Bool { scheme.hasPrefix("http") }
 }
