@@ -56,7 +56,7 @@ final class ConnectionPool: Scheduled {
     self.poller = poller
     // Without reuse there is no connection to age, and the pool is still worth keeping for its CA store.
     let connection = route.reusesConnections ? route.connection : ConnectionOptions()
-    maxIdleTime = Nanoseconds(clamping: connection.maxIdleTime ?? .seconds(60))
+    maxIdleTime = Nanoseconds(clamping: connection.maxIdleTime ?? Defaults.maxIdleTime)
     expiry = lastUse.advanced(saturating: Nanoseconds(clamping: connection.maxAge ?? Timeouts.never))
     multi = CurlLibrary.makeMulti()
     super.init()

@@ -8,7 +8,7 @@ extension EasyHandle {
     try set(CURLOPT_NOSIGNAL, 1)
     try set(EP_OPTION_PROTOCOLS, Int(CURLPROTO_HTTP) | Int(CURLPROTO_HTTPS))
     try set(CURLOPT_PATH_AS_IS, 1)
-    try set(CURLOPT_USERAGENT, "Endpoint-Swift")
+    try set(CURLOPT_USERAGENT, Defaults.userAgent)
     if CurlLibrary.version.hasQuickExit { try set(EP_OPTION_QUICK_EXIT, 1) }
     try set(CURLOPT_UNIX_SOCKET_PATH, route.unixSocket)
     if let cookies = pool.cookies {
@@ -36,7 +36,8 @@ extension EasyHandle {
       : route.maySpeakHTTP2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1
     try set(CURLOPT_HTTP_VERSION, Int(version))
     try set(CURLOPT_FORBID_REUSE, route.reusesConnections ? 0 : 1)
-    try set(CURLOPT_MAXAGE_CONN, Self.seconds(options.maxIdleTime ?? .seconds(60), atMost: Int(Int32.max)))
+    try set(
+      CURLOPT_MAXAGE_CONN, Self.seconds(options.maxIdleTime ?? Defaults.maxIdleTime, atMost: Int(Int32.max)))
     let family =
       options.family == .ipv4
       ? CURL_IPRESOLVE_V4 : options.family == .ipv6 ? CURL_IPRESOLVE_V6 : CURL_IPRESOLVE_WHATEVER
@@ -45,7 +46,7 @@ extension EasyHandle {
       // Without its prefix, curl would look a mistyped name up in DNS, on the loop. An address needs none.
       try set(CURLOPT_INTERFACE, IPAddress(interface) == nil ? "if!" + interface : interface)
     }
-    let keepAlive = options.keepAlive ?? .seconds(30)
+    let keepAlive = options.keepAlive ?? Defaults.keepAlive
     if keepAlive < Timeouts.never {
       try set(CURLOPT_TCP_KEEPALIVE, 1)
       for option in [CURLOPT_TCP_KEEPIDLE, CURLOPT_TCP_KEEPINTVL] {

@@ -14,25 +14,25 @@ package final class PhaseLimits: Sendable {
   var connectionTotal: Nanoseconds { connect.advanced(saturating: tlsHandshake) }
 
   package init(_ timeouts: Timeouts, minimumRate: MinimumRate? = nil) throws(TransportError) {
-    func limit(_ value: Duration?, _ phase: Timeouts.Phase, default seconds: Int) throws(TransportError)
+    func limit(_ value: Duration?, _ phase: Timeouts.Phase, default fallback: Duration) throws(TransportError)
       -> Nanoseconds
     {
-      let limit = Nanoseconds(clamping: value ?? .seconds(seconds))
+      let limit = Nanoseconds(clamping: value ?? fallback)
       guard limit == 0 else { return limit }
       throw TransportError(
         kind: .invalidRequest,
         message: "the \(phase) limit is zero or negative. Use Timeouts.never for no limit.",
         timeout: phase, requestWasSent: false)
     }
-    _ = try limit(timeouts.total, .total, default: 1)
-    queue = Nanoseconds(clamping: timeouts.queue ?? .seconds(300))
-    resolve = try limit(timeouts.resolve, .resolve, default: 10)
-    connect = try limit(timeouts.connect, .connect, default: 10)
-    tlsHandshake = try limit(timeouts.tlsHandshake, .tlsHandshake, default: 10)
-    firstByte = try limit(timeouts.firstByte, .firstByte, default: 60)
-    idle = try limit(timeouts.idle, .idle, default: 60)
+    _ = try limit(timeouts.total, .total, default: Timeouts.never)
+    queue = Nanoseconds(clamping: timeouts.queue ?? Defaults.queue)
+    resolve = try limit(timeouts.resolve, .resolve, default: Defaults.resolve)
+    connect = try limit(timeouts.connect, .connect, default: Defaults.connect)
+    tlsHandshake = try limit(timeouts.tlsHandshake, .tlsHandshake, default: Defaults.tlsHandshake)
+    firstByte = try limit(timeouts.firstByte, .firstByte, default: Defaults.firstByte)
+    idle = try limit(timeouts.idle, .idle, default: Defaults.idle)
     let rate = minimumRate.flatMap { $0.bytesPerSecond > 0 ? $0 : nil }
-    rateWindow = try limit(rate?.window ?? Timeouts.never, .minimumRate, default: 0)
+    rateWindow = try limit(rate?.window, .minimumRate, default: Timeouts.never)
     bytesPerWindow = Int64(min(Double(rate?.bytesPerSecond ?? 0) * rateWindow.inSeconds, 1e18).rounded(.up))
   }
 }
@@ -121,8 +121,7 @@ package struct PhaseClock {
   private var stageLimit: Nanoseconds {
     switch stage {
     case .queued: limits.queue
-    // Even a request that must not wait gives idle connections the time to make way.
-    case .awaitingDescriptors: max(limits.queue, .second / 4)
+    case .awaitingDescriptors: max(limits.queue, Defaults.shortestDescriptorWait)
     case .resolving: limits.resolve
     case .connecting: limits.connect
     case .preparing, .handshaking: limits.tlsHandshake

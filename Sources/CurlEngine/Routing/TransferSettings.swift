@@ -31,7 +31,7 @@ final class TransferSettings: Sendable {
       ("truncateBodyAt", options.truncateBodyAt),
     ]
     if let (name, _) = counts.first(where: { $1 ?? 0 < 0 }) { throw .invalidRequest("\(name) is negative") }
-    maxHeaderBytes = options.maxHeaderBytes ?? 256 << 10
+    maxHeaderBytes = options.maxHeaderBytes ?? Defaults.maxHeaderBytes
     decompresses = options.decompresses ?? true
     tls = try Self.checked(options.tls)
     // A request that has crossed origins says "none" outright. It may still share a pool with those that are silent.

@@ -41,7 +41,6 @@ package struct BodyPlan: Equatable, Sendable {
 
 /// The options that bear on a response's body.
 package struct BodyRules: Sendable {
-  private static let defaultMemoryLimit: Int = 64 << 20
   /// A redirect's body is not worth more reading than this, just to keep its connection.
   private static let redirectBodyLimit: Int = 64 << 10
   private let redirects: RedirectRule
@@ -67,7 +66,7 @@ package struct BodyRules: Sendable {
       plan.isStreamed = true
       return plan
     }
-    let limit = maxBodyBytes ?? Self.defaultMemoryLimit
+    let limit = maxBodyBytes ?? Defaults.maxBodyBytesInMemory
     guard let truncateBodyAt, truncateBodyAt <= limit else {
       var plan = BodyPlan(limit: limit)
       plan.hasDefaultLimit = maxBodyBytes == nil

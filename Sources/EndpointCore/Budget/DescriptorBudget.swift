@@ -145,8 +145,8 @@ extension DescriptorBudget {
     defer { withdraw(ticket) }
     let queueLimit = max(
       Nanoseconds(
-        clamping: request.options.timeouts.queue ?? transport.options.timeouts.queue ?? .seconds(300)),
-      .second / 4)
+        clamping: request.options.timeouts.queue ?? transport.options.timeouts.queue ?? Defaults.queue),
+      Defaults.shortestDescriptorWait)
     let timeLeft = request.expiry(in: transport) - .now
     let timeout = TransportError(
       kind: .resources,

@@ -55,6 +55,6 @@ extension TransportRequest {
   }
 
   private var defaultTotal: Nanoseconds {
-    isDeliveredInMemory && body?.isStreamed != true && !context.hadStreamedBody ? 300 * .second : .max
+    isDeliveredInMemory && body?.isStreamed != true && !context.hadStreamedBody ? Defaults.total : .max
   }
 }

@@ -8,7 +8,7 @@ package struct RedirectRule: Sendable {
 
   package init(_ options: TransferOptions) {
     follows = options.followsRedirects ?? true
-    limit = options.maxRedirects ?? 10
+    limit = options.maxRedirects ?? Defaults.maxRedirects
     allowsInsecure = options.allowsInsecureRedirects ?? false
   }
 
