@@ -2,7 +2,7 @@ internal import CCurl
 import EndpointCore
 
 /// A curl easy handle that belongs to one pool. The route's options are set once, and a request's each time.
-final class EasyHandle {
+final class EasyHandle: CurlHandle {
   let raw: UnsafeMutableRawPointer
   unowned let pool: ConnectionPool
   @exclusivity(unchecked) var transfer: Transfer?
@@ -25,7 +25,7 @@ final class EasyHandle {
     errorBuffer.initialize(repeating: 0, count: Int(CURL_ERROR_SIZE))
     try set(CURLOPT_ERRORBUFFER, pointer: errorBuffer)
     try installCallbacks()
-    try apply(pool.route, credentials: pool.credentials)
+    try apply(pool.route, credentials: pool.credentials, cookies: cookies)
   }
 
   deinit {
@@ -47,36 +47,6 @@ final class EasyHandle {
   func closeConnectionOnRemoval() {
     history.wasToldToClose = true
     try? set(CURLOPT_FORBID_REUSE, 1)
-  }
-
-  func set(_ option: CURLoption, _ value: Int) throws(TransportError) {
-    try check(ep_set_long(raw, option, value), option)
-  }
-
-  func set(_ option: CURLoption, _ text: String?) throws(TransportError) {
-    // C would take the NUL for the end, and use a path or a password that nobody gave.
-    guard text?.utf8.contains(0) != true else {
-      throw .invalidRequest("the option \(Self.name(of: option)) holds a NUL")
-    }
-    try check(ep_set_string(raw, option, text), option)
-  }
-
-  func set(_ option: CURLoption, pointer: UnsafeRawPointer?) throws(TransportError) {
-    try check(ep_set_pointer(raw, option, pointer), option)
-  }
-
-  /// An option that did not take fails the request: it may be the one that protects it.
-  func check(_ code: CURLcode, _ option: CURLoption) throws(TransportError) {
-    guard code != CURLE_OK else { return }
-    let message =
-      "libcurl refused the option \(Self.name(of: option)): \(String(cString: curl_easy_strerror(code)))"
-    var error = TransportError.invalidRequest(message)
-    error.curlCode = Int(code.rawValue)
-    throw error
-  }
-
-  private static func name(of option: CURLoption) -> String {
-    curl_easy_option_by_id(option)?.pointee.name.map { String(cString: $0) } ?? "\(option.rawValue)"
   }
 }
 

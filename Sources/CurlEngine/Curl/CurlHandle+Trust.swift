@@ -25,7 +25,7 @@ struct TrustOptionNames {
   }
 }
 
-extension EasyHandle {
+extension CurlHandle {
   /// Leaves curl with no authority that `trust` does not name. A parsed store is put in at each handshake.
   func apply(_ trust: TLSOptions.Trust, snapshot: TLSFileSnapshot?, through names: TrustOptionNames)
     throws(TransportError)

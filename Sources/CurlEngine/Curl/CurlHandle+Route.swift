@@ -3,15 +3,15 @@ import EndpointCore
 import Foundation
 
 /// The options that all requests of a pool share.
-extension EasyHandle {
-  func apply(_ route: Route, credentials: Credentials) throws(TransportError) {
+extension CurlHandle {
+  func apply(_ route: Route, credentials: Credentials, cookies: CookieJar?) throws(TransportError) {
     try set(CURLOPT_NOSIGNAL, 1)
     try set(EP_OPTION_PROTOCOLS, Int(CURLPROTO_HTTP) | Int(CURLPROTO_HTTPS))
     try set(CURLOPT_PATH_AS_IS, 1)
     try set(CURLOPT_USERAGENT, Defaults.userAgent)
     if CurlLibrary.version.hasQuickExit { try set(EP_OPTION_QUICK_EXIT, 1) }
     try set(CURLOPT_UNIX_SOCKET_PATH, route.unixSocket)
-    if let cookies = pool.cookies {
+    if let cookies {
       try set(CURLOPT_SHARE, pointer: cookies.share)
       try set(CURLOPT_COOKIEFILE, "")
     }
