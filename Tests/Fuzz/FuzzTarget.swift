@@ -5,7 +5,7 @@ import TestSupport
 
 /// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
 public enum FuzzTarget: String, CaseIterable, Sendable {
-  case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace, codings, unread
+  case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace, codings, unread, settings
 
   /// A valid input to start from.
   public var seed: String {
@@ -20,6 +20,8 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
     case .pem: "-----BEGIN CERTIFICATE-----\nMIEDAQID\n-----END CERTIFICATE-----\n"
     case .trace:
       "[HTTP/2] [5] <- FRAME[DATA, len=2, eos=1, padlen=0]\n[HTTP/2] [5] RESET: REFUSED_STREAM (err 7)"
+    case .settings:
+      #"{"timeouts":{"idle":"1h30.5m"},"maxBodyBytes":"1.5MiB","tls":{"curves":["a"]},"proxy":"u:p@h:1"}"#
     case .codings: "KLJ\u{6}\u{0}"
     case .unread: "HTTP/1.1 413 No\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nno\r\n0\r\n"
     case .json: #"{"a":[1,2.5,-3e9,"é\u00e9",null]}"#
@@ -47,6 +49,18 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
       for codings in [[ContentCoding.deflate], [.brotli], [.zstd], [.deflate, .deflate]]
       where codings[0].isAvailable {
         try require(Self.decoded([input], codings) == Self.decoded(input.map { Data([$0]) }, codings))
+      }
+    case .settings:
+      // A secret's file would be read, so no input may name one.
+      guard !input.text.foldedName.contains("file"), !input.contains(0x5C) else { return }
+      _ = (try? JSONDecoder().decode(TransferOptions.self, from: input))?.description
+      for text in input.text.split(separator: "\"").map(String.init) {
+        if let duration = try? Quantity.duration(text) {
+          try require(try Quantity.duration(Quantity.text(of: duration)) == duration)
+        }
+        if let count = try? Quantity.byteCount(text) {
+          try require(try Quantity.byteCount(Quantity.text(ofBytes: count)) == count)
+        }
       }
     case .unread:
       try require(UnreadResponse(Array(input))?.body.count ?? 0 <= input.count)

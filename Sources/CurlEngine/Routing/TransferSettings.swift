@@ -47,7 +47,7 @@ final class TransferSettings: Sendable {
     usesEnvironmentProxy = options.proxy ?? .environment == .environment && unixSocket == nil
     proxy = unixSocket == nil ? try ProxyServer(chosenBy: options.proxy) : nil
     policy = options.addressPolicy ?? .any
-    if let range = policy.malformedRange {
+    if let range = policy.malformedRanges.first {
       throw .invalidRequest(
         "the address policy's \"\(range.printable)\" is not an IP address or a CIDR block")
     }

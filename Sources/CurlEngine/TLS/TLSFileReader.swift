@@ -15,7 +15,7 @@ struct TLSFileReader: Sendable {
       }
     }
 
-    var name: String { path?.printable ?? "the text in memory" }
+    var name: String { path?.printablePath ?? "the text in memory" }
 
     /// One stray file among the system's must not end all HTTPS.
     var isRequired: Bool {

@@ -34,10 +34,15 @@ public struct AddressPolicy: Hashable, Sendable {
 
   /// Whether the policy permits an IP address. Text that is no address is not permitted.
   public func allows(_ address: String) -> Bool {
-    malformedRange == nil && IPAddress(address).map(allows) == true
+    malformedRanges.isEmpty && IPAddress(address).map(allows) == true
   }
 
-  package var malformedRange: String? { rules.first { $0.range == nil }?.text }
+  package var malformedRanges: [String] { rules.filter { $0.range == nil }.map(\.text) }
+
+  var text: String {
+    let start = base == .everything ? "any" : base == .nothing ? "nothing" : "publicOnly"
+    return ([start] + rules.map { ($0.allows ? "allow " : "deny ") + $0.text }).joined(separator: ", ")
+  }
 
   package func allows(_ address: IPAddress) -> Bool {
     let destination = Self.embeddedIPv4(in: address) ?? Self.loopback(forUnspecified: address) ?? address

@@ -2,7 +2,7 @@
 public struct ConnectionOptions: Hashable, Sendable {
   /// Which HTTP versions to speak.
   public struct VersionChoice: Hashable, Sendable {
-    private let name: String
+    let name: String
 
     /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1.
     public static let automatic: VersionChoice = VersionChoice(name: "automatic")
@@ -14,7 +14,7 @@ public struct ConnectionOptions: Hashable, Sendable {
 
   /// Which IP addresses of a host to use.
   public struct Family: Hashable, Sendable {
-    private let name: String
+    let name: String
 
     /// Both, whichever connects first.
     public static let any: Family = Family(name: "any")

@@ -94,8 +94,11 @@ public struct TLSOptions: Hashable, Sendable {
   }
 
   /// A version of TLS.
-  public struct Version: Hashable, Sendable {
+  public struct Version: Hashable, Sendable, CustomStringConvertible {
     package let minor: Int
+
+    /// Such as "TLSv1.3", as OpenSSL and nginx write it.
+    public var description: String { "TLSv1.\(minor)" }
 
     // swift-format-ignore: AlwaysUseLowerCamelCase
     /// TLS 1.2.

@@ -81,6 +81,9 @@ extension String {
   /// Text from outside, made safe for one line of a log: shortened, with control characters spelled out.
   package var printable: String { printable(limit: 300) }
 
+  /// The same for the path of a TLS file, where people put the PEM text itself by mistake.
+  package var printablePath: String { contains("-----BEGIN") ? "(PEM text in place of a path)" : printable }
+
   package func printable(limit: Int) -> String {
     var result = ""
     for scalar in unicodeScalars.prefix(limit) {
