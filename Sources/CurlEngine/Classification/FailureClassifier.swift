@@ -93,7 +93,10 @@ package enum FailureClassifier {
     if facts.isProxysTLS, let advice = TLSDiagnosis.adviceForProxy(on: failure) {
       return .tls(failure, "TLS with the proxy failed: \(cause ?? detail). \(advice)")
     }
-    return .tls(failure, "TLS failed: \(cause ?? detail). \(TLSDiagnosis.advice(for: failure))")
+    let evidence = facts.peerCertificate.flatMap { TLSDiagnosis.evidence(of: failure, in: $0) }
+    return .tls(
+      failure,
+      "TLS failed: \(cause ?? detail). \(TLSDiagnosis.advice(for: failure))".adding(sentence: evidence))
   }
 
   private static func proxyFailure(_ code: CURLcode, detail: String, _ facts: FailureFacts) -> TransportError?

@@ -66,6 +66,18 @@ enum TLSDiagnosis {
     return isExpired ? .expired : .untrusted
   }
 
+  /// What the server presented, as far as it bears on the failure.
+  static func evidence(of failure: TransportError.TLSFailure, in certificate: TLSDetails.Certificate)
+    -> String?
+  {
+    switch failure {
+    case .pin: "Its pin is \(certificate.pin)."
+    case .expired: "That of \(certificate.label) is \(certificate.validityText)."
+    case .untrusted: "It was issued by \(certificate.issuer.printable)."
+    default: nil
+    }
+  }
+
   /// Nil for a failure that comes of the options for the server.
   static func adviceForProxy(on failure: TransportError.TLSFailure) -> String? {
     switch failure {

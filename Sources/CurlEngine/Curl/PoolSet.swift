@@ -6,6 +6,7 @@ final class PoolSet {
   private let limits: ConnectionLimits
   private let time: TimeSource
   private let credentials: CredentialStore
+  let tlsRecords: TLSRecords
   private var pools: [Route: [ConnectionPool]] = [:]
   /// Retired ones too.
   private var open: [ObjectIdentifier: ConnectionPool] = [:]
@@ -15,6 +16,7 @@ final class PoolSet {
     self.time = time
     self.limits = limits
     credentials = CredentialStore(environment: environment)
+    tlsRecords = TLSRecords(time: time, environment: environment)
   }
 
   enum Finding {
@@ -59,6 +61,9 @@ final class PoolSet {
       loop: transfer.loop)
     pools[route, default: []].append(pool)
     open[ObjectIdentifier(pool)] = pool
+    if route.tls != nil || route.proxy?.origin.isSecure == true {
+      tlsRecords.takeKeyLogWarning().map(transfer.warn)
+    }
     if [route.tls?.trust, route.proxy?.trust].contains(.dangerouslyAcceptAnyCertificate) {
       transfer.warn(
         "certificates are not being verified, starting with \(transfer.request.url.origin): anyone on the path can read and change this traffic"

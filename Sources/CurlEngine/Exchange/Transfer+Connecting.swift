@@ -46,11 +46,24 @@ extension Transfer {
     for socket in connecting.sockets { checkConnected(socket) }
     let isProxys = connecting.tlsLayers.isEmpty && pool.route.proxy?.origin.isSecure == true
     let watcher = TLSWatcher(
-      watching: context, readsSocket: connecting.tlsLayers.isEmpty, rounds: loop.rounds)
+      watching: context, readsSocket: connecting.tlsLayers.isEmpty, rounds: loop.rounds,
+      records: needsTLSDetails ? loop.pools.tlsRecords : nil)
     guard let watcher else { return false }
     connecting.add(watcher)
     (isProxys ? pool.credentials.proxyTrust : pool.credentials.trust)?.snapshot.store?.install(in: context)
     return true
+  }
+
+  /// Curl compares a pin after the handshake, and does not say which it saw.
+  private var needsTLSDetails: Bool {
+    settings.tls.recordsDetails == true || settings.tls.pins?.isEmpty == false
+  }
+
+  private func recordTLS(of connection: Connection) {
+    guard request.url.origin.isSecure else { return }
+    metrics.tls = connection.tlsLayers.last?.details
+    loop.pools.tlsRecords.expiryWarning(for: metrics.tls?.certificates.first, of: .server(request.url.origin))
+      .map(warn)
   }
 
   /// The connection is ready, and the request is about to go. Returns whether it may.
@@ -85,6 +98,7 @@ extension Transfer {
     if connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent) {
       easy.startTracing()
     }
+    if settings.tls.recordsDetails == true { recordTLS(of: connection) }
     metrics.isConnectionReused = isReused
     metrics.peerAddress = peerAddress
     if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }

@@ -129,6 +129,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
         return requeue()
       }
       if lane.busyConnectionCount == 0 && seat.shouldFollow { return follow(in: seat) }
+      if let identity = pool.credentials.identity {
+        loop.pools.tlsRecords.expiryWarning(for: identity.snapshot.certificate, of: .client).map(warn)
+      }
       resolving.adoptFixedAddresses(of: choice)
       easy = try pool.add(self)
       if clock.stage != .connecting { enter(.connecting, at: now) }

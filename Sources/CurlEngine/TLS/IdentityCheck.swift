@@ -61,17 +61,19 @@ struct IdentityCheck: Sendable {
     }
     defer { freeKey(key) }
     return chain.firstIndex { block in
-      guard let certificate = decode(block.contents, by: openSSL.decodeCertificate) else { return false }
+      guard let certificate = block.contents.decoded(by: openSSL.decodeCertificate) else { return false }
       defer { openSSL.freeCertificate(certificate) }
       return keyFits(certificate, key) == 1
     }
   }
 
-  /// Whether a PKCS#12 bundle has a key with its certificate.
-  func hasPair(inBundle data: Data, password: String) throws(Fault) -> Bool {
+  /// Reads the certificate of a PKCS#12 bundle. Nil unless it has one, and a key.
+  func readCertificate<Value>(inBundle data: Data, password: String, by read: (OpenSSL.Object) -> Value)
+    throws(Fault) -> Value?
+  {
     openSSL.clearErrors()
     defer { openSSL.clearErrors() }
-    guard let bundle = decode(data, by: decodeBundle) else { throw .damaged }
+    guard let bundle = data.decoded(by: decodeBundle) else { throw .damaged }
     defer { freeBundle(bundle) }
     var key: Object?
     var certificate: Object?
@@ -81,9 +83,11 @@ struct IdentityCheck: Sendable {
         verifyBundle(bundle, password, -1) == 1 || (password.isEmpty && verifyBundle(bundle, nil, 0) == 1)
       throw !isPasswordRight ? .wrongPassword : isUnsupported ? .legacyCipher : .damaged
     }
-    key.map(freeKey)
-    certificate.map(openSSL.freeCertificate)
-    return key != nil && certificate != nil
+    defer {
+      key.map(freeKey)
+      certificate.map(openSSL.freeCertificate)
+    }
+    return key == nil ? nil : certificate.map(read)
   }
 
   /// OpenSSL gives "unsupported" for a wrong password too, so the algorithm is looked for by its name or number.
@@ -99,13 +103,6 @@ struct IdentityCheck: Sendable {
   private func takeReasons() -> [String] {
     sequence(first: nextError()) { _ in self.nextError() }.prefix { $0 != 0 }.compactMap {
       reasonOfError($0).map { String(cString: $0) }
-    }
-  }
-
-  private func decode(_ data: Data, by decoder: OpenSSL.Decoder) -> Object? {
-    data.withUnsafeBytes { bytes in
-      var start = bytes.baseAddress
-      return decoder(nil, &start, bytes.count)
     }
   }
 }

@@ -1,4 +1,5 @@
 import EndpointCore
+import Foundation
 
 /// The few functions of libcurl's own OpenSSL that the engine calls.
 final class OpenSSL: Sendable {
@@ -37,6 +38,7 @@ final class OpenSSL: Sendable {
   let setEventCallback: @convention(c) (Object, EventCallback) -> Void
   let contextOfSession: @convention(c) (Object) -> Object
   let hasPendingInput: @convention(c) (Object) -> Int32
+  let isResumed: @convention(c) (Object) -> Int32
   let verifyMode: @convention(c) (Object) -> Int32
   let verifyResult: @convention(c) (Object) -> Int
   let testStreamFlags: @convention(c) (Object, Int32) -> Int32
@@ -75,6 +77,7 @@ final class OpenSSL: Sendable {
     setEventCallback = try LoadedLibraries.function("SSL_CTX_set_info_callback")
     contextOfSession = try LoadedLibraries.function("SSL_get_SSL_CTX")
     hasPendingInput = try LoadedLibraries.function("SSL_has_pending")
+    isResumed = try LoadedLibraries.function("SSL_session_reused")
     verifyMode = try LoadedLibraries.function("SSL_get_verify_mode")
     verifyResult = try LoadedLibraries.function("SSL_get_verify_result")
     testStreamFlags = try LoadedLibraries.function("BIO_test_flags")
@@ -84,5 +87,15 @@ final class OpenSSL: Sendable {
     setStreamArgument = try LoadedLibraries.function("BIO_set_callback_arg")
     streamArgument = try LoadedLibraries.function("BIO_get_callback_arg")
     setStreamFlags = try LoadedLibraries.function("BIO_set_flags")
+  }
+}
+
+extension Data {
+  /// The caller frees the object.
+  func decoded(by decoder: OpenSSL.Decoder) -> OpenSSL.Object? {
+    withUnsafeBytes { bytes in
+      var position = bytes.baseAddress
+      return decoder(nil, &position, bytes.count)
+    }
   }
 }

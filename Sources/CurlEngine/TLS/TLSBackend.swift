@@ -22,6 +22,11 @@ package struct TLSBackend: Sendable {
 
   /// Other backends accept some options and then ignore them.
   package func requireSupport(for tls: TLSOptions) throws(TransportError) {
+    if tls.recordsDetails == true && (!isOpenSSL || CertificateReader.loaded == nil) {
+      throw .tls(
+        .unsupportedOption,
+        "TLSOptions.recordsDetails needs a shared libcurl that uses OpenSSL, and this one uses \(name)")
+    }
     guard !isOpenSSL, !["LibreSSL", "BoringSSL", "AWS-LC"].contains(name) else { return }
     let atRisk = [
       ("identity", tls.identity != nil && tls.identity != .anonymous),

@@ -49,7 +49,9 @@ extension TLSFileReader {
       // Some tools write a chain from the root down, and TLS wants the client's own certificate first.
       if index == chain.count - 1 { chain.reverse() } else { chain.insert(chain.remove(at: index), at: 0) }
     }
-    return TLSFileSnapshot(primary: Data(chain.flatMap(\.text)), secondary: key.text, password: working)
+    return TLSFileSnapshot(
+      primary: Data(chain.flatMap(\.text)), secondary: key.text, password: working,
+      certificate: chain.first.flatMap { CertificateReader.loaded?.describe($0) })
   }
 
   private func readBundle(_ input: Input, password: String?) throws(TransportError) -> TLSFileSnapshot {
@@ -67,18 +69,22 @@ extension TLSFileReader {
         "\(input.name) is not a whole PKCS#12 bundle" + (isPEM ? ", but PEM. Use it as Identity.files." : ""))
     }
     var working = password ?? ""
+    var certificate: TLSDetails.Certificate?
     if let check = IdentityCheck.loaded {
-      let hasPair = try Self.unlock(
+      let found = try Self.unlock(
         "the PKCS#12 bundle \(input.name)", password: &working, conversion: "openssl pkcs12 -legacy -nodes"
       ) { password throws(IdentityCheck.Fault) in
-        try check.hasPair(inBundle: bundle, password: password)
+        try check.readCertificate(inBundle: bundle, password: password) {
+          CertificateReader.loaded?.describe($0)
+        }
       }
-      guard hasPair else {
+      guard let found else {
         throw .tls(
           .unreadableFile, "the PKCS#12 bundle \(input.name) holds no private key with its certificate")
       }
+      certificate = found
     }
-    return TLSFileSnapshot(primary: bundle, secondary: nil, password: working)
+    return TLSFileSnapshot(primary: bundle, secondary: nil, password: working, certificate: certificate)
   }
 
   /// Tries the password as it is, and then without the line break that a secret's file may have given it.

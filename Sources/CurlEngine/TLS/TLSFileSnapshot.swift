@@ -15,6 +15,8 @@ final class TLSFileSnapshot: Sendable {
   let secondary: Data?
   /// The form of an identity's password that opens it.
   let password: String
+  /// An identity's own certificate, where OpenSSL can describe it.
+  let certificate: TLSDetails.Certificate?
   /// A trust in parsed form. Nil where OpenSSL is out of reach, and curl must load the files below.
   let store: TrustStore?
   /// A trust's bytes as files in memory.
@@ -22,11 +24,13 @@ final class TLSFileSnapshot: Sendable {
   let secondaryFile: OpenFile?
 
   init(
-    primary: Data, secondary: Data?, password: String = "", store: TrustStore? = nil, makesFiles: Bool = false
+    primary: Data, secondary: Data?, password: String = "", certificate: TLSDetails.Certificate? = nil,
+    store: TrustStore? = nil, makesFiles: Bool = false
   ) {
     self.primary = primary
     self.secondary = secondary
     self.password = password
+    self.certificate = certificate
     self.store = store
     primaryFile = makesFiles ? Self.memoryFile(primary) : nil
     secondaryFile = makesFiles ? secondary.flatMap(Self.memoryFile) : nil

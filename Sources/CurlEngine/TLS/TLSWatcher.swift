@@ -21,6 +21,7 @@ final class TLSWatcher {
   private let openSSL: OpenSSL
   private let rounds: RoundCounter
   private let readsSocket: Bool
+  private let records: TLSRecords?
   @exclusivity(unchecked) private var reading: RoundAllowance
   @exclusivity(unchecked) private var firstRead: (round: Int, time: Nanoseconds) = (-1, 0)
   @exclusivity(unchecked) private var nextReadingRound: Int = 0
@@ -34,12 +35,15 @@ final class TLSWatcher {
   private(set) var receivedAlert: Int?
   /// OpenSSL's `X509_V_ERR` value, if we refused the peer's certificate.
   private(set) var verifyError: Int?
+  /// What the handshake showed, if it failed or `records` was given.
+  private(set) var details: TLSDetails?
 
   /// Only a layer that reads from the socket is held back. Bytes that wait in another would wake nobody.
-  init?(watching context: OpenSSL.Object, readsSocket: Bool, rounds: RoundCounter) {
+  init?(watching context: OpenSSL.Object, readsSocket: Bool, rounds: RoundCounter, records: TLSRecords?) {
     guard let openSSL = OpenSSL.loaded, watcherSlot >= 0 else { return nil }
     self.openSSL = openSSL
     self.rounds = rounds
+    self.records = records
     self.readsSocket = readsSocket
     reading = RoundAllowance(limit: readsSocket ? Self.bytesPerRound : .max)
     let reference = Unmanaged.passUnretained(self)
@@ -77,8 +81,14 @@ final class TLSWatcher {
   func postponeReading() { reading.spend(Self.bytesPerRound, in: rounds) }
 
   fileprivate func notice(_ event: Int32, value: Int32, on session: OpenSSL.Object) {
-    if event & Event.handshakeDone != 0 { isHandshakeDone = true }
+    if event & Event.handshakeDone != 0 && !isHandshakeDone {
+      isHandshakeDone = true
+      if let records, let seen = CertificateReader.loaded?.details(of: session) {
+        details = records.completing(seen, isResumed: openSSL.isResumed(session) == 1)
+      }
+    }
     if event & Event.alert != 0, value >> 8 == Event.fatalLevel {
+      if !isHandshakeDone { details = CertificateReader.loaded?.details(of: session) }
       if event & Event.read != 0 {
         receivedAlert = Int(value & 0xFF)
       } else if !isHandshakeDone, openSSL.verifyMode(session) != 0, openSSL.verifyResult(session) != 0 {

@@ -29,11 +29,7 @@ final class TrustStore: @unchecked Sendable {
     func add(_ block: PEMBlock, _ decode: OpenSSL.Decoder, _ add: OpenSSL.Adder, _ free: OpenSSL.Destructor)
       -> Bool
     {
-      let object = block.contents.withUnsafeBytes { bytes in
-        var position = bytes.baseAddress
-        return decode(nil, &position, bytes.count)
-      }
-      guard let object else { return false }
+      guard let object = block.contents.decoded(by: decode) else { return false }
       defer { free(object) }
       return add(store, object) == 1
     }

@@ -3,7 +3,7 @@ import Foundation
 extension SettingsReader {
   mutating func tlsOptions() -> TLSOptions {
     func names(_ value: SettingValue) throws -> [String] { try value.items(separators: ":") }
-    let options = TLSOptions(
+    var options = TLSOptions(
       trust: trust("tls.trust"), identity: identity(),
       pins: read("tls.pins", ifEmpty: "Remove it to do without pinning.") { value in
         let pins = try value.items()
@@ -19,6 +19,7 @@ extension SettingsReader {
         try $0.text()
       },
       requiresOCSPStapling: flag("tls.requiresOCSPStapling"))
+    options.recordsDetails = flag("tls.recordsDetails")
     return options
   }
 

@@ -62,6 +62,7 @@ extension TransferOptions: CustomStringConvertible, CustomReflectable {
     lines.add("tls.curves", list(tls.curves), or: "OpenSSL's")
     lines.add("tls.revocationList", tls.revocationList)
     lines.add("tls.requiresOCSPStapling", tls.requiresOCSPStapling, or: false)
+    lines.add("tls.recordsDetails", tls.recordsDetails, or: false)
   }
 
   private func describeConnection(in lines: inout SettingLines) {

@@ -246,7 +246,7 @@ extension TransportError {
 }
 
 extension String {
-  func adding(sentence: String?) -> String {
+  package func adding(sentence: String?) -> String {
     sentence.map { self + (hasSuffix(".") ? " " : ". ") + $0 } ?? self
   }
 }

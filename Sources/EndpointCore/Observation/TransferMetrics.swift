@@ -46,6 +46,9 @@ public struct TransferMetrics: Sendable, Equatable {
   /// Whether the connection was already open.
   public package(set) var isConnectionReused: Bool = false
 
+  /// The last hop's TLS, if ``TLSOptions/recordsDetails`` is set. A handshake that failed has what was known by then.
+  public package(set) var tls: TLSDetails?
+
   /// Metrics with nothing measured.
   public init() {}
 

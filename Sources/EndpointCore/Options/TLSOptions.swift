@@ -128,6 +128,8 @@ public struct TLSOptions: Hashable, Sendable {
   public var revocationList: String?
   /// Whether the server must staple a good OCSP response.
   public var requiresOCSPStapling: Bool?
+  /// Whether ``TransferMetrics/tls`` is filled in, and a server's certificate that expires soon is warned of. The default is false.
+  public var recordsDetails: Bool?
 
   /// Sets some options and inherits the rest.
   ///
@@ -160,12 +162,14 @@ public struct TLSOptions: Hashable, Sendable {
   }
 
   func merged(over base: TLSOptions) -> TLSOptions {
-    TLSOptions(
+    var merged = TLSOptions(
       trust: trust ?? base.trust, identity: identity ?? base.identity, pins: pins ?? base.pins,
       minimumVersion: minimumVersion ?? base.minimumVersion,
       maximumVersion: maximumVersion ?? base.maximumVersion,
       ciphers: ciphers ?? base.ciphers, tls13Ciphers: tls13Ciphers ?? base.tls13Ciphers,
       curves: curves ?? base.curves, revocationList: revocationList ?? base.revocationList,
       requiresOCSPStapling: requiresOCSPStapling ?? base.requiresOCSPStapling)
+    merged.recordsDetails = recordsDetails ?? base.recordsDetails
+    return merged
   }
 }

@@ -37,7 +37,10 @@ import Testing
       addressPolicy: .publicOnly.allowing(["10.0.0.0/8"]).denying(["10.1.0.0/16", "10.2.0.1"]),
       keepsCookies: true,
       isSafeToRepeat: false, hasSecretPath: true
-    ).with { $0.connection.multiplexesAllMethods = true }
+    ).with {
+      $0.connection.multiplexesAllMethods = true
+      $0.tls.recordsDetails = true
+    }
   }
 
   let variables = [
@@ -48,7 +51,8 @@ import Testing
     "TLS_MINIMUM_VERSION": "1.2",
     "TLS_MAXIMUM_VERSION": "TLSv1.3", "TLS_CIPHERS": "A:B", "TLS_TLS13_CIPHERS": "C",
     "TLS_CURVES": "X25519, P-256",
-    "TLS_REVOCATION_LIST": "/ca.crl", "TLS_REQUIRES_OCSP_STAPLING": "Yes", "PROXY": "https://proxy:3128",
+    "TLS_REVOCATION_LIST": "/ca.crl", "TLS_REQUIRES_OCSP_STAPLING": "Yes", "TLS_RECORDS_DETAILS": "y",
+    "PROXY": "https://proxy:3128",
     "PROXY_USERNAME": "u",
     "PROXY_TRUST": "/cas/", "UNIX_SOCKET": "/s.sock", "MAX_REDIRECTS": "3", "MAX_BODY_BYTES": "64MiB",
     "MAX_HEADER_BYTES": "1kB",
@@ -82,7 +86,7 @@ import Testing
       {"timeouts": {"queue": 0, "resolve": "1s", "connect": "2s", "tls_handshake": "3s", "first-byte": "500ms", "idle": "90s", "total": "never"},
        "tls": {"trust": ["system", "/ca.pem"], "identity": {"certificate": "/c.pem", "key": "/k.pem", "password": " 007"},
          "pins": ["\(Self.pin)"], "minimumVersion": 1.2, "maximumVersion": "v1_3", "ciphers": ["A", "B"], "tls13Ciphers": "C",
-         "curves": ["X25519", "P-256"], "revocationList": "/ca.crl", "requiresOCSPStapling": true},
+         "curves": ["X25519", "P-256"], "revocationList": "/ca.crl", "requiresOCSPStapling": true, "recordsDetails": true},
        "proxy": {"url": "https://proxy:3128", "username": "u", "password": "p", "trust": "/cas/"},
        "unixSocket": "/s.sock", "maxRedirects": 3, "maxBodyBytes": "64MiB", "maxHeaderBytes": 1000, "truncateBodyAt": 5,
        "followsRedirects": false, "allowsInsecureRedirects": "TRUE", "decompresses": false,
@@ -218,7 +222,7 @@ import Testing
     #expect(set.contains("proxy = https://proxy:3128, with credentials"))
     #expect(set.contains("tls.identity = certificate /c.pem, key /k.pem, with a password"))
     #expect(
-      set.filter { $0.hasSuffix("(default)") && !$0.contains("trace") && !$0.contains("recordsDetails") }
+      set.filter { $0.hasSuffix("(default)") && !$0.contains("trace") }
         == [])
   }
 }
