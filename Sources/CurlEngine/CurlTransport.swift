@@ -19,7 +19,7 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   private let engine: Engine
   private let attempt: Attempt
 
-  /// Makes a transport. An unusable setting is reported by each request, as `invalidRequest`.
+  /// Makes a transport. An unusable setting is reported by ``validate()``, and by each request.
   ///
   /// An origin gets 128 busy connections. Open streams are not counted among those.
   ///
@@ -69,6 +69,14 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
     engine = Engine(context: context, limits: limits)
     attempt = Attempt(above: engine, context: context)
   }
+
+  /// Finds every fault of the transport's settings that can be known without a connection. Call it at start-up.
+  ///
+  /// It reads the TLS files, compares the key with its certificate, looks at their dates, and tries each option on
+  /// this libcurl and its OpenSSL. What is only odd, such as a certificate that expires soon, goes to the log.
+  ///
+  /// - Throws: A `ConfigurationError` with all the faults.
+  public func validate() async throws { try await engine.validate() }
 
   /// Sends one request, following its redirects.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {

@@ -4,13 +4,17 @@ import Foundation
 /// The last stage: hands one hop to the event loop, and waits for its outcome.
 final class Engine: HTTPTransport, DeadlineKeeping {
   let transportContext: TransportContext
+  /// As it was when the transport was made.
+  let environment: [String: String] = ProcessInfo.processInfo.environment
+  private let limits: ConnectionLimits
   private let loop: EventLoop
   private let defaultSettings: Result<TransferSettings, TransportError>
 
   init(context: TransportContext, limits: ConnectionLimits) {
     transportContext = context
     defaultSettings = Result { () throws(TransportError) in try TransferSettings(context.options) }
-    loop = EventLoop(limits: limits, time: context.time, environment: ProcessInfo.processInfo.environment)
+    loop = EventLoop(limits: limits, time: context.time, environment: environment)
+    self.limits = limits
   }
 
   deinit { loop.submit(.noMoreHops) }
@@ -32,6 +36,23 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   }
 
   func removeAllCookies() { loop.withPools { $0.cookieJar?.removeAll() } }
+
+  func validate() async throws {
+    let check = try await WorkerExecutor.secrets.perform { [self] in
+      ConfigurationCheck(transportContext, limits: limits, environment: environment)
+    }
+    let warnings =
+      check.warnings
+      + loop.withPools { pools in
+        [
+          pools.tlsRecords.takeKeyLogWarning(),
+          pools.tlsRecords.expiryWarning(for: check.certificate, of: .client),
+        ].compactMap { $0 }
+      }
+    let log = LogRoute(nil, transportContext.log)
+    await UserCode.run { for warning in warnings { log.warn(warning) } }
+    try ConfigurationError.check(check.problems)
+  }
 
   func shutdown(gracePeriod: Duration) async {
     let attempts = transportContext.attempts

@@ -20,6 +20,12 @@ enum NetworkProbe {
     return addresses.isEmpty || addresses.contains(where: hasRoute) ? .up : .noRoute
   }
 
+  /// Whether the text names one of this machine's interfaces, or an address that a socket can be bound to.
+  static func isLocal(_ interface: String) -> Bool {
+    guard let address = IPAddress(interface) else { return if_nametoindex(interface) != 0 }
+    return withDatagramSocket(for: address, port: "0") { bind($0, $1, $2) == 0 || errno != EADDRNOTAVAIL }
+  }
+
   private static var hasLiveInterface: Bool {
     var list: UnsafeMutablePointer<ifaddrs>?
     guard getifaddrs(&list) == 0 else { return true }
@@ -39,15 +45,22 @@ enum NetworkProbe {
 
   /// Connecting a UDP socket only looks the route up.
   private static func hasRoute(to address: IPAddress) -> Bool {
+    // EINVAL is also what a link-local address without its zone gets, which says nothing of the route.
+    withDatagramSocket(for: address, port: "9") { connect($0, $1, $2) == 0 || address.isLinkLocal }
+  }
+
+  /// True where the question cannot be asked, unless the address's whole family is missing.
+  private static func withDatagramSocket(
+    for address: IPAddress, port: String, _ ask: (Int32, UnsafePointer<sockaddr>?, socklen_t) -> Bool
+  ) -> Bool {
     var hints = addrinfo()
     hints.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV
     var list: UnsafeMutablePointer<addrinfo>?
-    guard getaddrinfo(address.description, "9", &hints, &list) == 0, let entry = list else { return true }
+    guard getaddrinfo(address.description, port, &hints, &list) == 0, let entry = list else { return true }
     defer { freeaddrinfo(entry) }
     let descriptor = socket(entry.pointee.ai_family, datagramType, 0)
     guard descriptor >= 0 else { return errno != EAFNOSUPPORT }
     defer { close(descriptor) }
-    // EINVAL is also what a link-local address without its zone gets, which says nothing of the route.
-    return connect(descriptor, entry.pointee.ai_addr, entry.pointee.ai_addrlen) == 0 || address.isLinkLocal
+    return ask(descriptor, entry.pointee.ai_addr, entry.pointee.ai_addrlen)
   }
 }

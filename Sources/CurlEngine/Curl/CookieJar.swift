@@ -7,7 +7,12 @@ final class CookieJar {
   /// libcurl gives access to a jar only through a handle. This one never makes a transfer.
   private let handle: UnsafeMutableRawPointer
 
-  init?() {
+  static func make() throws(TransportError) -> CookieJar {
+    guard let jar = CookieJar() else { throw .invalidRequest("this libcurl has no cookie support") }
+    return jar
+  }
+
+  private init?() {
     guard let share = curl_share_init() else { return nil }
     guard let handle = curl_easy_init() else {
       curl_share_cleanup(share)

@@ -74,9 +74,7 @@ final class PoolSet {
 
   func openCookieJar() throws(TransportError) -> CookieJar {
     try CurlLibrary.start()
-    guard let jar = cookieJar ?? CookieJar() else {
-      throw .invalidRequest("this libcurl has no cookie support")
-    }
+    let jar = if let cookieJar { cookieJar } else { try CookieJar.make() }
     cookieJar = jar
     return jar
   }

@@ -3,7 +3,7 @@ import EndpointCore
 /// The proxy variables, read by us because curl's reading has traps: it sends even localhost to the proxy,
 /// ignores `HTTP_PROXY`, and lets `no_proxy` override a proxy that the program chose.
 package struct ProxyEnvironment: Sendable {
-  private typealias Variable = (name: String, value: String)
+  typealias Variable = (name: String, value: String)
 
   private let plain: Variable?
   private let secure: Variable?
@@ -22,6 +22,8 @@ package struct ProxyEnvironment: Sendable {
       ",;|".contains($0) || $0.isWhitespace
     }.map(String.init)
   }
+
+  var variablesInUse: [Variable] { exceptions.contains("*") ? [] : [plain, secure].compactMap { $0 } }
 
   package func proxy(for origin: Origin) throws(TransportError) -> ProxyServer? {
     guard let variable = origin.isSecure ? secure : plain, !origin.isLoopback,

@@ -62,10 +62,7 @@ final class RouteChoice {
     self.settings = settings
     let proxy = settings.usesEnvironmentProxy ? try proxies.proxy(for: origin) : settings.proxy
     if settings.policy != .any, proxy != nil || settings.unixSocket != nil {
-      let advice =
-        proxy != nil
-        ? "a proxy would bypass it. Set proxy to .direct." : "a unix socket has no address to judge"
-      throw TransportError(kind: .blocked, message: "an address policy is set, and \(advice)")
+      throw Self.policyConflict(isWithProxy: proxy != nil)
     }
     route = Route(
       tls: origin.isSecure ? settings.tls : nil, connection: settings.connection, proxy: proxy,
@@ -79,6 +76,12 @@ final class RouteChoice {
     destination = proxy.map { Destination($0.origin, port: $0.origin.port, settings: settings) } ?? server
     socksTarget = proxy?.scheme == "socks5" ? server : nil
     urlPrefix = origin.description
+  }
+
+  static func policyConflict(isWithProxy: Bool) -> TransportError {
+    let advice =
+      isWithProxy ? "a proxy would bypass it. Set proxy to .direct." : "a unix socket has no address to judge"
+    return TransportError(kind: .blocked, message: "an address policy is set, and \(advice)")
   }
 }
 

@@ -72,17 +72,22 @@ struct TLSFileReader: Sendable {
       contents.certificates += try certificates(in: input).filter { seen.insert($0).inserted }.map(
         input.entry)
     }
-    guard !contents.certificates.isEmpty else {
-      throw .tls(
-        .unreadableFile,
-        "no trusted certificate was found. Install ca-certificates, or check TLSOptions.trust.")
-    }
-    guard let revocationList else { return contents }
-    let input = Input.file(revocationList, isRequired: true)
+    guard !contents.certificates.isEmpty else { throw Self.noTrust }
+    if let revocationList { contents.revocationLists = try revocationLists(in: revocationList) }
+    return contents
+  }
+
+  static var noTrust: TransportError {
+    .tls(
+      .unreadableFile, "no trusted certificate was found. Install ca-certificates, or check TLSOptions.trust."
+    )
+  }
+
+  func revocationLists(in path: String) throws(TransportError) -> [TrustContents.Entry] {
+    let input = Input.file(path, isRequired: true)
     let lists = try blocks(in: input, derLabel: "X509 CRL").filter { $0.label == "X509 CRL" }
     guard !lists.isEmpty else { throw .tls(.unreadableFile, "\(input.name) holds no revocation list") }
-    contents.revocationLists = lists.map(input.entry)
-    return contents
+    return lists.map(input.entry)
   }
 
   func certificates(in input: Input) throws(TransportError) -> [PEMBlock] {

@@ -2,7 +2,9 @@ import Glibc
 
 /// Finds functions among the libraries that libcurl loaded, so that a user installs nothing more for them.
 package enum LoadedLibraries {
-  package struct MissingFunction: Error {}
+  package struct MissingFunction: Error {
+    package init() {}
+  }
 
   /// It searches libcurl and what libcurl depends on, and never another copy that the program has loaded.
   /// The handle never changes, and `dlsym` may be called from any thread.

@@ -14,6 +14,16 @@ import Testing
     try await expectFailure(.tls, raw("whoami", at: server.url, TransferOptions(tls: tls)), by: controller)
   }
 
+  @Test func validationNamesEachOptionThatThisLibcurlLacks() async throws {
+    var tls = TLSOptions(identity: Fixtures.identity("alice"), curves: ["P-384"])
+    tls.recordsDetails = true
+    let error = try await failure(as: ConfigurationError.self) {
+      try await CurlTransport(options: TransferOptions(tls: tls)).validate()
+    }
+    #expect(error.problems.map(\.setting) == ["tls.recordsDetails", "tls.curves", "tls.identity"])
+    #expect(error.problems.allSatisfy { $0.message.contains("GnuTLS") })
+  }
+
   @Test(arguments: [
     ("identity", TLSOptions(identity: Fixtures.identity("alice"))), ("curves", TLSOptions(curves: ["P-384"])),
     ("ciphers", TLSOptions(ciphers: ["ECDHE-ECDSA-CHACHA20-POLY1305"])),

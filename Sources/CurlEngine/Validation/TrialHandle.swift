@@ -1,0 +1,35 @@
+internal import CCurl
+import EndpointCore
+import Foundation
+
+/// A handle that is given options to see whether libcurl takes them, and never runs.
+struct TrialHandle: CurlHandle {
+  let raw: UnsafeMutableRawPointer
+
+  /// Does what a request to an https URL would, short of reading files.
+  static func apply(_ options: TransferOptions) throws(TransportError) {
+    let settings = try TransferSettings(options)
+    try CurlLibrary.start()
+    let cookies = settings.keepsCookies ? try CookieJar.make() : nil
+    guard let raw = curl_easy_init() else {
+      throw TransportError(kind: .resources, message: "libcurl is out of memory")
+    }
+    defer {
+      curl_easy_cleanup(raw)
+      withExtendedLifetime(cookies) {}
+    }
+    let anyTrust = Credentials.Slot(
+      watched: WatchedTLSFiles(TLSFileReader(source: .trust([], revocationList: nil), environment: [:])),
+      snapshot: TLSFileSnapshot(primary: Data("-".utf8), secondary: nil))
+    // Cleartext HTTP/2 is asked for only on a plain route.
+    for tls in [settings.tls, nil] {
+      let route = Route(
+        tls: tls, connection: settings.connection, proxy: settings.proxy, unixSocket: settings.unixSocket,
+        policy: settings.policy, keepsCookies: settings.keepsCookies, isExclusive: false, isStream: false)
+      try TrialHandle(raw: raw).apply(
+        route, credentials: Credentials(trust: anyTrust, proxyTrust: anyTrust), cookies: cookies)
+    }
+  }
+
+  func installTLSCallback() {}
+}
