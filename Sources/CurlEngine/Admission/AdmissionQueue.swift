@@ -73,6 +73,12 @@ final class AdmissionQueue {
 
   var queuedCount: Int { waitingCount + budgetWaiterCount }
 
+  var waitingCounts: [Origin: Int] {
+    Dictionary(
+      hosts.lazy.filter { $0.value.waitingCount > 0 }.map { ($0.key.origin, $0.value.waitingCount) },
+      uniquingKeysWith: +)
+  }
+
   func beginWaitingForBudget() throws(TransportError) {
     try checkRoomToWait()
     budgetWaiterCount += 1

@@ -101,7 +101,13 @@ extension Transfer {
     if settings.tls.recordsDetails == true { recordTLS(of: connection) }
     metrics.isConnectionReused = isReused
     metrics.peerAddress = peerAddress
-    if isReused { loop.statistics.connectionsReused += 1 } else { loop.statistics.connectionsMade += 1 }
+    if isReused {
+      loop.statistics.connectionsReused += 1
+      originRow?.figures.connectionsReused += 1
+    } else {
+      loop.statistics.connectionsMade += 1
+      originRow?.figures.connectionsMade += 1
+    }
     connecting.cancelFallback()
     history.noteSending()
     if sending.body != nil && connection.isHTTP2 == true && CurlLibrary.version.mishandlesEarlyAnswers {

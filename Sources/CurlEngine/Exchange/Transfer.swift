@@ -44,6 +44,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   /// Its HTTP/2 stream, where curl's trace shows that.
   @exclusivity(unchecked) var stream: Int?
 
+  @exclusivity(unchecked) private(set) var originRow: OriginTable.Row?
+
   // Why one of our callbacks has stopped curl.
   @exclusivity(unchecked) var failure: TransportError?
   @exclusivity(unchecked) var detour: Detour?
@@ -93,6 +95,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func start() {
     guard life == .new else { return fail(.cancelled) }
     life = .running
+    originRow = loop.origins.noteStart(to: request.url.origin, at: startTime)
     enqueue()
   }
 
@@ -215,13 +218,13 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func fail(_ error: TransportError) {
     guard life != .ended else { return }
     var error = error.sent(history.hasLeft)
-    error.metrics = end(hasFailed: error.kind != .cancelled)
+    error.metrics = end(failure: error.kind)
     deliver(.failure(error))
   }
 
   func succeed() {
     guard life != .ended else { return }
-    _ = end(hasFailed: false)
+    _ = end(failure: nil)
     deliver(.success(makeResponse()))
   }
 
@@ -242,15 +245,19 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     metrics.bytesReceived = Int64(receiving.byteCount)
   }
 
-  private func end(hasFailed: Bool) -> TransferMetrics {
+  private func end(failure: TransportError.Kind?) -> TransferMetrics {
     let now = Nanoseconds.now
     life = .ended
     detach(at: now)
-    if let seat = seat.take() { loop.admission.leave(seat, hasFailed: hasFailed) }
+    if let seat = seat.take() {
+      loop.admission.leave(seat, hasFailed: failure != nil && failure != .cancelled)
+    }
     releaseLeases()
     loop.timers.remove(self)
     loop.transferDidEnd()
     updateMetrics(at: now)
+    originRow?.noteEnd(
+      status: receiving.head.status, failure: failure, metrics: metrics, after: now - startTime)
     return metrics
   }
 

@@ -23,6 +23,7 @@ final class EventLoop: @unchecked Sendable {
     let timers: TimerHeap = TimerHeap()
     let rounds: RoundCounter = RoundCounter()
     let resolver: Resolver = Resolver()
+    let origins: OriginTable = OriginTable()
     let admission: AdmissionQueue
     let pools: PoolSet
     let proxies: ProxyEnvironment
@@ -60,6 +61,7 @@ final class EventLoop: @unchecked Sendable {
   var pools: PoolSet { checkedState.pools }
   var resolver: Resolver { checkedState.resolver }
   var proxies: ProxyEnvironment { checkedState.proxies }
+  var origins: OriginTable { checkedState.origins }
   /// The transfers of the sockets that are on their way to carrying a request.
   var openers: [Int32: Transfer] = [:] { didSet { assertIsCurrent() } }
   var statistics: TransportStatistics = TransportStatistics() { didSet { assertIsCurrent() } }
@@ -102,6 +104,7 @@ final class EventLoop: @unchecked Sendable {
       var snapshot = statistics
       snapshot.queued = admission.queuedCount
       snapshot.inFlight = transferCount - admission.queuedCount
+      snapshot.origins = origins.snapshot(queued: admission.waitingCounts)
       return snapshot
     }
   }
