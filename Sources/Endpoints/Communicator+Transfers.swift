@@ -11,8 +11,10 @@ extension Communicator {
       var request = try endpoint.makeRequest(in: pipeline.context)
       let download = try FileDownload(
         destination: destination, verifier: verify, progress: progress, options: options)
-      let response = try await pipeline.download(download, &request, commits: true, reporting: .all).response
-      return CommunicatorResponse(body: destination, code: response.statusCode, headers: response.headers)
+      return try await pipeline.download(download, &request, commits: true, reporting: .all) {
+        response, _, _ in
+        CommunicatorResponse(body: destination, code: response.statusCode, headers: response.headers)
+      }
     } catch {
       throw CommunicatorError(error)
     }

@@ -57,12 +57,12 @@ public final class Communicator: Sendable {
   ) async -> Result<CommunicatorResponse<Target.ResponseType>, CommunicatorError> {
     do {
       var request = try prepared.get()
-      let response = try await pipeline.send(&request, reporting: .all)
       return .success(
-        CommunicatorResponse(
-          body: try response.headers.providingCharset { try endpoint.unpackOrFail(response.body) },
-          code: response.statusCode, headers: response.headers
-        ))
+        try await pipeline.load(&request, reporting: .all) { response, _ in
+          CommunicatorResponse(
+            body: try response.headers.providingCharset { try endpoint.unpackOrFail(response.body) },
+            code: response.statusCode, headers: response.headers)
+        })
     } catch {
       return .failure(CommunicatorError(error))
     }

@@ -24,6 +24,7 @@ final class Parcel: Sendable {
     var contents = request
     // The adapter logs the attempt and writes the file.
     contents.context.log = nil
+    contents.context.observation = nil
     self.contents = contents
     var wireOptions = request.options
     (wireOptions.hasSecretPath, wireOptions.isSafeToRepeat) = (nil, nil)

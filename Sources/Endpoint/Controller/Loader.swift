@@ -76,18 +76,19 @@ final class Loader: Sendable {
   ) async throws -> (payload: Payload, response: TransportResponse) {
     guard let download = try endpoint.makeDownload() else {
       try endpoint.checkParsable(as: request)
-      let response = try await pipeline.send(&request, reporting: endpoint.eventScope)
-      return (
-        try pipeline.parsing(response, to: request) { try endpoint.parse(data: response.body, page: page) },
-        response
-      )
+      return try await pipeline.load(&request, reporting: endpoint.eventScope) { response, request in
+        (
+          try pipeline.parsing(response, to: request) { try endpoint.parse(data: response.body, page: page) },
+          response
+        )
+      }
     }
     // A subclass's `parse` decides whether the file replaces the destination.
-    let (response, file) = try await pipeline.download(
-      download, &request, commits: endpoint.isLibraryClass, reporting: endpoint.eventScope)
-    return (
-      try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response
-    )
+    return try await pipeline.download(
+      download, &request, commits: endpoint.isLibraryClass, reporting: endpoint.eventScope
+    ) { response, request, file in
+      (try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response)
+    }
   }
 
   func pages<Payload>(of endpoint: Endpoint<Payload>) -> PageSequence<Payload> {

@@ -18,6 +18,7 @@ package struct LoadContext: Sendable {
   /// The retry budgets and circuit breakers, which a redirect to another origin must ask too.
   var originHealth: OriginHealth?
   var receipt: AttachmentReceipt?
+  package var observation: LoadObservation?
 
   package var isDownload: Bool { downloadFiles != nil }
 }

@@ -2,19 +2,23 @@
 package final class Attempt: HTTPTransport, DeadlineKeeping {
   package let transportContext: TransportContext
   package let keepsDeadline: Bool
-  private let hop: any HTTPTransport
+  private let hop: Hop
   private let next: DownloadStage
 
   /// `hop` exchanges one request for one response, whose body is in memory or a stream.
-  package init(above hop: any HTTPTransport, context: TransportContext) {
+  package convenience init(above hop: any HTTPTransport, context: TransportContext) {
+    self.init(above: Hop(hop, isObserved: true), context: context)
+  }
+
+  private init(above hop: Hop, context: TransportContext) {
     self.hop = hop
     transportContext = context
-    keepsDeadline = hop.isKnownToKeepDeadline
+    keepsDeadline = hop.keepsDeadline
     next = Self.stages(above: hop, in: context)
   }
 
   /// All stages below this one, from the last to the first. Each calls the one before it in this list.
-  private static func stages(above hop: any HTTPTransport, in transport: TransportContext) -> DownloadStage {
+  private static func stages(above hop: Hop, in transport: TransportContext) -> DownloadStage {
     let decoding = Decoding(next: hop, transport: transport)
     let redirects = Redirects(next: decoding, transport: transport)
     return DownloadStage(next: redirects, transport: transport)
@@ -22,14 +26,15 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   /// The same stages, with a user's decorator around each hop.
   package func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> Attempt {
-    Attempt(
-      above: decorate(CheckedHop(hop: hop, transportContext: transportContext)), context: transportContext)
+    let decorated = decorate(CheckedHop(hop: hop, transportContext: transportContext))
+    return Attempt(above: Hop(decorated, isObserved: false), context: transportContext)
   }
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.adopt(transportContext)
     request.startClock(in: transportContext)
+    let step = request.startStep(.attempt)
     var response: TransportResponse
     do {
       try request.validate()
@@ -37,8 +42,10 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
       defer { transportContext.attempts?.leave() }
       response = try await next.send(request)
     } catch {
+      step?.end(with: error)
       throw await AttemptLog.record(error, of: request, in: transportContext)
     }
+    step?.end(with: response)
     response.noteSent(request)
     if response.attachment != nil { request.context.receipt?.issue() }
     if response.attachment != nil || LogRoute(request.context.log, transportContext.log).wantsAttempts {
@@ -50,10 +57,9 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
 /// The hop as a user's decorator gets it. That may send a request which no attempt has checked.
 private struct CheckedHop: HTTPTransport, DeadlineKeeping {
-  let hop: any HTTPTransport
+  let hop: Hop
   let transportContext: TransportContext
-
-  var keepsDeadline: Bool { hop.isKnownToKeepDeadline }
+  var keepsDeadline: Bool { hop.keepsDeadline }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request

@@ -1,21 +1,26 @@
 import Foundation
 
 extension Pipeline {
-  /// Sends a download. Unless it `commits`, the file is left beside the destination. It is nil after a 304.
-  package func download(
-    _ download: FileDownload, _ request: inout TransportRequest, commits: Bool, reporting: EventScope
-  ) async throws -> (response: TransportResponse, file: StagedFile?) {
+  /// Sends a download. Unless it `commits`, `finish` gets the file beside the destination. It is nil after a 304.
+  package nonisolated(nonsending) func download<Value>(
+    _ download: FileDownload, _ request: inout TransportRequest, commits: Bool, reporting: EventScope,
+    finish: (TransportResponse, TransportRequest, StagedFile?) throws -> Value
+  ) async throws -> Value {
     request.delivery = .file(download)
-    var response = try await sendAttached(&request, reporting: reporting)
-    do {
-      if !download.hasStored(response) {
-        response = try await download.store(response, to: request, in: context)
+    request.context.receipt = AttachmentReceipt()
+    return try await load(&request, reporting: reporting) { response, request in
+      try checkAttachment(of: response, to: request)
+      var staged: StagedFile?
+      do {
+        if !download.hasStored(response) {
+          response = try await download.store(response, to: request, in: context)
+        }
+        if case .file(let file) = response.attachment { staged = file }
+        if commits, let staged { try await WorkerExecutor.disk.perform { try staged.commit() } }
+      } catch {
+        throw await report(error, of: request, reporting: reporting)
       }
-      guard case .file(let file) = response.attachment else { return (response, nil) }
-      if commits { try await WorkerExecutor.disk.perform { try file.commit() } }
-      return (response, file)
-    } catch {
-      throw await report(error, of: request, reporting: reporting)
+      return try finish(response, request, staged)
     }
   }
 
@@ -24,17 +29,21 @@ extension Pipeline {
     _ template: TransportRequest, reporting: EventScope, parse: (Data) throws -> Payload
   ) async throws -> (Payload, TransportResponse) {
     var request = template
-    let response = try await send(&request, reporting: reporting)
-    guard !response.body.isEmpty || response.nextLink != nil else { throw EmptyPage() }
-    do {
-      return (try parsing(response, to: request) { try parse(response.body) }, response)
-    } catch
-      where response.nextLink == nil && response.body.count < 16
-      && String(bytes: response.body).trimmingPasteMarks == "null"
-    {
-      // Go writes an empty list so.
-      throw EmptyPage()
+    let page = try await load(&request, reporting: reporting) {
+      response, request -> (Payload, TransportResponse)? in
+      guard !response.body.isEmpty || response.nextLink != nil else { return nil }
+      do {
+        return (try parsing(response, to: request) { try parse(response.body) }, response)
+      } catch
+        where response.nextLink == nil && response.body.count < 16
+        && String(bytes: response.body).trimmingPasteMarks == "null"
+      {
+        // Go writes an empty list so.
+        return nil
+      }
     }
+    guard let page else { throw EmptyPage() }
+    return page
   }
 
   /// Opens a stream. `fail` turns a later failure into the front's error.
@@ -45,7 +54,11 @@ extension Pipeline {
   ) async throws -> ResponseStream {
     var request = template
     request.delivery = .stream
-    let response = try await sendAttached(&request, reporting: reporting)
+    request.context.receipt = AttachmentReceipt()
+    let response = try await load(&request, reporting: reporting) { response, request in
+      try checkAttachment(of: response, to: request)
+      return response
+    }
     do {
       return try ResponseStream(
         response,
@@ -57,15 +70,12 @@ extension Pipeline {
   }
 
   /// A decorator that rebuilds a response drops its file or stream. That must not pass for an empty body.
-  private func sendAttached(_ request: inout TransportRequest, reporting: EventScope) async throws
-    -> TransportResponse
+  private func checkAttachment(of response: TransportResponse, to request: TransportRequest)
+    throws(TransportError)
   {
-    let receipt = AttachmentReceipt()
-    request.context.receipt = receipt
-    let response = try await send(&request, reporting: reporting)
     guard response.attachment == nil, response.body.isEmpty,
-      receipt.isIssued || mayBeReplayedWithoutBody(response, to: request)
-    else { return response }
+      request.context.receipt?.isIssued == true || mayBeReplayedWithoutBody(response, to: request)
+    else { return }
     throw TransportError(
       kind: .invalidResponse,
       message:

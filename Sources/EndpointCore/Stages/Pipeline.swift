@@ -3,7 +3,7 @@ import Foundation
 /// The one way from a request to an accepted response, for both models.
 ///
 /// The stages, in order: send through the decorators; validate the status and the media type; post at
-/// most one event. The front then parses the body, and `parsing` turns a failure into its error.
+/// most one event; have the front parse the body, where `parsing` turns a failure into its error.
 package final class Pipeline: Sendable {
   /// Makes the front's own error for a response that was not accepted.
   package typealias Rejecter = @Sendable (Rejection, TransportResponse, TransportRequest) -> any Error
@@ -27,11 +27,13 @@ package final class Pipeline: Sendable {
     log = LogRoute(handler, context.log)
   }
 
-  /// Completes `request` with the load's context, and returns its response if that is acceptable.
-  package func send(_ request: inout TransportRequest, reporting: EventScope) async throws
-    -> TransportResponse
-  {
+  /// Runs one load: completes `request` with the load's context, and has `finish` make the result of an acceptable response.
+  package nonisolated(nonsending) func load<Value>(
+    _ request: inout TransportRequest, reporting: EventScope,
+    finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
+  ) async throws -> Value {
     let watch = startLoad(&request)
+    let step = request.startObservedLoad(in: context)
     var response: TransportResponse
     do {
       try request.validate()
@@ -43,15 +45,23 @@ package final class Pipeline: Sendable {
         try await collect(&response, of: request)
       }
     } catch {
+      step?.end(with: error)
       throw await report(error, of: request, reporting: reporting)
     }
-    guard let rejection = request.rejection(of: response) else {
+    do {
+      if let rejection = request.rejection(of: response) {
+        throw await report(rejection, of: response, to: request, reporting: reporting)
+      }
       if reporting.contains(.responses) && events.awaitsRecovery {
         await events.noteAnswer(response, to: request)
       }
-      return response
+      let value = try await finish(&response, request)
+      step?.end(with: response)
+      return value
+    } catch {
+      step?.end(with: error, after: response)
+      throw error
     }
-    throw await report(rejection, of: response, to: request, reporting: reporting)
   }
 
   private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {

@@ -10,6 +10,8 @@ public struct TransportContext: Sendable {
   /// It ages tokens and TLS files. Timeouts always run on the real clock.
   package var time: TimeSource = .system
   package var log: LogEntryHandler?
+  /// The outermost first.
+  var observers: [AnyObserver] = []
   /// Only the engine has one.
   package var attempts: AttemptRegister?
 
