@@ -3,40 +3,32 @@ import Foundation
 
 /// Takes the secrets out of exchanges, and leaves what a replay needs.
 struct RecordingRedactor {
-  private static let secretWords: [String] = [
-    "token", "secret", "password", "passwd", "passphrase", "credential", "authorization", "apikey",
-    "accesskey", "privatekey", "signature", "session", "cookie", "jwt",
-  ]
-  /// These name a secret in a URL or a form, and ordinary data in a response.
-  private static let secretParameters: Set<String> = [
-    "key", "sig", "code", "auth", "pass", "pwd", "assertion",
-  ]
-  private let extraNames: Set<String>
-  /// All secrets that were sent or received so far, as any later response may echo one.
-  private var known: Set<String> = []
-  /// Each secret in a body gets a number of its own, so that cursors and tokens stay distinct.
-  private var numbers: [String: Int] = [:]
+  private var finder: SecretFinder
 
-  init(secretNames: Set<String>) { extraNames = Set(secretNames.map(Self.folded)) }
+  init(secretNames: Set<String>) { finder = SecretFinder(secretNames: secretNames) }
+
+  var knownCount: Int { finder.knownCount }
 
   mutating func describe(_ request: TransportRequest) -> RecordedExchange {
     var hidden = HiddenValues()
     hidden.add(request)
-    learn(hidden.values.filter(isSecret).map(\.text))
+    finder.learn(hidden.values.filter(finder.isSecret).map(\.text))
     let query =
-      request.url.query.map { "?" + redacted(query: $0) { "\(redactionMask)-\(shortDigest($0.utf8))" } } ?? ""
+      request.url.query.map {
+        "?" + finder.redacted(query: $0) { "\(redactionMask)-\(shortDigest($0.utf8))" }
+      } ?? ""
     let path =
       request.hidesPath
       ? Route.segments(of: request.url.path).map { _ in "/" + redactionMask }.joined()
-      : masked(request.url.path)
+      : finder.masked(request.url.path)
     return RecordedExchange(
       method: request.method.rawValue, url: request.url.origin.description + path + query,
       requestDigest: request.body?.data.map { shortDigest($0) })
   }
 
   mutating func add(_ response: TransportResponse, body: Data, to exchange: inout RecordedExchange) {
-    learn(response.hiddenValues.values.filter(isSecret).map(\.text))
-    let clean = redacted(body: Array(body), headers: response.headers)
+    finder.learn(response.hiddenValues.values.filter(finder.isSecret).map(\.text))
+    let clean = finder.redacted(body: Array(body), headers: response.headers)
     exchange.status = response.statusCode
     exchange.headers = response.headers.map(line)
     exchange.trailers = response.trailers.isEmpty ? nil : response.trailers.map(line)
@@ -45,139 +37,19 @@ struct RecordingRedactor {
     exchange.isTruncated = response.isTruncated ? true : nil
   }
 
-  var knownCount: Int { known.count }
-
   /// Masks what has turned out to be a secret since the exchange was described.
   func update(_ exchange: inout RecordedExchange) {
-    exchange.text = exchange.text.map(masked)
-    exchange.headers = exchange.headers?.map(masked)
-  }
-
-  /// A short value would also match ordinary data, and so damage the replay.
-  private mutating func learn(_ secrets: [String]) {
-    known.formUnion(
-      secrets.filter { $0.utf8.count >= SecretMask.minDistinctiveBytes && !$0.contains(redactionMask) })
-  }
-
-  private func masked(_ text: String) -> String {
-    String(bytes: SecretMask(known).apply(to: Array(text.utf8)))
+    exchange.text = exchange.text.map(finder.masked)
+    exchange.headers = exchange.headers?.map(finder.masked)
   }
 
   private func line(_ field: HeaderFields.Field) -> String {
     let value =
       field.name.equalsIgnoringCase("Set-Cookie")
       ? field.value.prefix { $0 != "=" } + "=" + redactionMask + field.value.drop { $0 != ";" }
-      : isSecret(field.name)
-        ? redactionMask : field.isHarmless ? field.value : masked(redactedURLs(in: field.value))
+      : finder.isSecret(field.name)
+        ? redactionMask : field.isHarmless ? field.value : finder.masked(finder.redactedURLs(in: field.value))
     return "\(field.name): \(value)"
   }
 
-  private mutating func redacted(body: [UInt8], headers: HeaderFields) -> [UInt8] {
-    guard let text = String(validating: body, as: UTF8.self) else {
-      let clean = headers.charset == nil ? body : redactedFields(in: body)
-      return SecretMask(known).apply(to: clean)
-    }
-    if headers["Content-Type"].map(MediaType.essence) == MediaType.form || text.hasPrefix("access_token=") {
-      return Array(masked(redacted(query: text) { _ in nil }).utf8)
-    }
-    let clean = String(bytes: redactedFields(in: body))
-    return Array(masked(redactedURLs(in: clean)).utf8)
-  }
-
-  /// Replaces the values of JSON's fields or XML's elements that have a secret's name.
-  private mutating func redactedFields(in body: [UInt8]) -> [UInt8] {
-    let isMarkup = body.first { $0 > 0x20 && $0 < 0x80 } == UInt8(ascii: "<")
-    let secrets: [(range: Range<Int>, isNumber: Bool)] =
-      isMarkup
-      ? secretElements(in: body).map { ($0, false) }
-      : JSONScalars.list(in: body).filter(isSecret).map { ($0.range, $0.isNumber) }
-    var result: [UInt8] = []
-    var copied = 0
-    for (range, isNumber) in secrets where body[range].contains(where: { $0 > 0x20 }) {
-      let text = String(bytes: body[range])
-      let number = numbers[text] ?? numbers.count + 1
-      numbers[text] = number
-      if !isNumber { learn([text]) }
-      result += body[copied..<range.lowerBound] + (isNumber ? "0" : "\(redactionMask)-\(number)").utf8
-      copied = range.upperBound
-    }
-    return result + body[copied...]
-  }
-
-  private func secretElements(in body: [UInt8]) -> [Range<Int>] {
-    body.split { $0 == "<" }.compactMap { piece in
-      guard piece.first?.isLetter == true, let close = piece.firstIndex(of: UInt8(ascii: ">")) else {
-        return nil
-      }
-      let name = piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? []
-      return isSecret(String(bytes: name)) ? (close + 1)..<piece.endIndex : nil
-    }
-  }
-
-  /// Hides the secret parameters of each URL in some text, such as a signed link.
-  private func redactedURLs(in text: String) -> String {
-    let pieces = text.utf8.split(omittingEmptySubsequences: false) { $0 == "?" }
-    return pieces.dropFirst().reduce(into: String(bytes: pieces[0])) { result, piece in
-      let query = piece.prefix { $0 > 0x20 && !"\"'<>".utf8.contains($0) }
-      // Go escapes the ampersand in JSON. The control character only marks where it did.
-      let fields = String(bytes: query).replacing("\\u0026", with: "&\u{1}").split(
-        separator: "&", omittingEmptySubsequences: false
-      ).map { field in
-        let name = field.prefix { $0 != "=" }
-        return name.count < field.count
-          && isSecretParameter(String(name.trimmingPrefix("amp;").trimmingPrefix("\u{1}")))
-          ? "\(name)=\(redactionMask)" + (field.hasSuffix("\\") ? "\\" : "") : String(field)
-      }
-      result +=
-        "?" + fields.joined(separator: "&").replacing("&\u{1}", with: "\\u0026")
-        + String(bytes: piece.dropFirst(query.count))
-    }
-  }
-
-  /// `other` replaces a value that is no secret. If it gives nil, the value stays.
-  private func redacted(query: String, other: (String) -> String?) -> String {
-    zip(query.split(separator: "&"), PercentEncoding.fields(ofForm: query)).map { sent, field in
-      // A bare word may be a token, and so may one that only ends in base64 padding.
-      guard let value = field.value, value.contains(where: { $0 != "=" }) || field.name.count < 16 else {
-        return redactionMask
-      }
-      let name = sent.prefix { $0 != "=" }
-      let isHidden = isSecretParameter(field.name) || known.contains(value)
-      return (isHidden ? redactionMask : other(value)).map { "\(name)=\($0)" } ?? String(sent)
-    }.joined(separator: "&")
-  }
-
-  private func isSecret(_ name: String) -> Bool {
-    let name = Self.folded(name)
-    // Such as token_type, which a replay needs.
-    let isAboutOne = ["type", "url", "uri", "endpoint"].contains(where: name.hasSuffix)
-    return extraNames.contains(name) || (!isAboutOne && Self.secretWords.contains { name.contains($0) })
-  }
-
-  /// An ordinary header, such as an account's number, must stay in the bodies that repeat it.
-  private func isSecret(_ value: HiddenValues.Value) -> Bool {
-    switch value.source {
-    case .credentials: return true
-    case .parameter(let name): return isSecretParameter(name)
-    case .field(let name): return isSecret(name)
-    case .header(let name):
-      let folded = Self.folded(name)
-      return isSecret(name) || folded.contains("auth")
-        || (folded.hasSuffix("key") && !folded.hasSuffix("idempotencykey"))
-    }
-  }
-
-  /// A number such as `max_tokens`, or a date inside `session`, is ordinary data unless the user names it.
-  private func isSecret(_ scalar: JSONScalars.Scalar) -> Bool {
-    let names = (scalar.outerKeys + [scalar.key]).map(Self.folded)
-    if names.contains(where: extraNames.contains) { return true }
-    return !scalar.isNumber
-      && (isSecret(scalar.key) || names.contains { ["secret", "secrets", "password"].contains($0) })
-  }
-
-  private func isSecretParameter(_ name: String) -> Bool {
-    isSecret(name) || Self.secretParameters.contains(Self.folded(name))
-  }
-
-  private static func folded(_ name: String) -> String { name.lowercased().filter { $0 != "_" && $0 != "-" } }
 }
