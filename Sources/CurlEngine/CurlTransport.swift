@@ -1,4 +1,5 @@
 import EndpointCore
+import Foundation
 
 /// The engine: libcurl's multi interface on one Dispatch queue, with its own connections and limits.
 ///
@@ -65,6 +66,9 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
     context.time = time
     context.log = log
     context.attempts = AttemptRegister()
+    var variables = SettingsReader(environment: ProcessInfo.processInfo.environment, prefix: "ENDPOINT_")
+    context.isTracedByEnvironment = variables.flag("TRACE") == true
+    do { try variables.check() } catch { LogRoute(nil, log).warn("\(error), so nothing is traced") }
     transportContext = context
     engine = Engine(context: context, limits: limits)
     attempt = Attempt(above: engine, context: context)

@@ -27,7 +27,9 @@ final class Parcel: Sendable {
     contents.context.observation = nil
     self.contents = contents
     var wireOptions = request.options
-    (wireOptions.hasSecretPath, wireOptions.isSafeToRepeat) = (nil, nil)
+    wireOptions.hasSecretPath = nil
+    wireOptions.isSafeToRepeat = nil
+    wireOptions.trace = nil
     // A download turns decoding off by itself to resume, and can do without.
     if request.context.isDownload && request.headers["If-Range"] != nil { wireOptions.decompresses = nil }
     isSealed = !wireOptions.isEmpty || request.body?.isStreamed == true

@@ -82,6 +82,8 @@ private let onResolve: curl_resolver_start_callback = { _, _, context in
 private let onTrace: curl_debug_callback = { _, kind, start, count, context in
   if kind == CURLINFO_TEXT, let line = TraceLine(bytes(start, count)) {
     transfer(context)?.curlDidTrace(line)
+  } else if kind == CURLINFO_HEADER_OUT {
+    transfer(context)?.trace?.didSend(head: bytes(start, count))
   }
   return 0
 }

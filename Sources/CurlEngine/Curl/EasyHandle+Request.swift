@@ -76,9 +76,7 @@ extension EasyHandle {
 
   private func setConnectTarget(_ target: TransferSettings.ConnectTarget?) throws(TransportError) {
     if configured.connectTargetList == nil, let connectTarget = target {
-      configured.connectTargetList = try StringList([
-        "::\(connectTarget.origin.bracketedHost):\(connectTarget.hasPort ? "\(connectTarget.origin.port)" : "")"
-      ])
+      configured.connectTargetList = try StringList([connectTarget.curlRule])
       try set(CURLOPT_CONNECT_TO, pointer: configured.connectTargetList?.head)
     }
   }
@@ -159,9 +157,7 @@ extension EasyHandle {
           throw .invalidRequest("Transfer-Encoding cannot be set")
         }
       } else {
-        // To curl, `Name:` removes a header and `Name;` sends it empty.
-        lines.append(
-          field.value.utf8.allSatisfy(\.isBlank) ? field.name + ";" : field.name + ": " + field.value)
+        lines.append(field.curlLine)
       }
     }
     // As a plain header, it leaves the body to the decoding stage.
@@ -185,4 +181,9 @@ extension EasyHandle {
     configured.addressList = lines.isEmpty ? nil : try StringList(lines)
     try set(CURLOPT_RESOLVE, pointer: configured.addressList?.head)
   }
+}
+
+extension HeaderFields.Field {
+  /// To curl, `Name:` removes a header and `Name;` sends it empty.
+  var curlLine: String { value.utf8.allSatisfy(\.isBlank) ? name + ";" : name + ": " + value }
 }

@@ -9,11 +9,18 @@ extension Transfer {
     guard mayStartAgain(), claimNewConnection(), claimSocket(), let easy,
       let socket = connecting.openSocket(to: address, under: settings.policy, at: now)
     else { return CURL_SOCKET_BAD }
+    trace?.note("connecting to \(connectionTargetText)")
     easy.pool.poller.didOpen(socket)
     loop.openers[socket] = self
     if choice?.destination.needsLookup == true { connecting.fallBack(at: now + timeForNextAddress(at: now)) }
     if clock.stage == .connecting { reschedule() } else { enter(.connecting) }
     return socket
+  }
+
+  private var connectionTargetText: String {
+    if let path = settings.unixSocket { return path.printable }
+    let address = "\(connecting.triedAddresses.last?.bracketed ?? ""):\(choice?.destination.port ?? 0)"
+    return address + (choice?.route.proxy.map { ", the proxy \($0.url)" } ?? "")
   }
 
   private func claimSocket() -> Bool {
@@ -56,7 +63,21 @@ extension Transfer {
 
   /// Curl compares a pin after the handshake, and does not say which it saw.
   private var needsTLSDetails: Bool {
-    settings.tls.recordsDetails == true || settings.tls.pins?.isEmpty == false
+    settings.tls.recordsDetails == true || settings.tls.pins?.isEmpty == false || trace != nil
+  }
+
+  private func describe(_ connection: Connection, isReused: Bool, in trace: HopTrace) {
+    let peer = connection.peerAddress ?? settings.unixSocket?.printable ?? "the server"
+    let port = connection.localPort == 0 ? "" : " from port \(connection.localPort)"
+    trace.note("\(isReused ? "reusing the connection" : "connected") to \(peer)\(port)")
+    if !isReused { describe(connection.tlsLayers, in: trace) }
+  }
+
+  func describe(_ layers: [TLSWatcher], in trace: HopTrace) {
+    for details in layers.compactMap(\.details) {
+      trace.note("\(details.version), \(details.cipher)")
+      for certificate in details.certificates { trace.note("certificate \(certificate)") }
+    }
   }
 
   private func recordTLS(of connection: Connection) {
@@ -95,7 +116,10 @@ extension Transfer {
       easy.closeConnectionOnRemoval()
     }
     if connection.isHTTP2 != false { connection.noteRequest(at: .now) }
-    if connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent) {
+    if let trace { describe(connection, isReused: isReused, in: trace) }
+    if trace != nil
+      || (connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent))
+    {
       easy.startTracing()
     }
     if settings.tls.recordsDetails == true { recordTLS(of: connection) }

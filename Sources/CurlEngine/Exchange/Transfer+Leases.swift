@@ -22,6 +22,7 @@ extension Transfer {
       return false
     }
     leases.wait(for: claim) { [loop] lease in loop.run { self.didObtain(lease) } }
+    trace?.note("waiting for a file descriptor")
     enter(.awaitingDescriptors)
     return false
   }

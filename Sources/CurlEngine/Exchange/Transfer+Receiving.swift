@@ -8,6 +8,7 @@ extension Transfer {
   func curlDidReceive(headerLine line: UnsafeBufferPointer<UInt8>) -> Bool {
     let wasComplete = receiving.head.isComplete
     do {
+      trace?.didReceive(headerLine: line)
       try receiving.take(headerLine: line, limit: settings.maxHeaderBytes)
       guard receiving.head.hasFinalStatus, !wasComplete else { return true }
       if clock.stage != .receiving {
@@ -68,6 +69,7 @@ extension Transfer {
     }
     switch verdict {
     case .cut:
+      trace?.didReceive(body: UnsafeRawBufferPointer(bytes))
       return EP_WRITE_ERROR
     case .yields:
       loop.submit(.resume(self))
@@ -77,6 +79,7 @@ extension Transfer {
       setSocketPaused(true)
       return EP_WRITE_PAUSE
     case .taken:
+      trace?.didReceive(body: UnsafeRawBufferPointer(bytes))
       if receiving.pipe != nil { wakeLater() }
       if sending.isProduced { keepReadingWhileStarved() }
       easy?.pool.noteProgress()

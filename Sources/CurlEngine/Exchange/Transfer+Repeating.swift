@@ -34,6 +34,7 @@ extension Transfer {
     detach(because: .lost)
     sending.rewind()
     sending.resume()
+    if detour == .staleConnection { trace?.note("an idle connection was unfit, and has been closed") }
     switch detour {
     case .staleConnection: dispatch()
     case .noConnection: awaitConnection()
@@ -66,6 +67,8 @@ extension Transfer {
     // Another connection would fare no better.
     let isFutile =
       connection?.wasCertificateRefused == true || (connection?.requiresHTTP1 == true && !isIdempotent)
-    return verdict == .giveUp || isFutile ? nil : .lostConnection
+    guard verdict != .giveUp && !isFutile else { return nil }
+    trace?.note("the connection gave no response, so the request goes out again")
+    return .lostConnection
   }
 }

@@ -35,6 +35,7 @@ extension Transfer: LookupWaiter {
     if lookup == .destination, let fixed = choice?.destination.fixedAddresses {
       return didResolve(.success(fixed))
     }
+    trace?.note("looking up \(host)")
     loop.resolver.lookUp(question(about: host), for: self, on: loop)
   }
 
@@ -47,6 +48,8 @@ extension Transfer: LookupWaiter {
     guard let lookup = resolving.end() else { return }
     switch (clock.stage, answer) {
     case (.resolving, .success(let addresses)):
+      trace?.note(
+        "\(name(for: lookup) ?? "the host") is at \(addresses.map(\.description).joined(separator: ", "))")
       resolving.note(addresses, for: lookup)
       dispatch()
     case (.resolving, .failure(.noThread)):

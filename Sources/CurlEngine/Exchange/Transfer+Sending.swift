@@ -6,6 +6,7 @@ extension Transfer {
   func curlWantsBody(_ buffer: UnsafeMutableRawBufferPointer) -> Int {
     switch sending.read(into: buffer, orCall: { self.loop.submit(.resume(self)) }) {
     case .bytes(let count):
+      trace?.didSend(body: UnsafeRawBufferPointer(rebasing: buffer.prefix(count)))
       clock.noteBytes(count, at: .now)
       if clock.stage == .sending, count == 0 || sending.byteCount == sending.body?.length { enter(.waiting) }
       return count

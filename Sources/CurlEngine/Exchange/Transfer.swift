@@ -24,6 +24,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   let total: Nanoseconds
   let request: TransportRequest
   let settings: TransferSettings
+  let trace: HopTrace?
   @exclusivity(unchecked) var clock: PhaseClock
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
 
@@ -62,13 +63,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     _ request: TransportRequest, settings: TransferSettings, expiry: Nanoseconds, total: Nanoseconds,
     loop: EventLoop
   ) throws(TransportError) {
-    var request = request
-    if let userInfo = request.url.userInfo {
-      request.setBasicAuthorization(
-        PercentEncoding.decode(userInfo.utf8.contains(UInt8(ascii: ":")) ? userInfo : userInfo + ":"))
-    }
+    let request = request.withUserInfoAsHeader
     self.request = request
     self.settings = settings
+    trace = HopTrace(request)
     self.loop = loop
     let now = Nanoseconds.now
     self.total = total
@@ -112,6 +110,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       let seat = try makeSeat()
       let isAdmitted = try loop.admission.enter(seat)
       self.seat = seat
+      if !isAdmitted { trace?.note("waiting for a free connection") }
       if isAdmitted { dispatch() } else { reschedule() }
     } catch {
       fail(error)
@@ -255,6 +254,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     releaseLeases()
     loop.timers.remove(self)
     loop.transferDidEnd()
+    trace?.finish()
     updateMetrics(at: now)
     originRow?.noteEnd(
       status: receiving.head.status, failure: failure, metrics: metrics, after: now - startTime)

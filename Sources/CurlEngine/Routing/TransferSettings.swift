@@ -6,6 +6,8 @@ final class TransferSettings: Sendable {
   struct ConnectTarget: Sendable {
     let origin: Origin
     let hasPort: Bool
+
+    var curlRule: String { "::\(origin.bracketedHost):\(hasPort ? "\(origin.port)" : "")" }
   }
 
   let limits: PhaseLimits

@@ -25,6 +25,7 @@ extension TransferOptions: CustomStringConvertible, CustomReflectable {
     lines.add("keepsCookies", keepsCookies, or: false)
     lines.add("isSafeToRepeat", isSafeToRepeat?.description, or: "by method")
     lines.add("hasSecretPath", hasSecretPath, or: false)
+    lines.add("trace", trace?.text, or: "as ENDPOINT_TRACE says")
     return lines.text
   }
 

@@ -35,7 +35,7 @@ extension SettingsReader {
 
   /// The options among the variables, as ``TransferOptions/init(environment:prefix:)`` reads them.
   public mutating func transferOptions() -> TransferOptions {
-    let options = TransferOptions(
+    var options = TransferOptions(
       timeouts: timeouts(), tls: tlsOptions(), proxy: proxyOptions(), unixSocket: text("unixSocket"),
       maxRedirects: read("maxRedirects") { try $0.count() }, maxBodyBytes: byteCount("maxBodyBytes"),
       maxHeaderBytes: byteCount("maxHeaderBytes"), truncateBodyAt: byteCount("truncateBodyAt"),
@@ -44,6 +44,7 @@ extension SettingsReader {
       addressPolicy: addressPolicy(), keepsCookies: flag("keepsCookies"),
       isSafeToRepeat: flag("isSafeToRepeat"),
       hasSecretPath: flag("hasSecretPath"))
+    options.trace = flag("trace").map { $0 ? .standardError : .off }
     rejectUnknownKeys(in: Self.optionGroups)
     return options
   }

@@ -150,6 +150,15 @@ public struct TransportRequest: Sendable {
     headers.add("Authorization", "Basic " + Data(credentials).base64EncodedString())
   }
 
+  /// The request as it is sent, where a URL's user info is Basic credentials.
+  package var withUserInfoAsHeader: TransportRequest {
+    guard let userInfo = url.userInfo else { return self }
+    var request = self
+    request.setBasicAuthorization(
+      PercentEncoding.decode(userInfo.utf8.contains(UInt8(ascii: ":")) ? userInfo : userInfo + ":"))
+    return request
+  }
+
   package func validate() throws(TransportError) {
     guard method.rawValue.isToken else {
       throw .invalidRequest("the method is empty or has an illegal character")

@@ -5,18 +5,28 @@ package final class LoadObservation: Sendable {
   private static let lastID: Atomic<UInt64> = Atomic(0)
   let id: UInt64
   let observers: [AnyObserver]
+  package let trace: LoadTrace?
   private let hopCount: Atomic<Int> = Atomic(0)
 
-  fileprivate init(observers: [AnyObserver], continuing earlier: LoadObservation? = nil) {
-    id = earlier?.id ?? Self.lastID.wrappingAdd(1, ordering: .relaxed).newValue
+  fileprivate init(observers: [AnyObserver], of request: TransportRequest, in transport: TransportContext) {
+    let earlier = request.context.observation
+    let id = earlier?.id ?? Self.lastID.wrappingAdd(1, ordering: .relaxed).newValue
+    self.id = id
     self.observers = (earlier?.observers ?? []) + observers
+    trace =
+      earlier?.trace
+      ?? LoadTrace.options(for: request, in: transport).map {
+        LoadTrace($0, loadID: id, of: request, in: transport)
+      }
   }
 
   func start(_ kind: LoadStep.Kind, of request: inout TransportRequest) -> RunningStep {
     let earlierHops = kind == .hop ? hopCount.wrappingAdd(1, ordering: .relaxed).oldValue : 0
     var step = LoadStep(kind: kind, loadID: id, earlierHopCount: earlierHops, request: request)
     defer { request = step.request }
-    return RunningStep(&step, telling: observers)
+    guard kind == .hop, let trace else { return RunningStep(&step, telling: observers) }
+    trace.note(request.description + (request.attempt > 1 ? " (attempt \(request.attempt))" : ""))
+    return RunningStep(&step, telling: observers, trace: trace)
   }
 }
 
@@ -24,9 +34,11 @@ package final class LoadObservation: Sendable {
 package struct RunningStep: Sendable {
   private let step: LoadStep
   private let endings: [AnyObserver.Ending]
+  private let trace: LoadTrace?
   private let startTime: Nanoseconds = .now
 
-  fileprivate init(_ step: inout LoadStep, telling observers: [AnyObserver]) {
+  fileprivate init(_ step: inout LoadStep, telling observers: [AnyObserver], trace: LoadTrace? = nil) {
+    self.trace = trace
     endings = observers.map { $0.start(&step) }
     self.step = step
   }
@@ -42,6 +54,7 @@ package struct RunningStep: Sendable {
       case .failure(let error):
         end(status: status, error: error.located(at: step.request), metrics: error.metrics ?? metrics)
       }
+      if trace != nil { await TraceWriter.flush() }
     }
   }
 
@@ -54,6 +67,7 @@ package struct RunningStep: Sendable {
   private func end(status: Int?, error: (any Error)?, metrics: TransferMetrics?) {
     let outcome = LoadStep.Outcome(
       statusCode: status, error: error, metrics: metrics, nanoseconds: .now - startTime)
+    trace?.noteEnd(of: step, outcome)
     for ending in endings.reversed() { ending(step, outcome) }
   }
 }
@@ -61,15 +75,26 @@ package struct RunningStep: Sendable {
 extension TransportRequest {
   /// Starts a load anew, also for a request that was part of one before. Nil if nobody listens.
   mutating func startObservedLoad(in transport: TransportContext) -> RunningStep? {
-    guard !transport.observers.isEmpty else { return nil }
-    let observation = LoadObservation(observers: transport.observers)
-    context.observation = observation
-    return observation.start(.load, of: &self)
+    if context.observation != nil { context.observation = nil }
+    guard !transport.observers.isEmpty else {
+      startTrace(in: transport)
+      return nil
+    }
+    context.observation = LoadObservation(observers: transport.observers, of: self, in: transport)
+    return startStep(.load)
   }
 
+  /// Starts a trace that is wanted and has not begun, as for a request that is sent without a controller.
+  mutating func startTrace(in transport: TransportContext) {
+    guard trace == nil, LoadTrace.options(for: self, in: transport) != nil else { return }
+    context.observation = LoadObservation(observers: [], of: self, in: transport)
+  }
+
+  package var trace: LoadTrace? { context.observation?.trace }
+
   /// Adds an observer to a load that may be under way.
-  mutating func join(_ observer: AnyObserver) -> RunningStep {
-    let observation = LoadObservation(observers: [observer], continuing: context.observation)
+  mutating func join(_ observer: AnyObserver, in transport: TransportContext) -> RunningStep {
+    let observation = LoadObservation(observers: [observer], of: self, in: transport)
     context.observation = observation
     var step = LoadStep(kind: .load, loadID: observation.id, earlierHopCount: 0, request: self)
     return RunningStep(&step, telling: [observer])

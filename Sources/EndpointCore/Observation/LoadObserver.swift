@@ -75,7 +75,7 @@ private struct ObservedTransport: TransportDecorator, DeadlineKeeping {
     // No controller knows of this observer, so to it the load starts here.
     var request = request
     request.adopt(transportContext)
-    let step = request.join(observer)
+    let step = request.join(observer, in: transportContext)
     do {
       let response = try await base.send(request)
       step.end(with: response)

@@ -9,6 +9,8 @@ public struct LogEntry: Sendable, CustomStringConvertible {
     /// The level's name.
     public let description: String
 
+    /// A line of a trace, which only ``TransferOptions/trace`` turns on.
+    public static let trace: Level = Level(rank: 0, description: "trace")
     /// An attempt that got an accepted status, or was cancelled.
     public static let debug: Level = Level(rank: 1, description: "debug")
     /// An attempt that failed or got another status. The caller hears of it too, unless a retry mends it.
@@ -16,7 +18,7 @@ public struct LogEntry: Sendable, CustomStringConvertible {
     /// A problem that no error reports. With no log set, it goes to standard error.
     public static let warning: Level = Level(rank: 3, description: "warning")
 
-    /// Orders levels from debug to warning.
+    /// Orders levels from trace to warning.
     public static func < (left: Level, right: Level) -> Bool { left.rank < right.rank }
   }
 

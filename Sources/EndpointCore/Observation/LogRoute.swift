@@ -23,11 +23,12 @@ package struct LogRoute: Sendable {
 }
 
 #if !SwiftLog
-  /// Without a log, warnings go to standard error and the rest is dropped.
+  /// Without a log, warnings and traces go to standard error, and the rest is dropped.
   enum DefaultLog {
     static var wantsAttempts: Bool { false }
 
     static func write(_ entry: LogEntry) {
+      if entry.level == .trace { return TraceWriter.writeToStandardError(entry.message) }
       guard entry.level >= .warning else { return }
       let line = Array("Endpoint: warning: \(entry.message)\n".utf8)
       // Dispatch's threads block SIGPIPE, so a closed pipe cannot end the process from there.

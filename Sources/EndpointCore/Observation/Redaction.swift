@@ -11,13 +11,16 @@ extension RequestURL: CustomStringConvertible, CustomReflectable {
   /// Hides the parts from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
 
-  package func redacted(hidingPath: Bool) -> String {
+  package func redacted(hidingPath: Bool, revealing names: Set<String> = []) -> String {
     let start = origin.description + (hidingPath ? "/" + redactionMask : path.printable(limit: 2000))
     guard let query, !query.isEmpty else { return start }
     let parameters = query.split(separator: "&").map { parameter in
       // A bare word may be a token, and so may one that only ends in base64 padding.
       guard let equals = parameter.firstIndex(of: "="), parameter[equals...].contains(where: { $0 != "=" })
       else { return redactionMask }
+      if !names.isEmpty && names.contains(String(bytes: PercentEncoding.decode(parameter[..<equals]))) {
+        return String(parameter)
+      }
       return parameter[...equals] + redactionMask
     }
     return start + "?" + parameters.joined(separator: "&").printable(limit: 2000)
@@ -73,12 +76,7 @@ extension TransportRequest: CustomStringConvertible, CustomReflectable {
     if url.userInfo != nil { words += ["--user", redactionMask] }
     for field in headers { words += ["--header", field.description] }
     if body != nil { words += ["--data-binary", redactionMask] }
-    return (words + [redactedURL]).map(Self.shellQuoted).joined(separator: " ")
-  }
-
-  private static func shellQuoted(_ word: String) -> String {
-    if !word.isEmpty && word.utf8.allSatisfy({ $0.isLetter || $0 == "-" }) { return word }
-    return "'" + String(bytes: word.utf8.flatMap { $0 == "'" ? Array("'\\''".utf8) : [$0] }) + "'"
+    return (words + [redactedURL]).map(ShellScript.quoted).joined(separator: " ")
   }
 }
 

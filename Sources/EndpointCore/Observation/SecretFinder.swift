@@ -42,12 +42,12 @@ package struct SecretFinder {
     return Array(masked(redactedURLs(in: clean)).utf8)
   }
 
-  /// Replaces the values of JSON's fields or XML's elements that have a secret's name.
+  /// Replaces the values of JSON's fields, XML's elements or a form's parts that have a secret's name.
   private mutating func redactedFields(in body: [UInt8]) -> [UInt8] {
     let isMarkup = body.first { $0 > 0x20 && $0 < 0x80 } == UInt8(ascii: "<")
     let secrets: [(range: Range<Int>, isNumber: Bool)] =
-      isMarkup
-      ? secretElements(in: body).map { ($0, false) }
+      isMarkup || body.starts(with: "--".utf8)
+      ? (isMarkup ? secretElements(in: body) : secretParts(in: body)).map { ($0, false) }
       : JSONScalars.list(in: body).filter(isSecret).map { ($0.range, $0.isNumber) }
     var result: [UInt8] = []
     var copied = 0
@@ -69,6 +69,18 @@ package struct SecretFinder {
       }
       let name = piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? []
       return isSecret(String(bytes: name)) ? (close + 1)..<piece.endIndex : nil
+    }
+  }
+
+  /// The contents of a multipart form's fields. The first line is the boundary.
+  private func secretParts(in body: [UInt8]) -> [Range<Int>] {
+    let boundary = Array("\r\n".utf8) + body.prefix { $0 != "\r" }
+    return body.split(separator: boundary).compactMap { part in
+      guard let blankLine = part.firstRange(of: "\r\n\r\n".utf8),
+        let label = part[..<blankLine.lowerBound].firstRange(of: " name=\"".utf8)
+      else { return nil }
+      return isSecretParameter(String(bytes: part[label.upperBound...].prefix { $0 != "\"" }))
+        ? blankLine.upperBound..<part.endIndex : nil
     }
   }
 

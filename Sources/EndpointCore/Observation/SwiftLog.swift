@@ -15,9 +15,9 @@
         "bytes": entry.metrics?.bytesReceived,
         "seconds": entry.metrics.map { Nanoseconds(clamping: $0.total).inSeconds },
       ]
-      let level: Logger.Level = entry.level == .warning ? .warning : entry.level == .info ? .info : .debug
+      let levels: [LogEntry.Level: Logger.Level] = [.trace: .trace, .info: .info, .warning: .warning]
       logger.log(
-        level: level, "\(entry.message)",
+        level: levels[entry.level] ?? .debug, "\(entry.message)",
         metadata: fields.compactMapValues { $0?.description }.merging(entry.tags) { own, _ in own }.mapValues
         { .string($0) })
     }

@@ -26,6 +26,7 @@ public struct TransferOptions: Hashable, Sendable {
     var keepsCookies: Bool?
     var isSafeToRepeat: Bool?
     var hasSecretPath: Bool?
+    var trace: TraceOptions?
   }
 
   /// Boxed, so that a request without options carries one word.
@@ -209,11 +210,17 @@ public struct TransferOptions: Hashable, Sendable {
     set { fields.hasSecretPath = newValue }
   }
 
+  /// Whether to trace requests on the wire. The default is what `ENDPOINT_TRACE` says, which also overrides ``TraceOptions/off``.
+  public var trace: TraceOptions? {
+    get { fields.trace }
+    set { fields.trace = newValue }
+  }
+
   /// These options, with the fields they leave nil taken from `base`.
   public func merged(over base: TransferOptions) -> TransferOptions {
     guard case .some(let own) = storage else { return base }
     guard case .some(let base) = base.storage else { return self }
-    return TransferOptions(
+    var merged = TransferOptions(
       timeouts: own.timeouts.merged(over: base.timeouts),
       tls: own.tls.merged(over: base.tls),
       proxy: own.proxy ?? base.proxy,
@@ -231,6 +238,8 @@ public struct TransferOptions: Hashable, Sendable {
       keepsCookies: own.keepsCookies ?? base.keepsCookies,
       isSafeToRepeat: own.isSafeToRepeat ?? base.isSafeToRepeat,
       hasSecretPath: own.hasSecretPath ?? base.hasSecretPath)
+    if let trace = own.trace ?? base.trace { merged.trace = trace }
+    return merged
   }
 
   package var isEmpty: Bool { if case .empty = storage { true } else { false } }

@@ -44,11 +44,13 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     var request = request
     request.publishDeadline(in: context)
     request.adopt(context)
+    request.startTrace(in: context)
     request.context.originHealth = health
     do {
       try health.admit(request.url.origin)
       return try await sendUntilFinal(&request)
     } catch let error as TransportError {
+      if error.isFromOpenCircuit { request.trace?.note(error.message) }
       throw error.located(at: request)
     }
   }
@@ -84,6 +86,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
         return try outcome.adding(
           RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
       }
+      request.trace?.note("retrying in \(delay.readableText)")
       do {
         try await context.untilShutdown { [sleep] in try await sleep(delay) }
       } catch {

@@ -34,6 +34,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     var request = request
     request.adopt(transportContext)
     request.startClock(in: transportContext)
+    request.startTrace(in: transportContext)
     let step = request.startStep(.attempt)
     var response: TransportResponse
     do {
@@ -43,9 +44,11 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
       response = try await next.send(request)
     } catch {
       step?.end(with: error)
+      if request.trace != nil { await TraceWriter.flush() }
       throw await AttemptLog.record(error, of: request, in: transportContext)
     }
     step?.end(with: response)
+    if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
     if response.attachment != nil { request.context.receipt?.issue() }
     if response.attachment != nil || LogRoute(request.context.log, transportContext.log).wantsAttempts {

@@ -52,6 +52,7 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     else { return response }
     // A POST that was answered with a redirect has already been acted on.
     guard response.redirectedURL == nil || request.method.isIdempotent else { return response }
+    request.trace?.note("the token was refused, so another is fetched")
     _ = try await authorize(&request, replacing: first)
     guard request.body?.canBeSent != false else { return response }
     request.countAnotherAttempt()

@@ -12,6 +12,11 @@ public struct TransportContext: Sendable {
   package var log: LogEntryHandler?
   /// The outermost first.
   var observers: [AnyObserver] = []
+  package var isTracedByEnvironment: Bool = false {
+    didSet { if isTracedByEnvironment && trace == nil { trace = .standardError } }
+  }
+  /// What holds for a request whose own options are silent.
+  private(set) var trace: TraceOptions?
   /// Only the engine has one.
   package var attempts: AttemptRegister?
 
@@ -24,5 +29,6 @@ public struct TransportContext: Sendable {
     self.shutdown = shutdown
     total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
     hidesPaths = options.hasSecretPath == true
+    trace = options.trace.flatMap { $0.isOn ? $0 : nil }
   }
 }

@@ -40,6 +40,7 @@ import Testing
     ).with {
       $0.connection.multiplexesAllMethods = true
       $0.tls.recordsDetails = true
+      $0.trace = .standardError
     }
   }
 
@@ -66,7 +67,7 @@ import Testing
     "CONNECTION_MULTIPLEXES_ALL_METHODS": "True", "ADDRESS_POLICY": "public_only",
     "ADDRESS_POLICY_ALLOW": "10.0.0.0/8",
     "ADDRESS_POLICY_DENY": "10.1.0.0/16,10.2.0.1", "KEEPS_COOKIES": "on", "IS_SAFE_TO_REPEAT": "no",
-    "HAS_SECRET_PATH": "true",
+    "HAS_SECRET_PATH": "true", "TRACE": "1",
   ]
 
   @Test(arguments: ["clean", "quoted", "CRLF", "lower case"]) func everyOptionLoadsFromItsVariable(
@@ -94,7 +95,7 @@ import Testing
        "connection": {"httpVersion": "http1Only", "connectTo": "b:1", "addresses": {"a": ["10.0.0.1", "::1"], "b_c": "10.0.0.2"},
          "family": "ipv4", "localInterface": "lo", "keepAlive": "5s", "maxIdleTime": "0s", "maxAge": "1h", "multiplexesAllMethods": true},
        "addressPolicy": {"base": "publicOnly", "allow": ["10.0.0.0/8"], "deny": ["10.1.0.0/16", "10.2.0.1"]},
-       "keepsCookies": true, "isSafeToRepeat": false, "hasSecretPath": true, "theirOwn": [{"a": null}]}
+       "keepsCookies": true, "isSafeToRepeat": false, "hasSecretPath": true, "trace": true, "theirOwn": [{"a": null}]}
       """
     #expect(try JSONDecoder().decode(TransferOptions.self, from: json.bytes) == everything)
   }
@@ -222,7 +223,7 @@ import Testing
     #expect(set.contains("proxy = https://proxy:3128, with credentials"))
     #expect(set.contains("tls.identity = certificate /c.pem, key /k.pem, with a password"))
     #expect(
-      set.filter { $0.hasSuffix("(default)") && !$0.contains("trace") }
+      set.filter { $0.hasSuffix("(default)") }
         == [])
   }
 }

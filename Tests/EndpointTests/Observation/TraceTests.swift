@@ -1,0 +1,163 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// Collects a trace's lines, without their numbers and times.
+struct TraceLog {
+  let entries = Shared<[LogEntry]>()
+
+  var lines: [String] {
+    entries.value.filter { $0.level == .trace }.map {
+      $0.message.split(separator: " ", maxSplits: 2).last.map(String.init) ?? ""
+    }
+  }
+
+  func transport(_ options: TransferOptions = TransferOptions(), _ trace: TraceOptions = TraceOptions())
+    -> CurlTransport
+  {
+    CurlTransport(options: options.with { $0.trace = trace }, log: entries.append)
+  }
+
+  /// The starts that are not found, in this order.
+  func missing(_ starts: [String]) -> [String] {
+    var rest = lines[...]
+    return starts.filter { start in
+      guard let index = rest.firstIndex(where: { $0.lowercased().hasPrefix(start.lowercased()) }) else {
+        return true
+      }
+      rest = rest[(index + 1)...]
+      return false
+    }
+  }
+}
+
+@Suite(.timeLimit(.minutes(5))) struct TraceTests {
+  let log = TraceLog()
+
+  @Test func aTraceShowsEachHopWithWhatHappenedBetween() async throws {
+    let server = try ScriptedServer { request, peer in
+      switch request.number {
+      case 1: peer.respond(503, ["Set-Cookie": "a=hushed1"])
+      case 2: peer.respond(302, ["Location": "/b?sig=hushed2"])
+      default:
+        peer.write(
+          "HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 Fine\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nX-Sum: 7\r\n\r\n"
+        )
+      }
+    }
+    let url = URL(string: "http://localhost:\(server.port)")!
+    let transport = log.transport(TransferOptions(keepsCookies: true)).authorizing(origin: url) {
+      AccessToken("hushed3")
+    }
+    try await Controller(
+      defaultServerUrl: url, transport: transport.retrying(RetryPolicy(initialDelay: .zero))
+    ).load(raw("a"))
+    #expect(
+      log.missing([
+        "* GET \(url)/a", "* connecting to 127.0.0.1:\(server.port)", "* connected to 127.0.0.1 from port",
+        "> GET /a HTTP/1.1",
+        "> Host: localhost:\(server.port)", "> Authorization: Bearer REDACTED", "< HTTP/1.1 503 Scripted",
+        "< Set-Cookie: REDACTED", "* ended after",
+        "* retrying in 0 ms", "* GET \(url)/a (attempt 2)", "* reusing the connection", "> Cookie: REDACTED",
+        "< Location: \(url)/b?sig=REDACTED",
+        "> GET /b?sig=REDACTED HTTP/1.1", "< HTTP/1.1 103 Hints", "< HTTP/1.1 200 Fine", "< X-Sum: REDACTED",
+        "* ended after",
+      ]) == [], "\(log.lines)")
+    let sentNames = log.lines.filter { $0.hasPrefix("> ") }.map {
+      $0.dropFirst(2).prefix { $0 != ":" && $0 != " " }
+    }
+    #expect(sentNames == server.requests.flatMap { ["GET"] + $0.headers.map { $0.name[...] } })
+    #expect(
+      Set(log.entries.value.filter { $0.level == .trace }.map { $0.message.prefix { $0 != " " } }).count == 1)
+  }
+
+  @Test func itShowsTLSAndHTTP2AndAProxy() async throws {
+    let options = Fixtures.trusting.with {
+      $0.proxy = .url(RealServer.proxy.url, username: "agent", password: "sesame")
+    }
+    let controller = Controller(transport: log.transport(options))
+    _ = try await controller.visit(at: RealServer.secure.url)
+    _ = try await controller.visit(at: RealServer.plain.url)
+    _ = try? await controller.visit(at: RealServer.otherAuthority.url)
+    #expect(
+      log.missing([
+        "* connecting to 127.0.0.1:\(RealServer.proxy.port), the proxy", "* TLSv1.3, TLS_",
+        "* certificate CN=server, issued by", "> GET /whoami HTTP/2",
+        "< HTTP/2 200", "< content-type: application/json", "> GET \(RealServer.plain.url)/whoami HTTP/1.1",
+        "> Proxy-Authorization: Basic REDACTED",
+        "* certificate CN=other-server", "* ended after",
+      ]) == [], "\(log.lines)")
+  }
+
+  @Test func aHopThatHangsIsSeenWhileItDoes() async throws {
+    let server = try ScriptedServer.silent()
+    let load = Task { try await Controller(transport: log.transport()).load(raw(at: server.url)) }
+    try await eventually { log.missing(["> GET / HTTP/1.1"]).isEmpty }
+    load.cancel()
+    try await eventually { log.lines.last?.hasSuffix("failed: cancelled") == true }
+  }
+
+  @Test func whatIsNamedIsRevealedAndBodiesAreShownMasked() async throws {
+    let reply = try shell(
+      "gzip",
+      input: (#"{"name":"ada","access_token":"hushed1","echo":"hushed2","line":"\#n"}"#
+        + String(repeating: "x", count: 9000)).bytes)
+    let server = try ScriptedServer { _, peer in
+      peer.respond(200, ["Content-Encoding": "gzip", "X-Request-ID": "abcdefg"], body: reply)
+    }
+    let trace = TraceOptions(revealedHeaders: ["x-request-id"], revealedParameters: ["page"], bodyBytes: 90)
+    let api = try EndpointClient(baseURL: "\(server.url)", transport: log.transport(TransferOptions(), trace))
+    try await api.post(
+      "a", json: ["password": "hushed3"], query: ["page": "2", "q": "x"], headers: ["X-Key": "hushed2"])
+    try await api.put("b", body: .multipart([.field("secret", "hushed4")]))
+    try await api.put("c", body: .data(Data([0, 1, 2])))
+    #expect(
+      log.missing([
+        "> POST /a?page=2&q=REDACTED", "> X-Key: REDACTED", #"> {"password":"REDACTED"#,
+        "< X-Request-ID: abcdefg",
+        #"< {"name":"ada","access_token":"REDACTED-1","echo":"REDACTED","line":"\n"}xxx"#, "> --endpoint-",
+        "> (a body that is not UTF-8 text)",
+      ]) == [], "\(log.lines)")
+    #expect(log.lines.filter { $0.count > 140 || $0.contains("hushed1") || $0.contains("hushed3") } == [])
+  }
+
+  @Test func aBlockedLogDelaysOneLoadAndLosesOnlyLines() async {
+    await #expect(processExitsWith: .success) {
+      let (gate, lines) = (DispatchSemaphore(value: 0), Shared<[String]>())
+      let transport = CurlTransport(options: TransferOptions().with { $0.trace = TraceOptions() }) { entry in
+        guard entry.level == .trace else { return }
+        if lines.update({
+          $0.append(entry.message)
+          return $0.count
+        }) == 1 {
+          gate.wait()
+        }
+      }
+      let controller = Controller(defaultServerUrl: RealServer.plain.url, transport: transport)
+      for _ in 1...2100 { try await controller.load(raw("whoami")) }
+      gate.signal()
+      try await eventually {
+        try await controller.load(raw("whoami"))
+        return lines.value.contains { $0.contains("parts of traces were dropped") }
+      }
+    }
+  }
+
+  @Test func theEnvironmentTurnsItOnPastAnyLog() async throws {
+    let result = try await #require(processExitsWith: .success, observing: [\.standardErrorContent]) {
+      setenv("ENDPOINT_TRACE", "True", 1)
+      _ = try await client(RealServer.plain.url, log: { _ in }).load(
+        raw("whoami", headers: ["X-Key": "hush"], TransferOptions().with { $0.trace = .off }))
+      setenv("ENDPOINT_TRACE", "verbose", 1)
+      _ = try await client(RealServer.plain.url).load(raw("echo/unseen"))
+    }
+    let text = Data(result.standardErrorContent).text
+    for part in [
+      "Endpoint: trace: #1 +", "> X-Key: REDACTED\n", "< HTTP/1.1 200 OK\n",
+      "warning: ENDPOINT_TRACE: \"verbose\" is neither",
+    ] {
+      #expect(text.contains(part), "\(text)")
+    }
+    #expect(!text.contains("unseen"))
+  }
+}
