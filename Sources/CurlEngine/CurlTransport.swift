@@ -105,6 +105,26 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
     await engine.shutdown(gracePeriod: gracePeriod)
   }
 
+  /// A request as a `curl` command for a POSIX shell, which runs with this transport's TLS, proxy and connection options.
+  ///
+  /// **It holds every secret of the request and of those options,** so keep it out of logs; `TransportRequest.curlCommand` is
+  /// the redacted form. It makes one hop, without an address policy, and without the headers that decorators would add.
+  ///
+  /// ```swift
+  /// let transport = CurlTransport()
+  /// let api = try EndpointClient(baseURL: "https://billing.internal", transport: transport)
+  /// print(try await transport.unredactedCurlCommand(for: api.transportRequest(for: Endpoint<Data>(pathPrefix: "plans"))))
+  /// ```
+  ///
+  /// - Throws: The `TransportError` that an unusable option or TLS file would give the request.
+  public func unredactedCurlCommand(for request: TransportRequest) async throws -> String {
+    let options = request.options.merged(over: transportContext.options)
+    return try await WorkerExecutor.secrets.perform { [engine] in
+      try CurlCommand(request, options: options, cookies: engine.cookies, environment: engine.environment)
+        .text
+    }
+  }
+
   /// The transport's counters and gauges, as of now.
   public var statistics: TransportStatistics { engine.statistics }
 
