@@ -234,6 +234,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     if settings.keepsCookies && response.statusCode >= 400 {
       response.hiddenValues.add(loop.pools.cookieJar?.cookies.map(\.value) ?? [])
     }
+    if response.statusCode >= 300, let proxy = choice?.route.proxy {
+      response.hiddenValues.add(proxy.secrets)
+    }
     return response
   }
 

@@ -1,3 +1,5 @@
+import Foundation
+
 /// A proxy's address and credentials.
 package struct ProxyServer: Hashable, Sendable {
   package let scheme: String
@@ -47,5 +49,13 @@ package struct ProxyServer: Hashable, Sendable {
   }
 
   package var url: String { "\(scheme)://\(origin.bracketedHost):\(origin.port)" }
+  /// The credentials in each form that a proxy, or a server behind it, may echo.
+  package var secrets: [String] {
+    guard username != nil || password != nil else { return [] }
+    return [
+      username ?? "", password ?? "", Data("\(username ?? ""):\(password ?? "")".utf8).base64EncodedString(),
+    ]
+  }
+
   package var speaksHTTP: Bool { scheme.hasPrefix("http") }
 }
