@@ -10,8 +10,19 @@ let package: Package = Package(
     .library(name: "EndpointChecksums", targets: ["EndpointChecksums"]),
     .executable(name: "endpoint-mirror", targets: ["endpoint-mirror"]),
   ],
-  traits: [.trait(name: "SwiftLog", description: "Sends log entries to swift-log.")],
-  dependencies: [.package(url: "https://github.com/apple/swift-log.git", from: "1.5.0")],
+  traits: [
+    .trait(name: "SwiftLog", description: "Sends log entries to swift-log."),
+    .trait(name: "Tracing", description: "Adds TracingObserver, for swift-distributed-tracing."),
+    .trait(name: "Metrics", description: "Adds MetricsObserver, for swift-metrics."),
+    .trait(name: "OpenAPI", description: "Adds OpenAPITransport, for clients from swift-openapi-generator."),
+  ],
+  dependencies: [
+    .package(url: "https://github.com/apple/swift-log.git", from: "1.5.0"),
+    .package(url: "https://github.com/apple/swift-distributed-tracing.git", from: "1.4.1"),
+    .package(url: "https://github.com/apple/swift-metrics.git", from: "2.10.1"),
+    .package(url: "https://github.com/apple/swift-openapi-runtime.git", from: "1.11.0"),
+    .package(url: "https://github.com/apple/swift-http-types.git", from: "1.6.0"),
+  ],
   targets: [
     .systemLibrary(name: "CCurl", path: "Modules/CCurl", providers: [.apt(["libcurl4-openssl-dev"])]),
     .systemLibrary(name: "CCrypto", path: "Modules/CCrypto", providers: [.apt(["libssl-dev"])]),
@@ -21,6 +32,12 @@ let package: Package = Package(
       name: "EndpointCore",
       dependencies: [
         "CLinux", .product(name: "Logging", package: "swift-log", condition: .when(traits: ["SwiftLog"])),
+        .product(
+          name: "Tracing", package: "swift-distributed-tracing", condition: .when(traits: ["Tracing"])),
+        .product(name: "CoreMetrics", package: "swift-metrics", condition: .when(traits: ["Metrics"])),
+        .product(
+          name: "OpenAPIRuntime", package: "swift-openapi-runtime", condition: .when(traits: ["OpenAPI"])),
+        .product(name: "HTTPTypes", package: "swift-http-types", condition: .when(traits: ["OpenAPI"])),
       ]),
     .target(name: "CurlEngine", dependencies: ["EndpointCore", "CCurl", "CLinux"]),
     .target(name: "Endpoint", dependencies: ["EndpointCore", "CurlEngine"]),

@@ -5,7 +5,7 @@ package struct OpenedBody: Sendable {
   private enum Part: Sendable {
     case data(Data)
     case file(UploadFile)
-    case sequence(OneShotSource, length: Int64?)
+    case sequence(SequenceSource, length: Int64?)
 
     var length: Int64? {
       switch self {
@@ -83,7 +83,7 @@ package struct OpenedBody: Sendable {
     meter.report(count, isFinal: true)
   }
 
-  private static func produce(_ source: OneShotSource, length: Int64?, _ emit: (Data) async throws -> Void)
+  private static func produce(_ source: SequenceSource, length: Int64?, _ emit: (Data) async throws -> Void)
     async throws
   {
     guard let producer = source.take() else { throw RequestBody.spentError(neededFor: "another attempt") }

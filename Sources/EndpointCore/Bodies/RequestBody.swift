@@ -13,7 +13,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   enum Segment: Sendable {
     case data(Data)
     case file(path: String, range: Range<Int64>?)
-    case sequence(OneShotSource, length: Int64?)
+    case sequence(SequenceSource, length: Int64?)
   }
 
   enum Compression: Sendable {
@@ -66,7 +66,13 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   public static func stream<Chunks: AsyncSequence & Sendable>(
     _ chunks: Chunks, length: Int64? = nil, contentType: String? = nil
   ) -> RequestBody where Chunks.Element: Sequence<UInt8>, Chunks.AsyncIterator: SendableMetatype {
-    let source = OneShotSource { emit in
+    stream(chunks, length: length, contentType: contentType, isRepeatable: false)
+  }
+
+  static func stream<Chunks: AsyncSequence & Sendable>(
+    _ chunks: Chunks, length: Int64?, contentType: String? = nil, isRepeatable: Bool
+  ) -> RequestBody where Chunks.Element: Sequence<UInt8>, Chunks.AsyncIterator: SendableMetatype {
+    let source = SequenceSource(isRepeatable: isRepeatable) { emit in
       for try await chunk in chunks { try await emit(chunk as? Data ?? Data(chunk)) }
     }
     return RequestBody(
@@ -132,7 +138,9 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
 
   var isGzipped: Bool { if case .none = compression { false } else { true } }
   package var isStreamed: Bool { data == nil }
-  package var isOneShot: Bool { segments.contains { if case .sequence = $0 { true } else { false } } }
+  package var isOneShot: Bool {
+    segments.contains { if case .sequence(let source, _) = $0 { !source.isRepeatable } else { false } }
+  }
   package var hasFile: Bool { segments.contains { if case .file = $0 { true } else { false } } }
   package var reportsProgress: Bool { progress != nil }
 
@@ -145,14 +153,19 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   }
 }
 
-final class OneShotSource: Sendable {
+final class SequenceSource: Sendable {
   typealias Producer = @Sendable (_ emit: (Data) async throws -> Void) async throws -> Void
 
   private let producer: Locked<Producer?>
 
-  init(_ producer: @escaping Producer) { self.producer = Locked(producer) }
+  let isRepeatable: Bool
+
+  init(isRepeatable: Bool, _ producer: @escaping Producer) {
+    self.isRepeatable = isRepeatable
+    self.producer = Locked(producer)
+  }
 
   var isSpent: Bool { producer.withLock { $0 == nil } }
 
-  func take() -> Producer? { producer.withLock { $0.take() } }
+  func take() -> Producer? { producer.withLock { isRepeatable ? $0 : $0.take() } }
 }
