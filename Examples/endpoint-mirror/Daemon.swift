@@ -6,6 +6,8 @@ enum Daemon {
     let mirror: Mirror
     do {
       mirror = Mirror(try Settings(ProcessInfo.processInfo.environment))
+      if mirror.settings.isVerbose { Console.say("\(mirror.settings.options)") }
+      try await mirror.transport.validate()
     } catch {
       Console.say("endpoint-mirror: \(error)")
       exit(2)

@@ -22,7 +22,7 @@ struct Mirror: Sendable {
     controller = EndpointController(
       defaultServerUrl: settings.server,
       transport: transport.authorizing(origin: settings.server, source: settings.tokens).retrying(
-        RetryPolicy(maxAttempts: 5)))
+        settings.retries))
   }
 
   /// Returns whether every file is now up to date.

@@ -2,66 +2,66 @@ import Endpoint
 
 /// The daemon's configuration, from environment variables. Examples/README.md lists them.
 struct Settings: Sendable {
-  struct Invalid: Error, CustomStringConvertible {
-    let description: String
-  }
-
   let server: URL
   let folder: URL
   let tokens: TokenSource
   let options: TransferOptions
+  let retries: RetryPolicy
   let download: DownloadOptions
   /// The pause between rounds. Nil runs one round and exits.
   let interval: Duration?
   let isVerbose: Bool
 
   init(_ environment: [String: String]) throws {
-    func text(_ name: String) -> String? {
-      environment["MIRROR_" + name].map { $0.trimmingCharacters(in: .whitespacesAndNewlines) }.flatMap {
-        $0.isEmpty ? nil : $0
-      }
+    var reader = SettingsReader(environment: Self.expandingShorthands(in: environment), prefix: "MIRROR_")
+    func url(_ key: String, _ text: String?) -> URL? {
+      if let url = text.flatMap({ URL(string: $0) }), (try? RequestURL(url)) != nil { return url }
+      reader.report(key, text == nil ? "it is not set" : "it is not an http or https URL")
+      return nil
     }
-    func required(_ name: String) throws -> String {
-      guard let value = text(name) else { throw Invalid(description: "MIRROR_\(name) is not set") }
-      return value
-    }
-    func url(_ name: String) throws -> URL {
-      guard let url = URL(string: try required(name)), (try? RequestURL(url)) != nil else {
-        throw Invalid(description: "MIRROR_\(name) is not an http or https URL")
-      }
-      return url
-    }
-    func number(_ name: String) throws -> Double? {
-      guard let text = text(name) else { return nil }
-      guard let value = Double(text), (0.001...1e12).contains(value) else {
-        throw Invalid(description: "MIRROR_\(name) is not a positive number")
-      }
-      return value
-    }
-    func secret() throws -> String {
-      guard let path = text("CLIENT_SECRET_FILE") else { return try required("CLIENT_SECRET") }
-      guard let text = try? String(contentsOfFile: path, encoding: .utf8) else {
-        throw Invalid(description: "cannot read the secret in \(path)")
-      }
-      return text.trimmingCharacters(in: .whitespacesAndNewlines.union(["\u{FEFF}"]))
+    func required(_ key: String, _ value: String?) -> String {
+      if value == nil { reader.report(key, "it is not set, and neither is MIRROR_TOKEN_FILE") }
+      return value ?? ""
     }
 
-    server = try url("SERVER")
-    folder = URL(fileURLWithPath: text("FOLDER") ?? "mirror", isDirectory: true)
-    tokens =
-      try text("TOKEN_FILE").map(TokenSource.file)
-      ?? .clientCredentials(
-        tokenURL: text("TOKEN_URL") == nil ? server.appending(path: "token") : url("TOKEN_URL"),
-        clientID: required("CLIENT_ID"), clientSecret: secret())
-    let timeout = try number("TIMEOUT").map(Duration.seconds)
-    options = TransferOptions(
-      timeouts: Timeouts(firstByte: timeout, idle: timeout),
-      tls: TLSOptions(
-        trust: text("CA").map(TLSOptions.Trust.file),
-        identity: text("CERT").map { .files(certificate: $0, key: text("KEY") ?? $0) }))
-    download = DownloadOptions(
-      onlyIfChanged: true, maxBytesPerSecond: try number("RATE").map { Int($0.rounded(.up)) })
-    interval = try number("INTERVAL").map(Duration.seconds)
-    isVerbose = text("VERBOSE") != nil
+    server = url("SERVER", reader.text("SERVER")) ?? URL(fileURLWithPath: "/")
+    folder = URL(fileURLWithPath: reader.text("FOLDER") ?? "mirror", isDirectory: true)
+    if let path = reader.text("TOKEN_FILE") {
+      tokens = .file(path)
+    } else {
+      let tokenURL = reader.text("TOKEN_URL")
+      tokens = .clientCredentials(
+        tokenURL: tokenURL.flatMap { url("TOKEN_URL", $0) } ?? server.appending(path: "token"),
+        clientID: required("CLIENT_ID", reader.text("CLIENT_ID")),
+        clientSecret: required(
+          "CLIENT_SECRET", reader.secret("CLIENT_SECRET")?.trimmingCharacters(in: .whitespaces)))
+    }
+    options = reader.transferOptions()
+    retries = reader.retryPolicy(defaults: RetryPolicy(maxAttempts: 5))
+    download = DownloadOptions(onlyIfChanged: true, maxBytesPerSecond: reader.byteCount("RATE"))
+    interval = reader.duration("INTERVAL")
+    if interval == .zero { reader.report("INTERVAL", "it must be above zero") }
+    if download.maxBytesPerSecond == 0 { reader.report("RATE", "it must be above zero") }
+    isVerbose = reader.text("VERBOSE") != nil
+    try reader.check()
+  }
+
+  /// The daemon has short names for its usual options, and takes a bare number of seconds for its own two durations.
+  private static func expandingShorthands(in environment: [String: String]) -> [String: String] {
+    var expanded = environment
+    for name in ["MIRROR_INTERVAL", "MIRROR_TIMEOUT"] {
+      if let text = environment[name]?.trimmingCharacters(in: .whitespacesAndNewlines), Double(text) != nil {
+        expanded[name] = text + "s"
+      }
+    }
+    let shorthands = [
+      ("CA", "TLS_TRUST"), ("CERT", "TLS_IDENTITY_CERTIFICATE"), ("KEY", "TLS_IDENTITY_KEY"),
+      ("TIMEOUT", "TIMEOUTS_FIRST_BYTE"), ("TIMEOUT", "TIMEOUTS_IDLE"),
+    ]
+    for (short, long) in shorthands
+    where expanded["MIRROR_" + long] == nil && expanded["MIRROR_" + short] != "" {
+      expanded["MIRROR_" + long] = expanded["MIRROR_" + short]
+    }
+    return expanded
   }
 }

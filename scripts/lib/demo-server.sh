@@ -44,8 +44,8 @@ start_demo_server() {
 # Prints the daemon's variables, for secrets that it sees at the given path.
 demo_variables() {
   printf '%s\n' "MIRROR_SERVER=https://localhost:$base_port" MIRROR_CLIENT_ID=mirror \
-    "MIRROR_CLIENT_SECRET_FILE=$1/client-secret" "MIRROR_CA=$1/ca.pem" \
-    "MIRROR_CERT=$1/current/cert.pem" "MIRROR_KEY=$1/current/key.pem"
+    "MIRROR_CLIENT_SECRET_FILE=$1/client-secret" "MIRROR_TLS_TRUST=$1/ca.pem" \
+    "MIRROR_TLS_IDENTITY_CERTIFICATE=$1/current/cert.pem" "MIRROR_TLS_IDENTITY_KEY=$1/current/key.pem"
 }
 
 # await_text FILE TEXT: waits up to 30 s for a line.

@@ -74,6 +74,20 @@ import Testing
       "MIRROR_SERVER=\(server.url) MIRROR_FOLDER=\(folder.path)/in MIRROR_CLIENT_ID=m MIRROR_CLIENT_SECRET=s")
     #expect(
       output.contains("not a plain file name") && output.hasSuffix("exit 1\n") && folder.entries.isEmpty)
-    #expect(try run("MIRROR_SERVER=") == "endpoint-mirror: MIRROR_SERVER is not set\nexit 2\n")
+    #expect(
+      try run("MIRROR_SERVER= MIRROR_TOKEN_FILE=t")
+        == "endpoint-mirror: MIRROR_SERVER: it is not set\nexit 2\n")
+  }
+
+  @Test func theShortNamesStillSetTheirOptions() throws {
+    let output = try run(
+      "MIRROR_SERVER=https://localhost MIRROR_TOKEN_FILE=t MIRROR_VERBOSE=1 MIRROR_CA=/no/ca MIRROR_CERT=/no/cert MIRROR_KEY=/no/key MIRROR_TIMEOUT=0.3 MIRROR_INTERVAL=2"
+    )
+    for part in [
+      "timeouts.firstByte = 300ms", "timeouts.idle = 300ms", "cannot open /no/ca", "cannot open /no/cert",
+      "cannot open /no/key", "exit 2",
+    ] {
+      #expect(output.contains(part), "\(output)")
+    }
   }
 }
