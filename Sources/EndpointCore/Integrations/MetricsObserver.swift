@@ -8,6 +8,8 @@
     /// What is kept from a step's start to its end.
     public struct State: Sendable {
       fileprivate let target: MetricsRecorder.Target
+      /// A stream may end in a task that has another factory.
+      fileprivate let factory: any MetricsFactory
     }
 
     private struct Sink: MetricsSink {
@@ -35,17 +37,19 @@
 
     private let recorder: MetricsRecorder
 
-    /// Makes the observer. By default it uses the factory that is bootstrapped.
+    /// Makes the observer. By default it uses the factory of the task that starts a load, or else the bootstrapped one.
     public init(factory: (any MetricsFactory)? = nil) {
       recorder = MetricsRecorder(sink: Sink(chosen: factory))
     }
 
     /// Counts a step that starts.
-    public func willStart(_ step: inout LoadStep) -> State { State(target: recorder.willStart(&step)) }
+    public func willStart(_ step: inout LoadStep) -> State {
+      State(target: recorder.willStart(&step), factory: MetricsSystem.factory)
+    }
 
     /// Records a step that has ended.
     public func didEnd(_ step: LoadStep, with outcome: LoadStep.Outcome, state: State) {
-      recorder.didEnd(step, with: outcome, state: state.target)
+      withMetricsFactory(state.factory) { recorder.didEnd(step, with: outcome, state: state.target) }
     }
   }
 #endif
