@@ -163,7 +163,7 @@ struct TLSFileReader: Sendable {
       var status = stat()
       let path = folder + "/" + name
       guard !name.hasPrefix("."), !needsHashedNames || isHashed(name), stat(path, &status) == 0,
-        status.isRegularFile,
+        status.st_mode & S_IFMT == S_IFREG,
         seen.insert(FileStamp(status)).inserted
       else { return nil }
       return .folderEntry(path, isSystem: isSystem)

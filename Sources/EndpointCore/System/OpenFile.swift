@@ -130,5 +130,6 @@ package struct FileStamp: Hashable, Sendable {
 }
 
 extension stat {
-  package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
+  /// Not for other modules: with the OpenAPI trait on, they cannot see an extension of this C type.
+  var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
 }
