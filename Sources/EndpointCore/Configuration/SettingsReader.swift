@@ -64,7 +64,12 @@ public struct SettingsReader: Sendable, CustomStringConvertible, CustomReflectab
   public mutating func secret(_ key: String) -> String? {
     let direct = read(key) { try $0.exactText().trimmingLineBreaks }
     let stored = read(key + "File") { value in
-      let data = try OpenFile(try value.text()).readAll(limit: Self.maxSecretBytes)
+      let path = try value.text()
+      let data: Data
+      do throws(SystemFailure) { data = try OpenFile(path).readAll(limit: Self.maxSecretBytes) } catch {
+        // The secret itself may stand here by mistake, so the path is not quoted.
+        throw UnusableValue(SystemFailure("read the file that it names", code: error.code).description)
+      }
       let text = try Charset.text(of: data, in: nil).trimmingLineBreaks
       guard !text.isEmpty else { throw UnusableValue("the file is empty") }
       return text

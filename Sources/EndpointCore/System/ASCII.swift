@@ -81,8 +81,16 @@ extension String {
   /// Text from outside, made safe for one line of a log: shortened, with control characters spelled out.
   package var printable: String { printable(limit: 300) }
 
-  /// The same for the path of a TLS file, where people put the PEM text itself by mistake.
-  package var printablePath: String { contains("-----BEGIN") ? "(PEM text in place of a path)" : printable }
+  /// The same for the path of a TLS file, where people put the PEM text itself by mistake, whole or damaged.
+  package var printablePath: String {
+    let shortestKey = 40
+    let hasBase64 = utf8.split { !$0.isLetter && !$0.isDigit && $0 != "+" && $0 != "/" }.contains { run in
+      let capitals = run.count { $0 != $0.asciiLowercased }
+      return run.count >= shortestKey && capitals > run.count / 5
+        && run.count(where: { $0 == "/" }) < run.count / 8
+    }
+    return contains("-----BEGIN") || hasBase64 ? "(PEM text in place of a path)" : printable
+  }
 
   package func printable(limit: Int) -> String {
     var result = ""

@@ -226,4 +226,28 @@ import Testing
       set.filter { $0.hasSuffix("(default)") }
         == [])
   }
+
+  @Test func aSecretInPlaceOfAPathIsNeverQuoted() async throws {
+    let key = try Fixtures.tlsText("alice.key").split(separator: "\n").dropFirst().dropLast()
+    let whole = key.joined()
+    for damaged in [
+      String(whole.dropLast(3)), "base64:" + whole, key.joined(separator: "\\n"),
+      key.joined(separator: "\n") + "\n-----END",
+    ] {
+      let options = try load([
+        "API_TLS_IDENTITY_CERTIFICATE": Fixtures.tls("alice.pem"), "API_TLS_IDENTITY_KEY": damaged,
+      ])
+      let error = try await failure(as: ConfigurationError.self) {
+        try await CurlTransport(options: options).validate()
+      }
+      #expect(!"\(options) \(error)".contains(whole.dropFirst(40).prefix(20)))
+    }
+    #expect(
+      problems(["API_PROXY_FILE": "http://u:sesame@proxy"]) == [
+        "API_PROXY_FILE: cannot read the file that it names: No such file or directory"
+      ])
+    #expect(
+      try load(["API_TLS_TRUST": "/Users/Shared/Billing/Certificates/Production/CA.pem"]).description
+        .contains("Production"))
+  }
 }
