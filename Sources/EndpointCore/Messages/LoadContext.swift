@@ -17,6 +17,8 @@ package struct LoadContext: Sendable {
   package var downloadFiles: FileLeaseSlot?
   /// The retry budgets and circuit breakers, which a redirect to another origin must ask too.
   var originHealth: OriginHealth?
+  /// The hops that led to this one, without their contexts. Their secrets stay hidden.
+  var earlierHops: [TransportRequest] = []
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 

@@ -12,6 +12,21 @@ public struct RequestURL: Hashable, Sendable {
   public private(set) var query: String?
   /// The encoded `user:password`, which is sent as Basic credentials and never as part of the URL.
   package var userInfo: String?
+  /// Whether a redirect has put one of the request's secrets into the path, which is then hidden like a secret one.
+  var echoesSecret: Bool = false
+
+  /// Compares the parts.
+  public static func == (left: RequestURL, right: RequestURL) -> Bool {
+    left.path == right.path && left.query == right.query && left.origin == right.origin
+      && left.userInfo == right.userInfo
+  }
+
+  /// Hashes the parts.
+  public func hash(into hasher: inout Hasher) {
+    hasher.combine(origin)
+    hasher.combine(path)
+    hasher.combine(query)
+  }
 
   /// Takes an absolute URL. Its escapes and dot segments are kept, and its fragment is dropped.
   public init(_ url: URL) throws(TransportError) { try self.init(url.absoluteString) }

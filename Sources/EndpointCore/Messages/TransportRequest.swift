@@ -139,6 +139,7 @@ public struct TransportRequest: Sendable {
   var withoutContext: TransportRequest {
     var bare = TransportRequest(url: url, headers: headers, body: body)
     bare.context.hidesPath = hidesPath
+    bare.context.earlierHops = context.earlierHops
     return bare
   }
 

@@ -30,7 +30,7 @@ package struct HiddenValues: Sendable {
 
   package var values: Set<Value> {
     var values = Set(others.map { Value(source: .credentials, text: $0) })
-    for request in requests {
+    for request in requests + requests.flatMap(\.context.earlierHops) {
       for field in request.headers where !field.isHarmless {
         values.formUnion(
           Self.parts(ofHeader: field.value).map { Value(source: .header(field.name), text: $0) })
@@ -49,6 +49,15 @@ package struct HiddenValues: Sendable {
       values.formUnion(request.body.map(Self.values(ofBody:)) ?? [])
     }
     return values.filter { !$0.text.isEmpty }
+  }
+
+  /// Whether the text repeats a value that is a secret by its name or its place.
+  func areRepeated(in text: String) -> Bool {
+    let finder = SecretFinder(secretNames: [])
+    let secrets = values.filter {
+      finder.isSecret($0) && $0.text.utf8.count >= SecretMask.minDistinctiveBytes
+    }
+    return !SecretMask(secrets.map(\.text)).apply(to: Array(text.utf8)).elementsEqual(text.utf8)
   }
 
   /// A server's message, made fit for an error's text: masked, shortened, and with control characters spelled out.

@@ -12,7 +12,8 @@ extension RequestURL: CustomStringConvertible, CustomReflectable {
   public var customMirror: Mirror { Mirror(self, children: []) }
 
   package func redacted(hidingPath: Bool, revealing names: Set<String> = []) -> String {
-    let start = origin.description + (hidingPath ? "/" + redactionMask : path.printable(limit: 2000))
+    let start =
+      origin.description + (hidingPath || echoesSecret ? "/" + redactionMask : path.printable(limit: 2000))
     guard let query, !query.isEmpty else { return start }
     let parameters = query.split(separator: "&").map { parameter in
       // A bare word may be a token, and so may one that only ends in base64 padding.

@@ -40,6 +40,12 @@ package struct RedirectRule: Sendable {
     }
     try OriginCrossing.checkSecurity(
       of: "redirect", from: request.url.origin, to: next.url.origin, allowsInsecure: allowsInsecure)
+    var hidden = HiddenValues()
+    hidden.add(request)
+    next.url.echoesSecret = !request.hidesPath && hidden.areRepeated(in: next.url.path)
+    var earlier = request.withoutContext
+    earlier.context.earlierHops = []
+    next.context.earlierHops.append(earlier)
     let crosses = next.url.origin != request.url.origin
     // Credentials are the caller's to give, and not the server's.
     next.url.userInfo = crosses ? nil : request.url.userInfo

@@ -160,4 +160,24 @@ struct TraceLog {
     }
     #expect(!text.contains("unseen"))
   }
+
+  @Test(arguments: ["in-the-query", "in-the-header"]) func aSecretThatARedirectRepeatsStaysHidden(
+    secret: String
+  ) async throws {
+    let server = try ScriptedServer { request, peer in
+      guard request.number > 1 else { return peer.respond(302, ["Location": "/next/\(secret)"]) }
+      peer.respond(400, ["Content-Type": "text/plain"], body: "you came from plain-value".bytes)
+    }
+    let log = TraceLog()
+    let api = try Controller(
+      baseURL: "\(server.url)", transport: log.transport(TransferOptions(), TraceOptions(bodyBytes: 400)))
+    let error = try await failure(as: Rejected.self) {
+      try await api.get(
+        "first?key=in-the-query&k=plain-value", headers: ["Authorization": "Bearer in-the-header"])
+    }
+    let shown = (log.entries.value.map(\.message) + ["\(error)"]).joined(separator: "\n")
+    #expect(server.requests.last?.target == "/next/\(secret)")
+    #expect(shown.contains("you came from REDACTED"))
+    #expect(!shown.contains(secret) && !shown.contains("plain-value"), "\(shown)")
+  }
 }

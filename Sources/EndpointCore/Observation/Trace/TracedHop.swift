@@ -51,7 +51,9 @@ struct TracedHop: Sendable {
   }
 
   private func redacted(_ url: RequestURL) -> String {
-    url.redacted(hidingPath: request.hidesPath, revealing: options.revealedParameters)
+    url.redacted(
+      hidingPath: request.hidesPath || (request.url.echoesSecret && url.path == request.url.path),
+      revealing: options.revealedParameters)
   }
 
   private func line(of field: HeaderFields.Field, masking mask: SecretMask) -> String {
@@ -96,7 +98,9 @@ struct TracedHop: Sendable {
       case .header(let name): !options.reveals(header: name) && (isDistinctive || finder.isSecret(value))
       case .parameter(let name):
         !options.revealedParameters.contains(name)
-          && (finder.isSecret(value) || (isDistinctive && request.url.hasQueryValue(for: name)))
+          && (finder.isSecret(value)
+            || (isDistinctive
+              && ([request] + request.context.earlierHops).contains { $0.url.hasQueryValue(for: name) }))
       case .field: finder.isSecret(value)
       }
     }.map(\.text)
