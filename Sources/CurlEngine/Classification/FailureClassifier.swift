@@ -93,7 +93,7 @@ package enum FailureClassifier {
     if facts.isProxysTLS, let advice = TLSDiagnosis.adviceForProxy(on: failure) {
       return .tls(failure, "TLS with the proxy failed: \(cause ?? detail). \(advice)")
     }
-    let evidence = facts.peerCertificate.flatMap { TLSDiagnosis.evidence(of: failure, in: $0) }
+    let evidence = TLSDiagnosis.evidence(of: failure, in: facts.peerCertificates)
     return .tls(
       failure,
       "TLS failed: \(cause ?? detail). \(TLSDiagnosis.advice(for: failure))".adding(sentence: evidence))

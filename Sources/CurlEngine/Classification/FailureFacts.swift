@@ -35,8 +35,8 @@ package struct FailureFacts {
   package var didRefuseCertificate: Bool = false
   /// The number of a fatal TLS alert from the peer.
   package var receivedAlert: Int?
-  /// The peer's own certificate, if it was read.
-  package var peerCertificate: TLSDetails.Certificate?
+  /// The peer's chain, as far as it was read.
+  package var peerCertificates: [TLSDetails.Certificate] = []
   /// What the server sent during a handshake that failed.
   package var handshakeBytes: Int = 0
   /// Whether TLS got no further than an HTTPS proxy.

@@ -67,14 +67,17 @@ enum TLSDiagnosis {
   }
 
   /// What the server presented, as far as it bears on the failure.
-  static func evidence(of failure: TransportError.TLSFailure, in certificate: TLSDetails.Certificate)
-    -> String?
-  {
+  static func evidence(of failure: TransportError.TLSFailure, in chain: [TLSDetails.Certificate]) -> String? {
+    guard let leaf = chain.first else { return nil }
     switch failure {
-    case .pin: "Its pin is \(certificate.pin)."
-    case .expired: "That of \(certificate.label) is \(certificate.validityText)."
-    case .untrusted: "It was issued by \(certificate.issuer.printable)."
-    default: nil
+    case .pin: return "Its pin is \(leaf.pin)."
+    case .expired:
+      return chain.first { $0.notAfter < .now || .now < $0.notBefore }.map {
+        "That of \($0.label) is \($0.validityText)."
+      }
+        ?? "The server's own are valid, so look at the trusted authority's dates."
+    case .untrusted: return "It was issued by \(leaf.issuer.printable)."
+    default: return nil
     }
   }
 

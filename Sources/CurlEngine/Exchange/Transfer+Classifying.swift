@@ -32,7 +32,7 @@ extension Transfer {
       choice?.route.proxy?.origin.isSecure == true
       && (layers.count == 1 || easy?.info(CURLINFO_PROXY_SSL_VERIFYRESULT) ?? 0 > 1)
     if let trace, !history.hasLeft { describe(layers, in: trace) }
-    facts.peerCertificate = layers.last?.details?.certificates.first
+    facts.peerCertificates = layers.last?.details?.certificates ?? []
     if settings.tls.recordsDetails == true && !history.hasLeft { metrics.tls = layers.last?.details }
     facts.receivedAlert = layers.lazy.compactMap(\.receivedAlert).first
     if let error = layers.lazy.compactMap(\.verifyError).first {

@@ -104,7 +104,10 @@ extension ConfigurationCheck {
       // Each file may have a fault of its own, which the reading of the pair does not get to.
       let chain = attempt(setting) { () throws(TransportError) in try reader.certificates(in: inputs[0]) }
       attempt(setting) { () throws(TransportError) in try reader.bytes(of: inputs[1]) }
-      own = own ?? chain?.first.flatMap { CertificateReader.loaded?.describe($0) }
+      let described = (chain ?? []).compactMap { CertificateReader.loaded?.describe($0) }
+      own = own ?? described.first
+      let issuers = described.filter { $0.subject == own?.issuer && $0.subject != $0.issuer }.map(fault)
+      if !issuers.contains(nil), case let message?? = issuers.first { report(setting, message) }
     }
     if let message = own.flatMap(fault) {
       report(setting, message)

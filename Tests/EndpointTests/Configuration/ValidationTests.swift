@@ -124,4 +124,25 @@ import Testing
       try await CurlTransport(options: TransferOptions(unixSocket: "/run/docker.sock")).validate()
     }
   }
+
+  @Test func anExpiredIssuerIsNamedInOurChainAndInAServers() async throws {
+    let folder = try Fixtures.newFolder()
+    try shell(
+      """
+      cd \(Fixtures.tls(""))
+      openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=leaf -keyout \(folder.path)/key |
+        openssl x509 -req -CA expired.pem -CAkey expired.key -set_serial 1 -days 30 | cat - expired.pem >\(folder.path)/chain
+      """)
+    let identity = TLSOptions.Identity.files(certificate: folder.path + "/chain", key: folder.path + "/key")
+    expect(
+      try await problems(of: CurlTransport(options: Fixtures.trusting.with { $0.tls.identity = identity })),
+      toBe: [("tls.identity", "CN=expired expired")])
+
+    var facts = FailureFacts(.curl(60, detail: "certificate has expired"), stage: .handshaking)
+    facts.peerCertificates = [("leaf", Date.distantFuture), ("issuer", Date(timeIntervalSince1970: 1))].map {
+      TLSDetails.Certificate(
+        subject: $0, issuer: "", names: [], notBefore: Date(timeIntervalSince1970: 0), notAfter: $1, pin: "")
+    }
+    #expect(FailureClassifier.classify(facts).description.contains("That of issuer is valid from"))
+  }
 }
