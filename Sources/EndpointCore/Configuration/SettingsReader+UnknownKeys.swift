@@ -14,13 +14,44 @@ extension SettingsReader {
         }
         continue
       }
-      let nearest = members.min {
-        Self.distance($0, entry.words) < Self.distance($1, entry.words)
-      }
+      let isPartOfURL = group == "proxy" && ["proxyhost", "proxyport"].contains(entry.key)
+      let nearest =
+        isPartOfURL
+        ? group
+        : members.min {
+          Self.distance($0, entry.words) < Self.distance($1, entry.words)
+        }
       report(
         entry,
         "there is no such setting." + (nearest.map { " The nearest is \(name(of: $0).printable)." } ?? ""))
     }
+  }
+
+  /// Reports a key that is two letters or fewer from a long one of ours. Ignored, it would drop a setting unnoticed.
+  mutating func rejectSlips(outside groups: [String]) {
+    let shortestKey = 12
+    let known = Set(knownKeys.map(\.foldedName))
+    for entry in entries
+    where !known.contains(entry.key) && !groups.contains(where: { entry.belongs(to: $0.foldedName) }) {
+      let inner = if case .table(let table) = entry.value { table.keys.map(\.foldedName) } else { [""] }
+      let meant = knownKeys.first { key in
+        key.utf8.count >= shortestKey
+          && inner.contains {
+            Self.isSlip(Array((entry.key + $0).utf8)[...], of: Array(key.foldedName.utf8)[...])
+          }
+      }
+      if let meant { report(entry, "there is no such setting. The nearest is \(name(of: meant).printable).") }
+    }
+  }
+
+  private static func isSlip(_ given: ArraySlice<UInt8>, of key: ArraySlice<UInt8>, edits: Int = 2) -> Bool {
+    let common = zip(given, key).prefix { $0 == $1 }.count { _ in true }
+    let (given, key) = (given.dropFirst(common), key.dropFirst(common))
+    if given.isEmpty || key.isEmpty { return max(given.count, key.count) <= edits }
+    return edits > 0
+      && [(1, 0), (0, 1), (1, 1)].contains {
+        isSlip(given.dropFirst($0), of: key.dropFirst($1), edits: edits - 1)
+      }
   }
 
   /// Lower is nearer. Pairs of letters are compared, so that a slip, an abbreviation and a missing word all count as near.

@@ -46,6 +46,7 @@ extension SettingsReader {
       hasSecretPath: flag("hasSecretPath"))
     options.trace = flag("trace").map { $0 ? .standardError : .off }
     rejectUnknownKeys(in: Self.optionGroups)
+    rejectSlips(outside: Self.optionGroups)
     return options
   }
 
@@ -96,6 +97,9 @@ extension SettingsReader {
       }
       return text.flatMap { keywords[$0.lowercased()] }
     }
+    if (try? SettingValue.text(text).flag()) != nil {
+      report(key, "it must be the proxy's URL, direct or environment")
+    }
     let options = ProxyOptions(
       choice: .server(url: text, username: username, password: password, trust: trust ?? .system))
     do {
@@ -141,6 +145,9 @@ extension SettingsReader {
     let advice = "Remove it, or give addresses or CIDR blocks."
     func ranges(_ value: SettingValue) throws -> [String] {
       let items = try value.items()
+      guard !items.isEmpty || value == .list([]) else {
+        throw UnusableValue("it holds no address. \(advice)")
+      }
       guard let malformed = items.first(where: { IPRange($0) == nil }) else { return items }
       throw UnusableValue("\(Quantity.quoted(malformed)) is not an IP address or a CIDR block")
     }

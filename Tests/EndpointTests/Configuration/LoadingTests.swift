@@ -250,4 +250,15 @@ import Testing
       try load(["API_TLS_TRUST": "/Users/Shared/Billing/Certificates/Production/CA.pem"]).description
         .contains("Production"))
   }
+
+  @Test(arguments: [
+    ("TIMEOUT_TOTAL", "5s", "API_TIMEOUTS_TOTAL"), ("FOLLOW_REDIRECTS", "no", "API_FOLLOWS_REDIRECTS"),
+    ("HAS_SECRET_PATHS", "1", "API_HAS_SECRET_PATH"),
+    ("PROXY_HOST", "p", "API_PROXY."), ("PROXY", "true", "URL"), ("ADDRESS_POLICY_DENY", ",", "no address"),
+    ("ADDRESS_POLICY", ",", "no address"),
+  ])
+  func aSlipThatWouldDropASettingIsRefused(name: String, value: String, advice: String) {
+    let found = problems(["API_" + name: value, "API_TIMEOUT": "5", "API_MAX_BODIES": "5"])
+    #expect(found.count == 1 && found[0].hasPrefix("API_\(name): ") && found[0].contains(advice), "\(found)")
+  }
 }
