@@ -54,6 +54,10 @@ package enum FailureClassifier {
       return TransportError(kind: .invalidResponse, message: "the reply is not valid HTTP: \(detail)")
     case CURLE_URL_MALFORMAT, CURLE_BAD_FUNCTION_ARGUMENT, CURLE_NOT_BUILT_IN:
       return TransportError(kind: .invalidRequest, message: detail)
+    case CURLE_COULDNT_CONNECT where facts.unixSocket != nil:
+      return silence(
+        "cannot connect to the unix socket \(facts.unixSocket?.printable ?? "")",
+        advice: "Check that it is there, and that this user may write to it.", facts)
     case CURLE_INTERFACE_FAILED:
       return TransportError(kind: .invalidRequest, message: "cannot send from localInterface: \(detail)")
     case CURLE_OUT_OF_MEMORY where facts.requestHasLeft, EP_TOO_LARGE, CURLE_FILESIZE_EXCEEDED:

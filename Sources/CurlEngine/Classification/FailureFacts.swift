@@ -25,6 +25,7 @@ package struct FailureFacts {
   /// Whether the socket leads to loopback or a unix socket. With a proxy, it is the proxy that counts.
   package var isLocal: Bool = false
   package var isProxied: Bool = false
+  package var unixSocket: String?
   /// Set if the policy forbade every address.
   package var blockedAddress: String?
   package var isShortOfDescriptors: Bool = false

@@ -5,6 +5,7 @@ extension Transfer {
   /// Gathers the facts, while the transfer still has its handle, and classifies them.
   func classify(_ cause: FailureFacts.Cause) -> TransportError {
     var facts = FailureFacts(cause, stage: clock.stage)
+    facts.unixSocket = settings.unixSocket
     facts.spans = clock.spans
     facts.isPausedByReader = clock.isPaused
     facts.isWaitingForUploadSource = sending.isStarved && clock.stage == .sending

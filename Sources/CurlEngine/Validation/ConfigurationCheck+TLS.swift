@@ -48,6 +48,7 @@ extension ConfigurationCheck {
 
   mutating func checkTrust(_ trust: TLSOptions.Trust, named setting: String) {
     guard case .verify(let sources) = trust.policy else { return }
+    var lapses: [String] = []
     for source in sources {
       let reader = TLSFileReader(source: .trust([source], revocationList: nil), environment: environment)
       let result = Result { () throws(TransportError) in try reader.read(replacing: nil) }
@@ -57,25 +58,20 @@ extension ConfigurationCheck {
         warn("\(setting): the system has no trusted certificates, so only the others are used")
       case .failure(let error): report(setting, error.message)
       case .success(let snapshot):
-        if source != .system {
-          checkValidity(ofAuthorities: snapshot, named: setting, isOnlySource: sources.count == 1)
-        }
+        if source != .system, let lapse = lapse(ofAuthorities: snapshot) { lapses.append(lapse) }
       }
     }
+    if lapses.count == sources.count, let first = lapses.first {
+      return report(setting, "no authority in it is valid: \(first)")
+    }
+    for lapse in lapses { warn("\(setting): \(lapse)") }
   }
 
-  /// A bundle may keep an old authority beside its successor.
-  private mutating func checkValidity(
-    ofAuthorities snapshot: TLSFileSnapshot, named setting: String, isOnlySource: Bool
-  ) {
+  /// Nil if any is valid, as a bundle may keep an old authority beside its successor.
+  private func lapse(ofAuthorities snapshot: TLSFileSnapshot) -> String? {
     let blocks = (try? PEMBlock.parse(snapshot.primary, derLabel: "CERTIFICATE")) ?? []
     let faults = blocks.map { CertificateReader.loaded?.describe($0).flatMap(fault) }
-    guard !faults.contains(nil), case let first?? = faults.first else { return }
-    if isOnlySource {
-      report(setting, "no authority in it is valid: \(first)")
-    } else {
-      warn("\(setting): \(first)")
-    }
+    return faults.contains(nil) ? nil : faults.first ?? nil
   }
 
   private mutating func checkRevocationList(_ path: String) {

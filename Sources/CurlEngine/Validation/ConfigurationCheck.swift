@@ -22,6 +22,7 @@ struct ConfigurationCheck {
     if limits.total <= 0 { report("maxConnections", "it must be above zero") }
     checkLimits()
     checkConnection()
+    checkFixedAddresses()
     checkProxy()
     guard attempt("libcurl", { () throws(TransportError) in try CurlLibrary.start() }) != nil else { return }
     checkHandshake()
@@ -68,6 +69,9 @@ struct ConfigurationCheck {
     tryAlone("maxRedirects", \.maxRedirects)
     tryAlone("maxBodyBytes", \.maxBodyBytes)
     tryAlone("maxHeaderBytes", \.maxHeaderBytes)
+    if (0..<"HTTP/2 200\r\n\r\n".utf8.count).contains(options.maxHeaderBytes ?? .max) {
+      report("maxHeaderBytes", "no response's head is that small")
+    }
     tryAlone("truncateBodyAt", \.truncateBodyAt)
     tryAlone("keepsCookies", \.keepsCookies)
   }
@@ -92,6 +96,27 @@ struct ConfigurationCheck {
       !NetworkProbe.isLocal(interface)
     {
       report(setting, "this machine has no interface or address \"\(interface.printable)\"")
+    }
+  }
+
+  private mutating func checkFixedAddresses() {
+    if let path = options.unixSocket, (1...107).contains(path.utf8.count), FileStamp(path: path) == nil {
+      warn("unixSocket: there is no \(path.printable) yet")
+    }
+    guard let settings = try? TransferSettings(options), settings.unixSocket == nil else { return }
+    var lists = settings.addresses.sorted { $0.key < $1.key }.map { ("connection.addresses", $0.value) }
+    if let address = settings.connectTo.flatMap({ IPAddress(host: $0.origin.host) }) {
+      lists.append(("connection.connectTo", [address]))
+    }
+    let family = options.connection.family ?? .any
+    for (setting, addresses) in lists {
+      let usable = addresses.filter { family == .any || $0.isIPv4 == (family == .ipv4) }
+      let text = addresses.map(\.description).joined(separator: ", ")
+      if usable.isEmpty {
+        report(setting, "connection.family rules \(text) out")
+      } else if !usable.contains(where: settings.policy.allows) {
+        report(setting, "the address policy forbids \(text)")
+      }
     }
   }
 

@@ -145,4 +145,34 @@ import Testing
     }
     #expect(FailureClassifier.classify(facts).description.contains("That of issuer is valid from"))
   }
+
+  @Test(arguments: [
+    (["MAX_HEADER_BYTES": "0"], "maxHeaderBytes", "that small"),
+    (
+      ["ADDRESS_POLICY": "publicOnly", "CONNECTION_CONNECT_TO": "127.0.0.1:1"], "connection.connectTo",
+      "forbids"
+    ),
+    (["CONNECTION_FAMILY": "ipv6", "CONNECTION_ADDRESSES": "a=127.0.0.1"], "connection.addresses", "family"),
+    (
+      ["TLS_TRUST": Fixtures.tls("expired.pem") + "," + Fixtures.tls("./expired.pem")], "tls.trust",
+      "no authority"
+    ),
+  ])
+  func settingsThatNoRequestCouldPassAreRefused(variables: [String: String], setting: String, cause: String)
+    async throws
+  {
+    expect(
+      try await problems(of: CurlTransport(options: TransferOptions(environment: variables, prefix: ""))),
+      toBe: [(setting, cause)])
+  }
+
+  @Test func aMissingUnixSocketIsNamed() async throws {
+    let entries = Shared<[LogEntry]>()
+    let transport = CurlTransport(options: TransferOptions(unixSocket: "/nowhere.sock"), log: entries.append)
+    try await transport.validate()
+    #expect(entries.value.map(\.message) == ["unixSocket: there is no /nowhere.sock yet"])
+    #expect(
+      try await failure { try await Controller(baseURL: "http://a", transport: transport).get("") }
+        .description.contains("/nowhere.sock"))
+  }
 }
