@@ -83,16 +83,20 @@ struct CurlCommand {
 
   private mutating func add(_ trust: TLSOptions.Trust, optionPrefix prefix: String) throws(TransportError) {
     guard case .verify(let sources) = trust.policy else { return script.add(prefix + "insecure") }
-    let own = sources.filter { $0 != .system }
+    // The curl program reads these variables by rules of its own, so the command names what they come to here.
+    let isRedefined = ["SSL_CERT_FILE", "SSL_CERT_DIR"].contains { environment[$0]?.isEmpty == false }
+    let own = sources.filter { $0 != .system || isRedefined }
     guard !own.isEmpty else { return }
     let bundle = try TLSFileReader(source: .trust(own, revocationList: nil), environment: environment).read(
       replacing: nil
     ).primary
     add(
       prefix + "cacert", bundle,
-      from: { if own.count == 1, case .file(let path) = own[0] { path } else { nil } }())
+      from: {
+        if own.count == 1, case .file(let path) = own[0] { path } else { environment["SSL_CERT_FILE"] }
+      }())
     // With no folder named, curl would trust its built-in one too.
-    let systemFolder = environment["SSL_CERT_DIR"] ?? CurlLibrary.defaultTrustPaths.folder ?? "/etc/ssl/certs"
+    let systemFolder = CurlLibrary.defaultTrustPaths.folder ?? "/etc/ssl/certs"
     script.add(prefix + "capath", own.count < sources.count ? systemFolder : "/dev/null")
   }
 
@@ -132,7 +136,9 @@ struct CurlCommand {
     if choice.settings.decompresses { script.add("--compressed") }
     for field in request.headers
     where !["content-length", "transfer-encoding"].contains(field.name.lowercased()) {
-      script.add("--header", field.curlLine)
+      let joinsJar =
+        choice.settings.keepsCookies && field.name.equalsIgnoringCase("Cookie") && field.value.contains("=")
+      script.add(joinsJar ? "--cookie" : "--header", joinsJar ? field.value : field.curlLine)
     }
     let host = request.url.origin.host
     let own = cookies.filter {

@@ -2,6 +2,8 @@ import Endpoint
 import TestSupport
 import Testing
 
+@testable import CurlEngine
+
 @Suite(.timeLimit(.minutes(5))) struct CurlCommandTests {
   func command(
     _ endpoint: Endpoint<Data>, _ options: TransferOptions = TransferOptions(),
@@ -127,5 +129,18 @@ import Testing
       await command(raw(at: server.url, method: .put, upload: .stream(chunks([])).gzipped())),
       input: "typed".bytes)
     #expect(try shell("gunzip", input: server.requests.last!.body).text == "typed")
+  }
+
+  @Test(arguments: ["SSL_CERT_FILE", "SSL_CERT_DIR"]) func trustFromTheEnvironmentGoesIntoTheCommand(
+    variable: String
+  ) throws {
+    let folder = try Fixtures.newFolder()
+    try Fixtures.tlsText("ca.pem").bytes.write(to: folder / "any-name")
+    let command = try CurlCommand(
+      TransportRequest(url: RequestURL("\(RealServer.secure.url)/echo/a")),
+      options: TransferOptions(tls: TLSOptions(trust: .systemPlus(.file(Fixtures.tls("other-ca.pem"))))),
+      cookies: [],
+      environment: [variable: folder.path + (variable.hasSuffix("FILE") ? "/any-name" : "")])
+    #expect(try shell(command.text).text == "/echo/a")
   }
 }
