@@ -45,7 +45,7 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
   public var route: String? { request.route }
   /// The load's ``TransportRequest/tags``.
   public var tags: [String: String] { request.tags }
-  /// Which attempt this is or belongs to, from 1.
+  /// Which attempt this is or belongs to, from 1. A load has that of its start.
   public var attempt: Int { request.attempt }
   /// Where the body is going.
   public var destination: TransportRequest.Destination {
