@@ -127,7 +127,7 @@ import Testing
     ("TLS_OCSP", "1", "The nearest is API_TLS_REQUIRES_OCSP_STAPLING."),
     ("TLS_MINIMUM_VERSION", "1.1", "one of: 1.2, 1.3"), ("KEEPS_COOKIES", "maybe", "neither"),
     ("MAX_REDIRECTS", "1.5", "whole"),
-    ("PROXY", "ftp://p", "scheme"), ("PROXY_PASSWORD_FILE", "/nonexistent", "cannot open /nonexistent"),
+    ("PROXY", "ftp://p", "scheme"), ("PROXY_PASSWORD_FILE", "/nonexistent", "No such file or directory"),
     ("CONNECTION_ADDRESSES", "10.0.0.1", "host="), ("MINIMUM_RATE_WINDOW", "5s", "needs API_MINIMUM_RATE"),
   ])
   func aBadVariableIsNamed(name: String, value: String, cause: String) {
