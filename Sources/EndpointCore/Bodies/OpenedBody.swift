@@ -20,7 +20,7 @@ package struct OpenedBody: Sendable {
   private let progress: ProgressHandler?
   private let plainLength: Int64?
   /// Nil unless it is compressed as it is produced.
-  private let gzipFlush: GzipEncoder.Flush?
+  private let gzipFlush: Deflater.Flush?
 
   package var length: Int64? { gzipFlush == nil ? plainLength : nil }
 
@@ -34,7 +34,7 @@ package struct OpenedBody: Sendable {
       throw error.sent(false)
     }
     gzipFlush =
-      if case .whileSending = body.compression { body.isOneShot ? .sync : GzipEncoder.Flush.none } else {
+      if case .whileSending = body.compression { body.isOneShot ? .sync : Deflater.Flush.none } else {
         nil
       }
     plainLength = parts.reduce(0) { sum, part in part.length.flatMap { sum?.advanced(saturating: $0) } }
@@ -54,7 +54,7 @@ package struct OpenedBody: Sendable {
 
   package func produce(_ consume: (Data) async throws -> Void) async throws {
     guard let gzipFlush else { return try await producePlain(consume) }
-    let encoder = try GzipEncoder()
+    let encoder = try Deflater()
     try await producePlain { chunk in
       let output = encoder.encode(chunk, flush: gzipFlush)
       if !output.isEmpty { try await consume(output) }

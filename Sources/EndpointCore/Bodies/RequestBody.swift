@@ -92,7 +92,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
       return body
     }
     do {
-      body.segments = [.data(try GzipEncoder().encode(data, flush: .finish))]
+      body.segments = [.data(try Deflater().encode(data, flush: .finish))]
       body.compression = .done(original: data)
     } catch {
       body.problem = error.message

@@ -2,7 +2,7 @@ internal import CLinux
 import Foundation
 
 /// Compresses a request's body with the zlib that libcurl loaded.
-final class GzipEncoder {
+final class Deflater {
   enum Flush: Int32 {
     case none = 0
     /// All input so far comes out, so that a slow source does not leave the connection silent.
