@@ -22,26 +22,9 @@ package struct UnreadResponse: Equatable {
       else { return nil }
       headLines.append(line)
     }
-    if head.status == 204 || head.status == 304 {
-      isWhole = true
-    } else if let coding = head.headers["Transfer-Encoding"] {
-      if coding.equalsIgnoringCase("chunked") { takeChunks(rest) }
-    } else {
-      body = Array(rest.prefix(Int(clamping: head.contentLength ?? .max)))
-      isWhole = Int64(body.count) == head.contentLength
-    }
-  }
-
-  private mutating func takeChunks(_ chunks: ArraySlice<UInt8>) {
-    var rest = chunks
-    while let line = rest.popLine(),
-      let size = Int(String(bytes: line.prefix { $0.hexValue != nil }), radix: 16)
-    {
-      isWhole = size == 0
-      body += rest.prefix(size)
-      rest = rest.dropFirst(size)
-      guard !isWhole, rest.popLine()?.allSatisfy({ $0 == "\r" || $0 == "\n" }) == true else { return }
-    }
+    var framing = BodyFraming(after: head)
+    while let piece = framing.next(from: &rest) { body += piece }
+    isWhole = framing.isWhole
   }
 }
 
