@@ -68,6 +68,33 @@ static inline uint64_t ep_digest(uint64_t digest, const void *bytes, size_t coun
   return digest;
 }
 
+// XORs with a WebSocket mask, whose first byte is the lowest of `key`. It is in C to be quick in a debug build too.
+static inline void ep_mask(void *start, size_t count, uint32_t key) {
+  unsigned char *bytes = start, pattern[16];
+  for (int index = 0; index < 16; index++) pattern[index] = (unsigned char)(key >> index % 4 * 8);
+  uint64_t __attribute__((vector_size(16))) wide, block;
+  __builtin_memcpy(&wide, pattern, 16);
+  size_t offset = 0;
+  for (; count - offset >= 16; offset += 16) {
+    __builtin_memcpy(&block, bytes + offset, 16);
+    block ^= wide;
+    __builtin_memcpy(bytes + offset, &block, 16);
+  }
+  for (; offset < count; offset++) bytes[offset] ^= pattern[offset % 4];
+}
+
+// How many bytes at the start are ASCII.
+static inline size_t ep_ascii_count(const void *start, size_t count) {
+  const unsigned char *bytes = start;
+  size_t offset = 0;
+  for (uint64_t word; count - offset >= 8; offset += 8) {
+    __builtin_memcpy(&word, bytes + offset, 8);
+    if (word & 0x8080808080808080) break;
+  }
+  while (offset < count && bytes[offset] < 0x80) offset++;
+  return offset;
+}
+
 extern void *memmem(const void *text, size_t count, const void *part, size_t part_count);
 
 static inline const void *ep_find(const void *text, size_t count, const void *part, size_t part_count) {

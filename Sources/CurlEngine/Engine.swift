@@ -58,6 +58,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     let attempts = transportContext.attempts
     attempts?.close { [loop] in loop.submit(.noMoreHops) }
     transportContext.shutdown?.fire()
+    loop.submit(.beginShutdown)
     let alarm = Alarm(after: gracePeriod) { [loop] in
       loop.submit(.endAll)
       attempts?.graceEnd.fire()
@@ -68,7 +69,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     let transfer = try makeTransfer(for: request)
-    if let body = request.body {
+    if let body = request.body, !request.isUpgrade {
       let idleLimit = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
       transfer.sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext))
     }

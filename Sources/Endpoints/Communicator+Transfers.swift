@@ -30,6 +30,34 @@ extension Communicator {
     }
   }
 
+  /// Opens an endpoint as a WebSocket. Its `baseURL` may also be ws or wss, and its timeouts cover only the opening.
+  public nonisolated(nonsending) func webSocket(
+    _ endpoint: some Endpoint, subprotocols: [String] = [],
+    settings: WebSocketConnection.Settings = WebSocketConnection.Settings()
+  ) async throws -> WebSocketConnection {
+    do {
+      return try await pipeline.webSocket(
+        try endpoint.makeRequest(in: pipeline.context, isUpgrade: true), subprotocols: subprotocols,
+        settings: settings, coders: (nil, nil),
+        reporting: .all, fail: { CommunicatorError($0) })
+    } catch {
+      throw CommunicatorError(error)
+    }
+  }
+
+  /// Asks an endpoint to switch to another protocol, and returns the connection's bytes after its 101.
+  public nonisolated(nonsending) func upgrade(_ endpoint: some Endpoint, to protocolName: String) async throws
+    -> UpgradedConnection
+  {
+    do {
+      return try await pipeline.upgrade(
+        try endpoint.makeRequest(in: pipeline.context, isUpgrade: true), to: protocolName, reporting: .all,
+        fail: { CommunicatorError($0) })
+    } catch {
+      throw CommunicatorError(error)
+    }
+  }
+
   /// The pages of a listing, loaded as they are asked for.
   ///
   /// Where the server sends no links, `pageParameter` names the query parameter that counts from `firstPage`.

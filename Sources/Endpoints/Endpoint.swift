@@ -62,7 +62,11 @@ extension Endpoint {
 
   /// Builds the request from the properties and ``pack()``.
   public func asURLRequest() -> Result<URLRequest, CommunicatorError> {
-    guard var url = try? RequestURL(baseURL), (try? url.append(path: path)) != nil else {
+    asURLRequest(under: baseURL.absoluteString)
+  }
+
+  func asURLRequest(under base: String) -> Result<URLRequest, CommunicatorError> {
+    guard var url = try? RequestURL(base), (try? url.append(path: path)) != nil else {
       return .failure(.invalidURL)
     }
     url.append(queryItems: queryItems)
@@ -80,8 +84,19 @@ extension Endpoint {
     }
   }
 
-  func makeRequest(in transport: TransportContext) throws -> TransportRequest {
-    let described = asURLRequest().mapError { error -> CommunicatorError in
+  func makeRequest(in transport: TransportContext, isUpgrade: Bool = false) throws -> TransportRequest {
+    var result = asURLRequest()
+    // The default refuses ws and wss, as no other request can use them.
+    if isUpgrade, case .failure(.invalidURL) = result,
+      baseURL.absoluteString.withHTTPScheme != baseURL.absoluteString
+    {
+      result = asURLRequest(under: baseURL.absoluteString.withHTTPScheme)
+    }
+    if isUpgrade, case .success(var request) = result, let url = request.url {
+      request.url = URL(string: url.absoluteString.withHTTPScheme)
+      result = .success(request)
+    }
+    let described = result.mapError { error -> CommunicatorError in
       guard case .networkError(let cause as TransportError) = error else { return error }
       return .networkError(underlyingError: cause.redacted(by: options, in: transport))
     }

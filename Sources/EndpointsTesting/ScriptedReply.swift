@@ -10,6 +10,7 @@ public struct ScriptedReply: Sendable {
   var ending: TransportError?
   /// A recorded stream that was left early goes quiet after its bytes, until it is left again.
   var staysOpen: Bool = false
+  var switchProtocols: (@Sendable (TransportRequest) throws -> TransportResponse)?
 
   /// A response with any status.
   public static func response(
@@ -56,6 +57,7 @@ public struct ScriptedReply: Sendable {
 
   func play(to request: TransportRequest) async throws -> TransportResponse {
     if delay > .zero { try await Alarm.sleep(for: delay) }
+    if let switchProtocols { return try switchProtocols(request) }
     var response = try outcome.get()
     response.metrics.bytesReceived = Int64(response.body.count)
     guard let chunks else { return response }

@@ -31,6 +31,8 @@ final class Connection: CountedConnection {
   @exclusivity(unchecked) private(set) var liveness: Liveness
   /// It takes no new transfer, however lively it is. The first that curl gives it when it is idle closes it.
   var isDraining: Bool = false
+  /// The transfer that reads and writes it itself. Curl then has no say over its socket.
+  var upgradedTransfer: Transfer?
   var requiresHTTP1: Bool = false
   var isClosed: Bool = false
   /// What curl had not read when it closed the socket under a request.

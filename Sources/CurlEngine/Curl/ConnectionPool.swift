@@ -173,6 +173,9 @@ final class ConnectionPool: Scheduled {
   }
 
   func socketIsReady(_ socket: Int32, events: UInt32) {
+    if route.isUpgrade, let transfer = connections[socket: socket]?.upgradedTransfer {
+      return transfer.serveUpgrade(isReadable: events != EPOLLOUT.rawValue)
+    }
     if !loop.openers.isEmpty { loop.openers[socket]?.checkConnected(socket) }
     if route.multiplexes && events & EPOLLIN.rawValue != 0 {
       connections[socket: socket]?.noteInput(at: .now, in: loop.admission)
@@ -294,6 +297,7 @@ final class ConnectionPool: Scheduled {
   }
 
   fileprivate func setInterest(_ interest: Int32, in socket: Int32) {
+    if route.isUpgrade && connections[socket: socket]?.upgradedTransfer != nil { return }
     guard interest != CURL_POLL_REMOVE else { return poller.unwatch(socket, by: self) }
     let reads = interest & CURL_POLL_IN != 0 ? EPOLLIN.rawValue : 0
     poller.watch(socket, for: reads | (interest & CURL_POLL_OUT != 0 ? EPOLLOUT.rawValue : 0), by: self)

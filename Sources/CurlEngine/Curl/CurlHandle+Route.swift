@@ -35,7 +35,7 @@ extension CurlHandle {
       ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
       : route.maySpeakHTTP2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1
     try set(CURLOPT_HTTP_VERSION, Int(version))
-    try set(CURLOPT_FORBID_REUSE, route.reusesConnections ? 0 : 1)
+    try set(CURLOPT_FORBID_REUSE, route.reusesConnections || route.isUpgrade ? 0 : 1)
     try set(
       CURLOPT_MAXAGE_CONN, Self.seconds(options.maxIdleTime ?? Defaults.maxIdleTime, atMost: Int(Int32.max)))
     let family =
@@ -53,7 +53,10 @@ extension CurlHandle {
         try set(option, Self.seconds(keepAlive, atMost: 32767))
       }
     }
-    if route.isExclusive {
+    if route.isUpgrade {
+      try set(CURLOPT_CONNECT_ONLY, 1)
+      try set(CURLOPT_HTTPPROXYTUNNEL, route.proxy?.speaksHTTP == true ? 1 : 0)
+    } else if route.isExclusive {
       // Bulk moves in fewer system calls with larger buffers.
       try set(CURLOPT_BUFFERSIZE, 60 << 10)
       try set(CURLOPT_UPLOAD_BUFFERSIZE, 256 << 10)

@@ -7,6 +7,7 @@
 /// |---|---|---|---|
 /// | Before 8.17 | A handle's retries add up over its requests | 5e46318414 | `HandleHistory` |
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
+/// | Before 7.85 | A connect-only connection outlives its handle | 31a41d45b7 | `ConnectionPool.discard` |
 /// | Before 8.0 | A connection with unread bytes counts as alive | 7c5637b8b4 | `Connection.hasUnreadInput` |
 /// | 7.88 to 8.1 | A socket that never connected is closed unannounced | a70d97c46c | `Poller.didOpen` |
 /// | 7.88 to 8.0 | HTTP/2 input is left in an HTTPS proxy's TLS layer | 744dcf22fa | `ConnectionPool.readOnIfUnfinished` |

@@ -19,7 +19,7 @@ struct Receiving {
   }
 
   private static let tinyChunkBytes: Int = 256
-  private(set) var head: ResponseHead = ResponseHead()
+  private(set) var head: ResponseHead
   private(set) var byteCount: Int = 0
   private(set) var isYielding: Bool = false
   private(set) var pipe: BodyPipe?
@@ -29,6 +29,8 @@ struct Receiving {
   private var isTruncated: Bool = false
   private var streamEnding: StreamEnding?
   private var tinyChunks: RoundAllowance = RoundAllowance(limit: 1024)
+
+  init(allowsSwitch: Bool = false) { head = ResponseHead(allowsSwitch: allowsSwitch) }
 
   var wasReset: Bool { streamEnding == .reset }
 

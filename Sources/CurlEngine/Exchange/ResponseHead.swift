@@ -3,7 +3,7 @@ import EndpointCore
 /// Collects a response's status line and headers from the lines that curl passes on.
 package struct ResponseHead {
   /// Most libcurls take no more. It holds on the others too, so that the result is the same.
-  private static let maxBytes: Int = 300 << 10
+  static let maxBytes: Int = 300 << 10
 
   static var overCurlsLimit: TransportError {
     TransportError(
@@ -27,14 +27,17 @@ package struct ResponseHead {
   private var wire: [UInt8] = []
   private var trailerWire: [UInt8] = []
   private var byteCount: Int = 0
-  private var expectsStatusLine: Bool = true
+  private(set) var expectsStatusLine: Bool = true
+  private let allowsSwitch: Bool
 
-  package init() {}
+  /// With `allowsSwitch`, a 101 is a final status.
+  package init(allowsSwitch: Bool = false) { self.allowsSwitch = allowsSwitch }
 
   package var headers: HeaderFields { HeaderFields(wire: wire) }
   var trailers: HeaderFields { HeaderFields(wire: trailerWire) }
   var isEmpty: Bool { byteCount == 0 }
-  package var hasFinalStatus: Bool { status >= 200 }
+  package var hasFinalStatus: Bool { status >= 200 || status == 101 }
+  var isSwitch: Bool { isComplete && status == 101 }
 
   /// Takes one line with its line break. Trailers count toward the limit, and so do interim responses, which are dropped.
   package mutating func take(_ line: UnsafeBufferPointer<UInt8>, limit: Int) throws(TransportError) {
@@ -61,7 +64,9 @@ package struct ResponseHead {
   private mutating func takeStatusLine(_ line: UnsafeBufferPointer<UInt8>) throws(TransportError) {
     let name = line.prefix { !$0.isBlank }
     let digits = line[name.endIndex...].drop { $0.isBlank }.prefix { !$0.isBlank }
-    guard name.count > 5, digits.count == 3, let code = digits.decimalValue, code >= 100, code != 101 else {
+    guard name.count > 5, digits.count == 3, let code = digits.decimalValue, code >= 100,
+      code != 101 || allowsSwitch
+    else {
       throw TransportError(
         kind: .invalidResponse, message: "the response's status line is malformed or switches protocols")
     }

@@ -117,9 +117,9 @@ extension Transfer {
     }
     if connection.isHTTP2 != false { connection.noteRequest(at: .now) }
     if let trace { describe(connection, isReused: isReused, in: trace) }
-    if trace != nil
-      || (connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent))
-    {
+    let needsFrames =
+      connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent)
+    if (trace != nil || needsFrames) && !request.isUpgrade {
       easy.startTracing()
     }
     if settings.tls.recordsDetails == true { recordTLS(of: connection) }

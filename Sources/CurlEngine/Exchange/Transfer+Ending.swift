@@ -4,6 +4,7 @@ import EndpointCore
 /// What follows when curl is done or a timer runs out: the outcome, or another try.
 extension Transfer {
   func curlDidFinish(with code: CURLcode) {
+    if code == CURLE_OK && request.isUpgrade { return beginOpening() }
     if sending.body != nil, !receiving.head.hasFinalStatus,
       let response = connection.flatMap({ UnreadResponse($0.unreadBytes) })
     {

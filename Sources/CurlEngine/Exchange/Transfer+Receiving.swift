@@ -32,7 +32,10 @@ extension Transfer {
       loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: receiving.head.version == .http2) }
     }
     if sending.isProduced, receiving.head.version == .http2 { connection?.hasAnsweredUpload = true }
-    if status == 407, !request.url.origin.isSecure, choice?.route.proxy?.speaksHTTP == true {
+    if status == 101 { return }
+    if status == 407, !request.isUpgrade, !request.url.origin.isSecure,
+      choice?.route.proxy?.speaksHTTP == true
+    {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
     }
     var plan = settings.bodyRules.plan(for: request, status: status, headers: receiving.head.headers)

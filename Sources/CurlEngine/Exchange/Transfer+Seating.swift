@@ -59,6 +59,7 @@ extension Transfer: SeatHolder {
   func leaveConnection() {
     guard let connection = connection.take(), let seat else { return }
     if let stream = stream.take() { connection.streams[stream] = nil }
+    connection.upgradedTransfer = nil
     connection.lastUse = clock.lastActivity
     loop.admission.release(connection, from: seat)
   }

@@ -44,6 +44,7 @@ extension Transfer {
 
   /// Curl unpauses both directions. One that is still blocked pauses itself in its next callback.
   func resume() {
+    if upgrading != nil { return serveUpgrade() }
     guard isRunning, let easy, isPausedInCurl else { return }
     if clock.isPaused { clock.setPaused(false, at: .now) }
     setSocketPaused(false)

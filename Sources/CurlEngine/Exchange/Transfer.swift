@@ -35,7 +35,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) var connecting: Connecting = Connecting()
   @exclusivity(unchecked) var sending: Sending = Sending(nil)
   @exclusivity(unchecked) var history: SendHistory = SendHistory()
-  @exclusivity(unchecked) var receiving: Receiving = Receiving()
+  @exclusivity(unchecked) var receiving: Receiving
+  @exclusivity(unchecked) var upgrading: Upgrading?
 
   // Where it is.
   @exclusivity(unchecked) private(set) var choice: RouteChoice?
@@ -67,6 +68,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     self.request = request
     self.settings = settings
     trace = HopTrace(request)
+    receiving = Receiving(allowsSwitch: request.isUpgrade)
     self.loop = loop
     let now = Nanoseconds.now
     self.total = total
@@ -168,14 +170,15 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       of: request.url.origin, unixSocket: settings.unixSocket, isStream: isStream)
     let isExclusive = mayPause
     if let last = host.lastRoute, last.choice.settings === settings,
-      last.choice.route.isExclusive == isExclusive, last.choice.route.isStream == isStream
+      last.choice.route.isExclusive == isExclusive, last.choice.route.isStream == isStream,
+      last.choice.route.isUpgrade == request.isUpgrade
     {
       choice = last.choice
       return Seat(host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection)
     }
     let choice = try RouteChoice(
       origin: request.url.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
-      proxies: loop.proxies)
+      isUpgrade: request.isUpgrade, proxies: loop.proxies)
     self.choice = choice
     return Seat(
       host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection)
@@ -186,9 +189,16 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     reschedule()
   }
 
-  func reschedule() { loop.timers.schedule(self, noLaterThan: min(clock.nextCheck, connecting.fallbackTime)) }
+  func reschedule() {
+    let phaseTime = upgrading?.isHandedOver == true ? .max : min(clock.nextCheck, connecting.fallbackTime)
+    loop.timers.schedule(self, noLaterThan: min(phaseTime, upgrading?.nextTime ?? .max))
+  }
 
   override func timerFired(at now: Nanoseconds) {
+    if let upgrading {
+      if upgrading.isHandedOver { return serveUpgrade() }
+      if upgrading.nextTime <= now { return concludeRefusal(isWhole: false) }
+    }
     if let phase = clock.expiredPhase(at: now) { return timeOut(phase) }
     if connecting.fallbackTime <= now { seekOtherAddresses() }
     if isRunning { reschedule() }
@@ -202,6 +212,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     credentialWait.cancel()?.forget(self)
     stopLookup()
     if clock.isPaused { setSocketPaused(false) }
+    upgrading?.socket = nil
     guard let easy = easy.take() else { return }
     // Curl would keep an HTTP/2 connection that may be hung, and whose server may not hear of the end.
     if reason != .finished && history.hasLeft && connection?.transferCount == 1 {
@@ -211,7 +222,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     let connection = connection
     leaveConnection()
     easy.pool.remove(easy, at: now)
-    if let connection { easy.pool.readOnIfUnfinished(connection) }
+    guard let connection else { return }
+    if request.isUpgrade { easy.pool.discard(connection) } else { easy.pool.readOnIfUnfinished(connection) }
   }
 
   func fail(_ error: TransportError) {
@@ -245,6 +257,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     metrics.spans = clock.spans
     metrics.bytesSent = sending.byteCount
     metrics.bytesReceived = Int64(receiving.byteCount)
+    guard let upgrading else { return }
+    metrics.bytesSent = Int64(request.body?.data?.count ?? 0) + (upgrading.pump?.bytesSent ?? 0)
+    metrics.bytesReceived += upgrading.pump?.bytesReceived ?? 0
   }
 
   private func end(failure: TransportError.Kind?) -> TransferMetrics {
@@ -265,6 +280,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   private func deliver(_ result: Result<TransportResponse, TransportError>) {
+    if let upgrading, upgrading.isHandedOver {
+      guard case .failure(let error) = result else { return endChannel(upgrading, failure: nil) }
+      return endChannel(upgrading, failure: error)
+    }
     guard let pipe = receiving.takePipe() else { return handOver(result) }
     pipe.finish(result.map { $0.metrics })
   }

@@ -14,6 +14,8 @@ final class EventLoop: @unchecked Sendable {
     case run(@Sendable () -> Void)
     /// The transport is gone, or its last attempt has ended. Open streams may still finish.
     case noMoreHops
+    /// WebSockets say goodbye now.
+    case beginShutdown
     /// A shutdown's grace period is over.
     case endAll
     case awaitClosing(CheckedContinuation<Void, Never>)
@@ -52,6 +54,9 @@ final class EventLoop: @unchecked Sendable {
   @exclusivity(unchecked) private var workingPools: [ConnectionPool] = []
   @exclusivity(unchecked) private var answered: [Transfer] = []
 
+  private(set) var isShuttingDown: Bool = false
+  /// What upgraded connections read into, one at a time. Its pages cost nothing until one does.
+  let scratch: UnsafeMutableRawBufferPointer = .allocate(byteCount: 128 << 10, alignment: 16)
   private let state: LoopState
 
   // All that the loop owns is reached through these, which check in a debug build that the caller is on it.
@@ -72,6 +77,8 @@ final class EventLoop: @unchecked Sendable {
       pools: PoolSet(limits: limits, time: time, environment: environment),
       proxies: ProxyEnvironment(environment))
   }
+
+  deinit { scratch.deallocate() }
 
   func assertIsCurrent() {
     #if DEBUG
@@ -225,6 +232,9 @@ final class EventLoop: @unchecked Sendable {
     case .run(let work): work()
     case .noMoreHops: isEnding = true
     case .awaitClosing(let waiter): shutdownWaiters.append(waiter)
+    case .beginShutdown:
+      isShuttingDown = true
+      for case let transfer as Transfer in timers.items { transfer.beginShutdown() }
     case .endAll:
       isEnding = true
       // Every unfinished transfer is in the heap.

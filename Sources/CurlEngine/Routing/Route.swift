@@ -13,9 +13,13 @@ struct Route: Hashable {
   let isExclusive: Bool
   /// Open streams may be counted apart from the caps.
   let isStream: Bool
+  /// Curl only connects, with HTTP/1.1 in mind and through a tunnel where there is a proxy.
+  let isUpgrade: Bool
 
-  var isCleartextHTTP2: Bool { tls == nil && connection.httpVersion == .cleartextHTTP2 }
-  var maySpeakHTTP2: Bool { isCleartextHTTP2 || (tls != nil && connection.httpVersion != .http1Only) }
+  var isCleartextHTTP2: Bool { tls == nil && connection.httpVersion == .cleartextHTTP2 && !isUpgrade }
+  var maySpeakHTTP2: Bool {
+    isCleartextHTTP2 || (tls != nil && connection.httpVersion != .http1Only && !isUpgrade)
+  }
   var multiplexes: Bool { maySpeakHTTP2 && !isExclusive && reusesConnections }
 
   var reusesConnections: Bool {
@@ -55,6 +59,7 @@ final class RouteChoice {
 
   init(
     origin: Origin, settings: TransferSettings, isExclusive: Bool, isStream: Bool = false,
+    isUpgrade: Bool = false,
     proxies: ProxyEnvironment
   )
     throws(TransportError)
@@ -67,7 +72,7 @@ final class RouteChoice {
     route = Route(
       tls: origin.isSecure ? settings.tls : nil, connection: settings.connection, proxy: proxy,
       unixSocket: settings.unixSocket, policy: settings.policy, keepsCookies: settings.keepsCookies,
-      isExclusive: isExclusive, isStream: isStream)
+      isExclusive: isExclusive, isStream: isStream, isUpgrade: isUpgrade)
     let connectTarget = settings.connectTo
     let server = Destination(
       connectTarget?.origin ?? origin,

@@ -26,7 +26,7 @@ final class TLSWatcher {
   @exclusivity(unchecked) private var firstRead: (round: Int, time: Nanoseconds) = (-1, 0)
   @exclusivity(unchecked) private var nextReadingRound: Int = 0
   /// Curl frees it as the connection closes, so only an open connection may be asked about it.
-  private var session: OpenSSL.Object?
+  private(set) var session: OpenSSL.Object?
   private var isHandshakeDone: Bool = false
   private var hasReadSinceHandshake: Bool = false
   private var hasReadToTheEnd: Bool = false
@@ -54,6 +54,9 @@ final class TLSWatcher {
 
   /// Whether OpenSSL holds bytes that curl has not asked for.
   var hasBufferedInput: Bool { session.map(openSSL.hasPendingInput) == 1 }
+
+  /// Whether a write has failed, and was made to look done.
+  var hasDroppedWrites: Bool { droppedByteCount > 0 }
 
   var didAgreeOnHTTP2: Bool {
     var name: UnsafePointer<UInt8>?

@@ -25,7 +25,8 @@ struct TrialHandle: CurlHandle {
     for tls in [settings.tls, nil] {
       let route = Route(
         tls: tls, connection: settings.connection, proxy: settings.proxy, unixSocket: settings.unixSocket,
-        policy: settings.policy, keepsCookies: settings.keepsCookies, isExclusive: false, isStream: false)
+        policy: settings.policy, keepsCookies: settings.keepsCookies, isExclusive: false, isStream: false,
+        isUpgrade: false)
       try TrialHandle(raw: raw).apply(
         route, credentials: Credentials(trust: anyTrust, proxyTrust: anyTrust), cookies: cookies)
     }

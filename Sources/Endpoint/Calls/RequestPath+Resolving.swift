@@ -20,6 +20,16 @@ extension RequestPath {
     }
   }
 
+  /// With http or https in place of a scheme ws or wss.
+  var withHTTPScheme: RequestPath {
+    switch form {
+    case .url(let text): return RequestPath(url: text.trimmingPasteMarks.withHTTPScheme)
+    case .parts(let parts):
+      guard case .literal(let start) = parts.first else { return self }
+      return RequestPath(form: .parts([.literal(start.withHTTPScheme)] + parts.dropFirst()))
+    }
+  }
+
   /// The template of the whole path, for logs, metrics and traces.
   func route(under base: ServerURL?) -> String? {
     guard let template else { return nil }

@@ -70,6 +70,8 @@ public struct RequestPath: ExpressibleByStringInterpolation, Hashable, Sendable,
 
   let form: Form
 
+  init(form: Form) { self.form = form }
+
   /// A URL that is known only at run time, such as a signed one. It is sent unchanged, or the call fails with the cause.
   ///
   /// Only spaces and non-ASCII text are escaped, and a fragment is dropped. Text that starts with a slash, as a

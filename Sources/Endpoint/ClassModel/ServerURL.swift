@@ -7,7 +7,9 @@ final class ServerURL: Sendable {
 
   let parsed: Result<RequestURL, TransportError>
 
-  init(_ url: URL) { parsed = Result { () throws(TransportError) in try RequestURL(url) } }
+  init(_ url: URL) {
+    parsed = Result { () throws(TransportError) in try RequestURL(url.absoluteString.withHTTPScheme) }
+  }
 
   init(parsed url: RequestURL) { parsed = .success(url) }
 }

@@ -56,7 +56,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   ) throws {
     let base: RequestURL
     do {
-      base = try RequestURL(baseURL.trimmingPasteMarks)
+      base = try RequestURL(baseURL.trimmingPasteMarks.withHTTPScheme)
     } catch {
       throw TransportError.invalidRequest("the baseURL is unusable: \(error.message)")
     }

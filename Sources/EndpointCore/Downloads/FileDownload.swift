@@ -35,7 +35,7 @@ package final class FileDownload: Sendable {
     case .file(let file): file.owner === self && file.file != nil
     case .unchangedFile(let owner):
       owner === self && (response.statusCode == 304 || FileStamp(path: destination) != nil)
-    case .stream, nil: false
+    case .stream, .channel, nil: false
     }
   }
 

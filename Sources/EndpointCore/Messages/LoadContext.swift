@@ -19,6 +19,8 @@ package struct LoadContext: Sendable {
   var originHealth: OriginHealth?
   /// The hops that led to this one, without their contexts. Their secrets stay hidden.
   var earlierHops: [TransportRequest] = []
+  /// False for a raw upgrade, whose caller may speak WebSocket with a key of its own.
+  var makesWebSocketKeys: Bool = false
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 
@@ -58,6 +60,7 @@ extension TransportRequest {
   }
 
   private var defaultTotal: Nanoseconds {
-    isDeliveredInMemory && body?.isStreamed != true && !context.hadStreamedBody ? Defaults.total : .max
+    (isDeliveredInMemory || isUpgrade) && body?.isStreamed != true && !context.hadStreamedBody
+      ? Defaults.total : .max
   }
 }

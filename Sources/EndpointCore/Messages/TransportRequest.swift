@@ -21,6 +21,8 @@ public struct TransportRequest: Sendable {
     case memory
     case stream
     case file(FileDownload)
+    /// A 101 hands over the connection.
+    case upgrade
   }
 
   private struct Fields: Sendable {
@@ -96,7 +98,7 @@ public struct TransportRequest: Sendable {
   public var destination: Destination {
     switch delivery {
     case .memory: .memory
-    case .stream: .stream
+    case .stream, .upgrade: .stream
     case .file: .file
     }
   }
@@ -165,8 +167,10 @@ public struct TransportRequest: Sendable {
       throw .invalidRequest("the method is empty or has an illegal character")
     }
     try headers.validate()
+    if isUpgrade { try validateUpgrade() }
     guard let body else { return }
     if method == .head { throw .invalidRequest("a HEAD request cannot have a body") }
+
     if let problem = body.problem { throw .invalidRequest(problem) }
   }
 }

@@ -8,6 +8,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     case file(StagedFile)
     /// This download's destination is up to date.
     case unchangedFile(FileDownload)
+    case channel(UpgradedChannel)
   }
 
   private struct Fields: Sendable {
@@ -52,7 +53,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
       switch attachment {
       case .stream(let body): body
       case .file(let file): TransportBody(file: file)
-      case .unchangedFile, nil: nil
+      case .unchangedFile, .channel, nil: nil
       }
     }
     set {

@@ -34,8 +34,8 @@ extension HeaderFields.Field: CustomStringConvertible {
     "accept", "accept-charset", "accept-encoding", "accept-language", "accept-ranges", "age", "allow",
     "cache-control", "connection", "content-encoding", "content-language", "content-length", "content-range",
     "content-type", "date", "etag", "expires", "if-match", "if-modified-since", "if-none-match", "if-range",
-    "if-unmodified-since", "last-modified", "range", "retry-after", "server", "transfer-encoding",
-    "user-agent", "vary",
+    "if-unmodified-since", "last-modified", "range", "retry-after", "sec-websocket-extensions",
+    "sec-websocket-version", "server", "transfer-encoding", "upgrade", "user-agent", "vary",
   ]
 
   package var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }

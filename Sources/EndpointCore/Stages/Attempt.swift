@@ -35,6 +35,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     request.adopt(transportContext)
     request.startClock(in: transportContext)
     request.startTrace(in: transportContext)
+    request.renewUpgradeKey()
     let step = request.startStep(.attempt)
     var response: TransportResponse
     do {

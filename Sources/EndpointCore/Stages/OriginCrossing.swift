@@ -9,6 +9,11 @@ package enum OriginCrossing {
     "user-agent",
   ]
 
+  /// The subprotocols are not among them, as some services take a token there.
+  private static let upgradeHeaders: Set<String> = [
+    "sec-websocket-extensions", "sec-websocket-key", "sec-websocket-version", "upgrade",
+  ]
+
   /// Refuses a step from https to http. `step` is "redirect" or "link".
   static func checkSecurity(of step: String, from old: Origin, to new: Origin, allowsInsecure: Bool)
     throws(TransportError)
@@ -21,7 +26,8 @@ package enum OriginCrossing {
 
   /// Takes off all that was meant for the request's own origin. Nothing puts it back, even on a way home.
   package static func strip(_ request: inout TransportRequest) {
-    request.headers = request.headers.filter { travellingHeaders.contains($0.name.lowercased()) }
+    let kept = request.isUpgrade ? travellingHeaders.union(upgradeHeaders) : travellingHeaders
+    request.headers = request.headers.filter { kept.contains($0.name.lowercased()) }
     request.options.tls.identity = .anonymous
     request.options.connection.connectTo = ""
   }

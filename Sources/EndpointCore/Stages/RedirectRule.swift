@@ -34,7 +34,7 @@ package struct RedirectRule: Sendable {
     }
     var next = request
     do {
-      next.url = try request.url.resolving(location)
+      next.url = try request.url.resolving(request.isUpgrade ? location.withHTTPScheme : location)
     } catch {
       throw refusal("the redirect's target is unusable: \(error.message)")
     }
@@ -50,6 +50,7 @@ package struct RedirectRule: Sendable {
     // Credentials are the caller's to give, and not the server's.
     next.url.userInfo = crosses ? nil : request.url.userInfo
     if crosses { OriginCrossing.strip(&next) }
+    next.renewUpgradeKey()
     if (status == 303 && request.method != .head) || (status < 303 && request.method == .post) {
       next.becomeGet()
     }

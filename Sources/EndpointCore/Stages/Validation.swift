@@ -3,7 +3,7 @@ extension TransportRequest {
   package func rejection(of response: TransportResponse) -> Rejection? {
     switch response.attachment {
     // The download judged the type before writing, but a decorator may have changed the status since.
-    case .file: return statusRejection(response)
+    case .file, .channel: return statusRejection(response)
     case .unchangedFile(let owner):
       return owner === download && response.statusCode == 304 ? nil : statusRejection(response)
     case .stream: return statusRejection(response) ?? typeRejection(response)
@@ -13,6 +13,12 @@ extension TransportRequest {
 
   private func statusRejection(_ response: TransportResponse) -> Rejection? {
     guard !acceptedStatuses.contains(response.statusCode) else { return nil }
+    if isUpgrade && (200..<300).contains(response.statusCode) {
+      return Rejection(
+        problem: .status,
+        message: "the server answered \(response.statusCode) and did not switch protocols. "
+          + "Check the path, and that a reverse proxy passes the Upgrade and Connection headers on.")
+    }
     return Rejection(
       problem: .status, message: "the server answered \(response.statusCode)", quotesServer: true)
   }

@@ -17,7 +17,10 @@ extension HTTPTransport {
     _ fetchToken: @escaping @Sendable () async throws -> AccessToken
   ) -> some HTTPTransport {
     AuthorizingTransport(
-      base: self, origin: Result { () throws(TransportError) in try RequestURL(origin).origin },
+      base: self,
+      origin: Result { () throws(TransportError) in
+        try RequestURL(origin.absoluteString.withHTTPScheme).origin
+      },
       context: transportContext,
       cache: TokenCache(timeout: timeout, context: transportContext, source: fetchToken))
   }

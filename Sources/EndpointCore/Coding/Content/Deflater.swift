@@ -1,7 +1,7 @@
 internal import CLinux
 import Foundation
 
-/// Compresses a request's body with the zlib that libcurl loaded.
+/// Compresses a request's body or a WebSocket message with the zlib that libcurl loaded.
 final class Deflater {
   enum Flush: Int32 {
     case none = 0
@@ -19,35 +19,48 @@ final class Deflater {
         _ version: UnsafePointer<CChar>, _ size: Int32
       ) -> Int32
     let deflate: @convention(c) (Stream, _ flush: Int32) -> Int32
+    let reset: @convention(c) (Stream) -> Int32
     let end: @convention(c) (Stream) -> Int32
   }
 
   private static let loaded: Functions? = try? Functions(
     start: LoadedLibraries.function("deflateInit2_"), deflate: LoadedLibraries.function("deflate"),
-    end: LoadedLibraries.function("deflateEnd"))
+    reset: LoadedLibraries.function("deflateReset"), end: LoadedLibraries.function("deflateEnd"))
   private static let blockSize: Int = 64 << 10
   private let zlib: Functions
   /// zlib keeps its address.
   private let stream: Stream
 
-  init() throws(TransportError) {
+  static var isAvailable: Bool { loaded != nil }
+
+  /// Makes gzip.
+  convenience init() throws(TransportError) {
+    let defaultLevel: Int32 = -1
+    let gzipWrapper: Int32 = 15 + 16
+    try self.init(level: defaultLevel, windowBits: gzipWrapper)
+  }
+
+  /// Makes bare deflate, as quickly as zlib can.
+  convenience init(bareWithWindowBits bits: Int) throws(TransportError) {
+    try self.init(level: 1, windowBits: -Int32(bits))
+  }
+
+  private init(level: Int32, windowBits: Int32) throws(TransportError) {
     guard let zlib = Self.loaded else {
       throw .invalidRequest("the body cannot be gzipped, as this libcurl was built without zlib")
     }
     self.zlib = zlib
     stream = .allocate(capacity: 1)
     stream.initialize(to: ep_zlib_stream())
-    let defaultLevel: Int32 = -1
     let deflateMethod: Int32 = 8
-    let gzipWrapper: Int32 = 15 + 16
     let defaultMemory: Int32 = 8
     guard
       zlib.start(
-        stream, defaultLevel, deflateMethod, gzipWrapper, defaultMemory, 0, "1",
+        stream, level, deflateMethod, windowBits, defaultMemory, 0, "1",
         Int32(MemoryLayout<ep_zlib_stream>.size)) == 0
     else {
       throw TransportError(
-        kind: .resources, message: "there is no memory to gzip the body", requestWasSent: false)
+        kind: .resources, message: "there is no memory to compress", requestWasSent: false)
     }
   }
 
@@ -56,9 +69,12 @@ final class Deflater {
     stream.deallocate()
   }
 
+  /// Forgets all input so far.
+  func reset() { _ = zlib.reset(stream) }
+
   func encode(_ data: Data, flush: Flush) -> Data {
     var output = Data()
-    var block = [UInt8](repeating: 0, count: Self.blockSize)
+    var block = [UInt8](repeating: 0, count: min(Self.blockSize, data.count + 1024))
     data.withUnsafeBytes { all in
       var rest = all[...]
       // zlib counts in 32 bits, so the input goes in pieces.

@@ -2,19 +2,29 @@ internal import CLinux
 
 /// The functions of the zlib that libcurl loaded.
 struct Zlib: Sendable {
+  enum Status {
+    static let ok: Int32 = 0
+    static let streamEnd: Int32 = 1
+    static let memoryError: Int32 = -4
+    static let noProgress: Int32 = -5
+  }
+
   static let loaded: Zlib? = try? Zlib()
 
-  fileprivate typealias Stream = UnsafeMutablePointer<ep_zlib_stream>
-  fileprivate let start:
+  typealias Stream = UnsafeMutablePointer<ep_zlib_stream>
+  let start:
     @convention(c) (Stream, _ windowBits: Int32, _ version: UnsafePointer<CChar>, _ size: Int32) -> Int32
-  fileprivate let inflate: @convention(c) (Stream, _ flush: Int32) -> Int32
-  fileprivate let reset: @convention(c) (Stream) -> Int32
-  fileprivate let end: @convention(c) (Stream) -> Int32
+  let inflate: @convention(c) (Stream, _ flush: Int32) -> Int32
+  let reset: @convention(c) (Stream) -> Int32
+  /// Keeps the window. zlib has exported it since 1.2.5.2.
+  let resetKeepingWindow: @convention(c) (Stream) -> Int32
+  let end: @convention(c) (Stream) -> Int32
 
   private init() throws {
     start = try LoadedLibraries.function("inflateInit2_")
     inflate = try LoadedLibraries.function("inflate")
     reset = try LoadedLibraries.function("inflateReset")
+    resetKeepingWindow = try LoadedLibraries.function("inflateResetKeep")
     end = try LoadedLibraries.function("inflateEnd")
   }
 }
@@ -23,13 +33,6 @@ struct Zlib: Sendable {
 final class ZlibDecompressor: Decompressor {
   private enum Phase {
     case unstarted, inMember, afterMember
-  }
-
-  private enum Status {
-    static let ok: Int32 = 0
-    static let streamEnd: Int32 = 1
-    static let memoryError: Int32 = -4
-    static let noProgress: Int32 = -5
   }
 
   private static let gzipMark: UInt8 = 0x1F
@@ -68,9 +71,9 @@ final class ZlibDecompressor: Decompressor {
       input = UnsafeRawBufferPointer(rebasing: input.suffix(Int(stream.pointee.avail_in)))
       output = UnsafeMutableRawBufferPointer(rebasing: output.suffix(Int(stream.pointee.avail_out)))
       switch status {
-      case Status.ok, Status.noProgress: return
-      case Status.streamEnd: phase = .afterMember
-      case Status.memoryError: throw coding.outOfMemory
+      case Zlib.Status.ok, Zlib.Status.noProgress: return
+      case Zlib.Status.streamEnd: phase = .afterMember
+      case Zlib.Status.memoryError: throw coding.outOfMemory
       default: throw coding.damaged(stream.pointee.msg.map { String(cString: $0) } ?? "it needs a dictionary")
       }
     }
@@ -100,7 +103,7 @@ final class ZlibDecompressor: Decompressor {
     let zlibMethod: UInt8 = 8
     let isBare = coding == .deflate && byte != Self.gzipMark && byte & 0x0F != zlibMethod
     let size = Int32(MemoryLayout<ep_zlib_stream>.size)
-    guard zlib.start(stream, isBare ? Self.noWrapper : Self.eitherWrapper, "1", size) == Status.ok else {
+    guard zlib.start(stream, isBare ? Self.noWrapper : Self.eitherWrapper, "1", size) == Zlib.Status.ok else {
       throw coding.outOfMemory
     }
     excusedTrailerBytes = isBare ? 4 : 0

@@ -1,0 +1,16 @@
+import Synchronization
+
+/// Refuses a second reader, as two would each get some of the messages, in no order.
+struct ReadingTurn: ~Copyable, Sendable {
+  private let isTaken: Atomic<Bool> = Atomic(false)
+
+  func begin() throws(TransportError) {
+    guard !isTaken.exchange(true, ordering: .acquiring) else {
+      throw TransportError(
+        kind: .invalidRequest,
+        message: "another task is already receiving. A connection has one reader at a time.")
+    }
+  }
+
+  func end() { isTaken.store(false, ordering: .releasing) }
+}
