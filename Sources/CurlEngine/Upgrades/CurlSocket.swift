@@ -19,7 +19,8 @@ final class CurlSocket: ChannelSocket {
   func read(into buffer: UnsafeMutableRawBufferPointer) -> ChannelReading {
     var count = 0
     let code = curl_easy_recv(easy.raw, buffer.baseAddress, buffer.count, &count)
-    guard code == CURLE_OK else { return code == CURLE_AGAIN ? .nothingYet : .end(failure(code)) }
+    if code == CURLE_AGAIN { return .nothingYet }
+    guard code == CURLE_OK else { return .end(isEndWithoutAlert(code) ? nil : failure(code)) }
     return count == 0 ? .end(nil) : .bytes(count: count, isAll: tlsLayerCount == 0 && count < buffer.count)
   }
 
@@ -54,6 +55,13 @@ final class CurlSocket: ChannelSocket {
   func watch(reads: Bool, writes: Bool) {
     guard !connection.isClosed else { return }
     easy.pool.watch(connection, reads: reads, writes: writes)
+  }
+
+  /// Many servers close without TLS's closing alert. Some libcurls call that an error, and others an end.
+  private func isEndWithoutAlert(_ code: CURLcode) -> Bool {
+    let text = easy.errorText(for: code)
+    return code == CURLE_RECV_ERROR
+      && (text.contains("unexpected eof") || text.contains("SSL_ERROR_SYSCALL, errno 0"))
   }
 
   private func failure(_ code: CURLcode) -> TransportError {
