@@ -107,8 +107,8 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
 
   func didClose(_ failure: TransportError?) {
     (cursor, unsent) = (OutboxCursor(), Data())
-    inbox.finish(failure)
     outbox.abandon(refusingWith: failure ?? .cancelled)
+    inbox.finish(failure)
     closing.finish(failure)
   }
 }

@@ -183,8 +183,9 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
 
   func didClose(_ failure: TransportError?) {
     let hasEndedByFrame = hasServerClosed || handshake?.isSent == true
-    inbox.finish(handshake?.reason.outcome ?? serverFailure ?? (hasEndedByFrame ? nil : failure))
+    // A reader that has seen the end must not be able to send after it.
     outbox.abandon(refusingWith: handshake?.reason.refusal ?? failure ?? .cancelled)
+    inbox.finish(handshake?.reason.outcome ?? serverFailure ?? (hasEndedByFrame ? nil : failure))
     closing.finish(serverFailure ?? (hasServerClosed ? nil : failure))
     parser = nil
     frames = FrameQueue(writer: FrameWriter(maxFrameBytes: .max, masks: false))
