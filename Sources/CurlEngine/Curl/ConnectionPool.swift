@@ -36,6 +36,7 @@ final class ConnectionPool: Scheduled {
   /// Connections with input that no event of their socket will announce.
   @exclusivity(unchecked) private var unfinishedReads: [Connection] = []
   @exclusivity(unchecked) private var curlDeadline: Nanoseconds = .max
+  private var sweepTime: Nanoseconds = .max
   @exclusivity(unchecked) private var recent: (hosts: Set<Destination>, since: Nanoseconds) = ([], 0)
   @exclusivity(unchecked) private var isAwaitingLoop: Bool = false
   /// How often curl's timers have run since anything last moved.
@@ -149,20 +150,36 @@ final class ConnectionPool: Scheduled {
   func closeIdle(_ connection: Connection) {
     guard connection.mayGiveWay, multi != nil else { return }
     let countBefore = connections.all.count
-    if let easy = try? EasyHandle(pool: self),
-      (try? easy.prepareToCloseConnection(of: connection.choice)) != nil
-    {
-      withoutMultiplexing {
-        guard curl_multi_add_handle(multi, easy.raw) == CURLM_OK else { return }
-        runCurl(on: CURL_SOCKET_TIMEOUT, mask: 0)
-        BrokenPipeGuard.keepingHandler { curl_multi_remove_handle(multi, easy.raw) }
-      }
-      runSoon()
-    }
+    probe(like: connection)
     // Curl may have closed another of the origin's instead. If it closed none, this one goes with its pool.
     guard connections.all.count >= countBefore else { return }
     connection.hasResistedClosing = true
     retire()
+  }
+
+  private func probe(like connection: Connection) {
+    guard let easy = try? EasyHandle(pool: self),
+      (try? easy.prepareToCloseConnection(of: connection.choice)) != nil
+    else { return }
+    withoutMultiplexing {
+      guard curl_multi_add_handle(multi, easy.raw) == CURLM_OK else { return }
+      runCurl(on: CURL_SOCKET_TIMEOUT, mask: 0)
+      BrokenPipeGuard.keepingHandler { curl_multi_remove_handle(multi, easy.raw) }
+    }
+    runSoon()
+  }
+
+  /// Curl looks for dead connections when a handle starts, and at most once a second.
+  func sweepSoon() {
+    sweepTime = min(sweepTime, .now + .second + .second / 20)
+    loop.timers.schedule(self, noLaterThan: sweepTime)
+  }
+
+  private func sweep() {
+    sweepTime = .max
+    guard let connection = connections.all.first(where: \.hasResistedClosing) else { return }
+    probe(like: connection)
+    if connections.all.contains(where: \.hasResistedClosing) { sweepSoon() }
   }
 
   /// Curl has no such option for one handle. It picks a connection in the handle's first run.
@@ -238,12 +255,13 @@ final class ConnectionPool: Scheduled {
     if activeCount == 0 && (isRetired || lastUse.advanced(saturating: maxIdleTime) <= now) {
       return loop.pools.close(self)
     }
+    if sweepTime <= now { sweep() }
     if curlDeadline <= now { runSoon() }
     loop.timers.schedule(self, noLaterThan: nextWake)
   }
 
   private var nextWake: Nanoseconds {
-    guard activeCount == 0 else { return curlDeadline }
+    guard activeCount == 0 else { return min(curlDeadline, sweepTime) }
     return isRetired ? 0 : min(curlDeadline, lastUse.advanced(saturating: maxIdleTime))
   }
 

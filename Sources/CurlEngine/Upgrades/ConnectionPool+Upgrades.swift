@@ -9,11 +9,12 @@ extension ConnectionPool {
   }
 
   /// Ends a connection that curl kept when its handle was removed. Curl frees it with the pool, or as a dead one
-  /// when it next connects.
+  /// in the next sweep.
   func discard(_ connection: Connection) {
     guard !connection.isClosed else { return }
     _ = shutdown(connection.socket, Int32(SHUT_RDWR))
     watch(connection, reads: false, writes: false)
-    if activeCount == 0 { retire() }
+    connection.hasResistedClosing = true
+    if activeCount == 0 { retire() } else { sweepSoon() }
   }
 }
