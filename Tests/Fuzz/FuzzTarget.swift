@@ -6,10 +6,20 @@ import TestSupport
 /// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
 public enum FuzzTarget: String, CaseIterable, Sendable {
   case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace, codings, unread, settings
+  case frames
 
   /// A valid input to start from.
-  public var seed: String {
+  public var seed: Data {
+    guard self == .frames else { return textSeed.bytes }
+    return ServerFrame.make(.text, "ab".bytes, isFinal: false) + ServerFrame.make(.ping, "p".bytes)
+      + ServerFrame.make(.continuation, "é".bytes)
+      + ServerFrame.make(.text, "KLJ\u{6}\u{0}".bytes, reserved: 4)
+      + ServerFrame.make(.binary, Data(count: 126)) + ServerFrame.close(1000, "ok")
+  }
+
+  private var textSeed: String {
     switch self {
+    case .frames: ""
     case .headers: "HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1, 1\r\nA: b\r\n c\r\n\r\n"
     case .links: #"</a>; rel="next last"; title="a\"b", <b>; anchor=x"#
     case .dates: "2024-01-02T03:04:05.5+02:00\nMon, 01 Jan 2024 00:00:02 GMT\nMon Jan  1 00:00:02 2024"
@@ -62,6 +72,10 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
           try require(try Quantity.byteCount(Quantity.text(ofBytes: count)) == count)
         }
       }
+    case .frames:
+      let whole = ParsedFrames([input], limit: 150)
+      try require(whole == ParsedFrames(input.map { Data([$0]) }, limit: 150))
+      try require(whole.sizes.allSatisfy { $0 <= 150 })
     case .unread:
       try require(UnreadResponse(Array(input))?.body.count ?? 0 <= input.count)
     case .links:

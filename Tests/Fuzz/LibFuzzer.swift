@@ -6,7 +6,7 @@ private let chosen = FuzzTarget(rawValue: ProcessInfo.processInfo.environment["F
 /// Puts the target's seed into the corpus.
 @_cdecl("LLVMFuzzerInitialize")
 public func startFuzzing(_ count: UnsafeMutableRawPointer, _ arguments: UnsafeMutableRawPointer) -> Int32 {
-  try! chosen.seed.bytes.write(
+  try! chosen.seed.write(
     to: URL(fileURLWithPath: ProcessInfo.processInfo.environment["FUZZ_CORPUS"]!) / "seed")
   return 0
 }

@@ -98,7 +98,7 @@ public final class ScriptedServer: Sendable {
   /// The URL of a relay to a server that speaks TLS.
   public var relayURL: URL { URL(string: "https://\(address):\(port)")! }
 
-  private func url(behind front: RealServer) -> URL {
+  public func url(behind front: RealServer) -> URL {
     URL(string: "https://p\(port).scripted.localhost:\(front.port)")!
   }
 

@@ -6,7 +6,7 @@ source scripts/lib/certificates.sh
 
 test_packages=(
   libcurl4-openssl-dev libssl-dev ca-certificates curl openssl nginx-light libnginx-mod-stream tinyproxy-bin
-  microsocks python3-httpbin brotli zstd iproute2 nftables
+  microsocks python3-httpbin python3-websockets brotli zstd iproute2 nftables
 )
 
 make_test_certificates() {
@@ -48,6 +48,7 @@ start_test_servers() {
   start tinyproxy tinyproxy -d -c "$scratch/tinyproxy.conf"
   start microsocks microsocks -i 127.0.0.1 -p $((base_port + 14)) -u agent -P 'open sesame'
   start httpbin /usr/bin/python3 -m httpbin.core --host 127.0.0.1 --port $((base_port + 15))
+  start websockets /usr/bin/python3 Tests/Fixtures/websocket-server.py $((base_port + 22))
   start_nginx Tests/Fixtures/nginx.conf
   await_port strict-11 $((base_port + 11))
   await_port strict-12 $((base_port + 12))
@@ -55,6 +56,7 @@ start_test_servers() {
   await_port tinyproxy $((base_port + 13))
   await_port microsocks $((base_port + 14))
   await_port httpbin $((base_port + 15))
+  await_port websockets $((base_port + 22))
   export ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
   # A proxy of the caller's would take test traffic off this machine.
   unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY

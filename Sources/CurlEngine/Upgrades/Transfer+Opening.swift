@@ -52,7 +52,7 @@ extension Transfer {
       let part = rest.firstIndex { $0 == "\n" }.map { rest[...$0] } ?? rest
       rest.removeFirst(part.count)
       upgrading.partialLine += part
-      guard takeHeadLine(upgrading) else {
+      guard takeHeadLine(upgrading, hasNUL: part.contains(0)) else {
         fail(failure ?? .cancelled)
         return false
       }
@@ -65,10 +65,10 @@ extension Transfer {
     return takeRefusalBody(rest, upgrading)
   }
 
-  private func takeHeadLine(_ upgrading: Upgrading) -> Bool {
+  private func takeHeadLine(_ upgrading: Upgrading, hasNUL: Bool) -> Bool {
     let line = upgrading.partialLine
     let startsRight = !receiving.head.expectsStatusLine || zip(line, "HTTP/1.".utf8).allSatisfy { $0 == $1 }
-    guard startsRight, !line.contains(0) else {
+    guard startsRight, !hasNUL else {
       failure = TransportError(
         kind: .invalidResponse, message: "the answer is not HTTP/1. Check the port, and whether it needs TLS."
       )

@@ -1,5 +1,5 @@
 /// The parameters of permessage-deflate, as the server answered them (RFC 7692 §7.1).
-struct CompressionTerms: Equatable {
+package struct CompressionTerms: Equatable {
   static let offer: String = "permessage-deflate; client_max_window_bits"
   static var isAvailable: Bool { Zlib.loaded != nil && Deflater.isAvailable }
 
@@ -8,7 +8,7 @@ struct CompressionTerms: Equatable {
   private(set) var serverKeepsContext: Bool = true
 
   /// Nil for another extension, and for a parameter that is unknown, repeated or out of range.
-  init?(answer: String) {
+  package init?(answer: String) {
     let parts = Array(answer.lowercased().utf8).split(omittingEmptySubsequences: false) { $0 == ";" }.map(
       \.trimmingBlanks)
     guard parts.first?.elementsEqual("permessage-deflate".utf8) == true else { return nil }

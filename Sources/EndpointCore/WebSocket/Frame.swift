@@ -24,17 +24,17 @@ enum FrameBits {
 }
 
 /// A whole message as it is on the wire, before masking.
-struct WireMessage: QueuedItem, Equatable {
+package struct WireMessage: QueuedItem, Sendable, Equatable {
   var isText: Bool
   var isCompressed: Bool = false
-  var payload: Data
+  package var payload: Data
 
   var byteCount: Int { payload.count }
 }
 
 /// A reason to fail a WebSocket, with the close code that tells the server.
-struct WebSocketFault: Error, Equatable {
-  let code: Int
+package struct WebSocketFault: Error, Equatable {
+  package let code: Int
   /// It quotes nothing of the server's.
   let cause: String
 

@@ -3,8 +3,8 @@ import Foundation
 /// Turns a server's bytes, in pieces of any size, into messages and control frames (RFC 6455 §5).
 ///
 /// A fault is thrown at the first byte that shows it. The parser is of no use after that.
-struct FrameParser {
-  enum Event: Equatable {
+package struct FrameParser {
+  package enum Event: Equatable {
     case message(WireMessage)
     case ping(Data)
     case pong
@@ -29,7 +29,7 @@ struct FrameParser {
   private var validator: UTF8Validator = UTF8Validator()
   private var controlPayload: Data = Data()
 
-  init(maxMessageBytes: Int, allowsCompression: Bool) {
+  package init(maxMessageBytes: Int, allowsCompression: Bool) {
     self.maxMessageBytes = maxMessageBytes
     self.allowsCompression = allowsCompression
   }
@@ -38,7 +38,7 @@ struct FrameParser {
   var isMidway: Bool { if case .flags = phase { isInMessage } else { true } }
 
   /// Takes bytes up to the next event. Returns nil when all are taken.
-  mutating func next(from bytes: inout UnsafeRawBufferPointer) throws(WebSocketFault) -> Event? {
+  package mutating func next(from bytes: inout UnsafeRawBufferPointer) throws(WebSocketFault) -> Event? {
     while true {
       if case .payload = phase {
         let count = Int(min(length, UInt64(bytes.count)))

@@ -1,18 +1,18 @@
 import Foundation
 
 /// Turns what the parser found into what the reader gets. It runs on the reader's task, as inflating takes time.
-struct MessageDecoder {
+package struct MessageDecoder {
   private let maxMessageBytes: Int
   private let keepsContext: Bool
   /// It takes 40 KiB, so it is made when it is needed.
   private var inflater: MessageInflater?
 
-  init(maxMessageBytes: Int, compression: CompressionTerms?) {
+  package init(maxMessageBytes: Int, compression: CompressionTerms?) {
     self.maxMessageBytes = maxMessageBytes
     keepsContext = compression?.serverKeepsContext == true
   }
 
-  mutating func decode(_ message: WireMessage) throws(WebSocketFault) -> WebSocketConnection.Message {
+  package mutating func decode(_ message: WireMessage) throws(WebSocketFault) -> WebSocketConnection.Message {
     var payload = message.payload
     if message.isCompressed {
       let current = if let inflater { inflater } else { try MessageInflater() }

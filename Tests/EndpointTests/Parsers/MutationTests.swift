@@ -8,7 +8,7 @@ import Testing
   target: FuzzTarget
 ) {
   var random = SeededRandom(seed: 14)
-  let seed = Array(target.seed.utf8)
+  let seed = Array(target.seed)
   for _ in 0..<1500 {
     var input = seed
     for _ in 0..<random.int(0..<5) {

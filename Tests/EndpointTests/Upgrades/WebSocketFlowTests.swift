@@ -1,0 +1,156 @@
+import Endpoint
+import TestSupport
+import Testing
+
+/// Pings, back-pressure and cancellation.
+@Suite(.timeLimit(.minutes(5))) struct WebSocketFlowTests {
+  let quickPings = WebSocketConnection.Settings(
+    pingInterval: .milliseconds(100), pongTimeout: .milliseconds(500))
+
+  @Test func pingsAreAnsweredWithNoReader() async throws {
+    let pongs = Shared<[String]>()
+    let server = try ScriptedServer.webSocket { peer in
+      peer.write(
+        ServerFrame.text("unread") + ServerFrame.make(.ping, "a".bytes) + ServerFrame.make(.ping, "b".bytes))
+      peer.readUntilClose { if $0.opcode == .pong { pongs.append($0.payload.text) } }
+    }
+    let socket = try await client(server.url).webSocket("")
+    try await eventually { pongs.value == ["a", "b"] }
+    await socket.close()
+  }
+
+  @Test func aDeadServerIsFoundAndPostsOneEvent() async throws {
+    let answered = Shared(0)
+    let server = try ScriptedServer.webSocket { peer in
+      while peer.readFrame()?.opcode == .ping, answered.increment() < 8 {
+        peer.write(ServerFrame.make(.pong))
+      }
+      peer.freeze()
+    }
+    let controller = client(server.url)
+    let recorder = EventRecorder(controller)
+    let socket = try await controller.webSocket("", settings: quickPings)
+    let error = try await failure { try await socket.receive() }
+    #expect(error.kind == .notResponding && error.timeout == .idle && answered.value == 8)
+    #expect(try await failure { try await socket.send(.text("late")) }.kind == .notResponding)
+    #expect(recorder.kinds == [.notResponding])
+  }
+
+  @Test(arguments: [false, true]) func aSlowReaderPausesTheServerAndThePingClock(isSecure: Bool) async throws
+  {
+    let written = Shared(0)
+    let frame = ServerFrame.make(.binary, Data(count: 100_000))
+    let server = try ScriptedServer.webSocket { peer in
+      while written.value < 600, peer.write(frame) { written.increment() }
+      peer.write(ServerFrame.close(1000))
+      peer.readUntilClose()
+    }
+    let socket = try await client(isSecure ? server.tlsURL : server.url, Fixtures.trusting).webSocket(
+      "", settings: quickPings)
+    try await pause(1.2)
+    #expect(written.value < 300)
+    var count = 0
+    for try await _ in socket { count += 1 }
+    #expect(count == 600)
+  }
+
+  @Test(arguments: [false, true]) func aSlowServerPausesSendersAndACancelledOneLeavesNothing(isSecure: Bool)
+    async throws
+  {
+    let (mayRead, received) = (Shared(false), Shared<[ClientFrame]>())
+    let server = try ScriptedServer.webSocket { peer in
+      while !mayRead.value { peer.pause(0.01) }
+      peer.readUntilClose(received.append)
+    }
+    let socket = try await client(isSecure ? server.tlsURL : server.url, Fixtures.trusting).webSocket("")
+    let (payload, queued) = (SeededRandom.bytes(300_000), Shared(0))
+    let senders = (0..<200).map { _ in
+      Task {
+        try await socket.send(.binary(payload))
+        queued.increment()
+      }
+    }
+    try await pause(0.5)
+    for sender in senders { sender.cancel() }
+    var cancelledCount = 0
+    for sender in senders {
+      if case .failure(let error as TransportError) = await sender.result, error.kind == .cancelled,
+        !error.requestWasSent
+      {
+        cancelledCount += 1
+      }
+    }
+    #expect(cancelledCount > 100 && cancelledCount + queued.value == 200)
+    mayRead.value = true
+    try await socket.send(.text("after"))
+    try await socket.close(code: 1000)
+    #expect(
+      received.value.dropLast().map(\.payload) == Array(repeating: payload, count: queued.value) + [
+        "after".bytes
+      ])
+  }
+
+  @Test func aCancelledReceiveLosesNothingAndASecondReaderIsRefused() async throws {
+    let socket = try await client(RealServer.webSocket.url).webSocket("")
+    let outcomes = Shared<[TransportError.Kind]>()
+    let readers = (0..<2).map { _ in
+      Task { outcomes.append(try await failure { try await socket.receive() }.kind) }
+    }
+    try await eventually { outcomes.value == [.invalidRequest] }
+    for reader in readers { reader.cancel() }
+    try await eventually { outcomes.value == [.invalidRequest, .cancelled] }
+    var received: [WebSocketConnection.Message] = []
+    for number in 0..<300 {
+      let reader = Task { try await socket.receive() }
+      try await socket.send(.text("\(number)"))
+      if number % 3 == 0 { await Task.yield() }
+      reader.cancel()
+      if let message = try? await reader.value { received.append(message) }
+    }
+    while received.count < 300, let message = try await socket.receive() { received.append(message) }
+    #expect(received == (0..<300).map { .text("\($0)") })
+  }
+
+  @Test func floodsKeepMemoryFlat() async {
+    await #expect(processExitsWith: .success) {
+      let bomb = try shell("head -c 200000000 /dev/zero | gzip -1").dropFirst(10)
+      let pings = (0..<500).reduce(into: Data()) { all, _ in all += ServerFrame.make(.ping, Data(count: 125))
+      }
+      let empties = (0..<5000).reduce(into: Data()) { all, _ in all += ServerFrame.make(.binary) }
+      let hasPinged = Shared(false)
+      let server = try ScriptedServer.webSocket(["Sec-WebSocket-Extensions": "permessage-deflate"]) { peer in
+        for _ in 0..<800 { peer.write(pings) }
+        hasPinged.value = true
+        peer.write(ServerFrame.make(.binary, Data(bomb), reserved: 4))
+        for _ in 0..<5000 where peer.write(empties) {}
+      }
+      let growth = try await ThisProcess.peakGrowth {
+        let socket = try await client(server.url).webSocket("", settings: .init(maxMessageBytes: 2 << 20))
+        try await eventually(within: 120) { hasPinged.value }
+        try await pause(0.5)
+        guard try await failure({ try await socket.receive() }).kind == .tooLarge else {
+          throw TestFailure("no limit")
+        }
+      }
+      guard growth < 25 || ThisProcess.isSanitized else { throw TestFailure("grew by \(growth) MB") }
+    }
+  }
+
+  @Test func onlyWhatGainsIsCompressed() async throws {
+    let frames = Shared<[ClientFrame]>()
+    for (bits, expected) in [(15, [false, true, false]), (8, [false, false, false])] {
+      frames.value = []
+      let server = try ScriptedServer.webSocket([
+        "Sec-WebSocket-Extensions": "permessage-deflate; client_max_window_bits=\(bits)"
+      ]) {
+        $0.readUntilClose(frames.append)
+      }
+      let socket = try await client(server.url).webSocket("")
+      for data in [Data(count: 100), Data(count: 1000), SeededRandom.bytes(1000)] {
+        try await socket.send(.binary(data))
+      }
+      await socket.close()
+      #expect(frames.value.dropLast().map(\.isCompressed) == expected)
+    }
+  }
+}
