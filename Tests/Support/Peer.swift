@@ -22,6 +22,8 @@ public final class Peer {
   public let socket: Int32
   private var buffer = Data()
   public private(set) var isOpen = true
+  /// The window that an HTTP/2 client's settings give each stream.
+  var firstStreamWindow = 65_535
 
   init(socket: Int32) { self.socket = socket }
 
@@ -84,11 +86,16 @@ public final class Peer {
       return read(request.headers["Content-Length"].flatMap { Int($0) } ?? 0)
     }
     var body = Data()
-    while let size = read(through: "\r\n").flatMap({ Int($0, radix: 16) }), let chunk = read(size + 2) {
-      if size == 0 { return body }
-      body += chunk.dropLast(2)
+    while let chunk = readChunk() {
+      if chunk.isEmpty { return body }
+      body += chunk
     }
     return nil
+  }
+
+  /// The last chunk is empty.
+  public func readChunk() -> Data? {
+    read(through: "\r\n").flatMap { Int($0, radix: 16) }.flatMap { read($0 + 2) }?.dropLast(2)
   }
 
   /// Returns false once the client has gone.

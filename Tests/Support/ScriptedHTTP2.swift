@@ -43,9 +43,12 @@ extension ScriptedServer {
       func number(_ bytes: Data) -> Int { bytes.reduce(0) { $0 << 8 | Int($1) } }
       _ = peer.read(24)
       peer.write(Frame.make(type: 4, stream: 0, []))
-      while peer.isOpen, let head = peer.read(9), peer.read(number(head[..<3])) != nil {
+      while peer.isOpen, let head = peer.read(9), let payload = peer.read(number(head[..<3])) {
         let (type, hasFirstFlag) = (head[3], head[4] & 1 == 1)
         if type == 4 && !hasFirstFlag { peer.write(Frame.make(type: 4, flags: 1, stream: 0, [])) }
+        for start in stride(from: 0, to: type == 4 ? payload.count : 0, by: 6) where payload[start + 1] == 4 {
+          peer.firstStreamWindow = number(payload[start + 2..<start + 6])
+        }
         // The connection's window comes back, so that one upload cannot block the next.
         if type == 0 && number(head[..<3]) > 0 {
           peer.write(Frame.make(type: 8, stream: 0, [0] + head[..<3]))

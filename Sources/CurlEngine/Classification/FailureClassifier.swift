@@ -167,6 +167,14 @@ package enum FailureClassifier {
       return ("the TLS files were not read within \(limit)", "Check their disk.")
     case .tlsHandshake: return ("no TLS handshake within \(limit)", advice + " if the server is slow.")
     case .firstByte: return ("no first byte within \(limit)", advice + " if the server is slow.")
+    case .idle where facts.stalledDirection == .upload:
+      return (
+        "the server took no more of the request's body for \(limit)", advice + " if such pauses are normal."
+      )
+    case .idle where facts.stalledDirection == .response:
+      return (
+        "nothing more of the response was received for \(limit)", advice + " if such pauses are normal."
+      )
     case .idle:
       return (
         "nothing was \(facts.stage == .sending ? "sent" : "received") for \(limit)",

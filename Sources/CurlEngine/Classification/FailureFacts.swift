@@ -18,6 +18,8 @@ package struct FailureFacts {
   package var spans: TransferMetrics.Spans = TransferMetrics.Spans()
   package var isPausedByReader: Bool = false
   package var isWaitingForUploadSource: Bool = false
+  /// The quieter one, where each has its own clock.
+  var stalledDirection: DuplexClock.Direction?
   package var attempt: Int = 1
   package var isIdempotent: Bool = true
   package var requestHasLeft: Bool = false

@@ -58,10 +58,10 @@ package struct CurlVersion: Comparable, CustomStringConvertible, Sendable {
   package var tracesFrames: Bool { self >= CurlVersion(8, 3) }
 
   /// A paused HTTP/1 transfer goes on reading its socket, into a buffer that fails at 64 MiB (8e2d7b9fa4).
-  var readsWhilePaused: Bool { self == CurlVersion(8, 5) }
+  package var readsWhilePaused: Bool { self == CurlVersion(8, 5) }
 
-  /// While its upload is paused, a transfer may stop reading too (from 6b9a591bf7 to cdd905a985).
-  var pausesBothDirections: Bool { (CurlVersion(8, 4)..<CurlVersion(8, 6)).contains(self) }
+  /// While one direction is paused, the other may stop too (from 6b9a591bf7 to cdd905a985).
+  package var pausesBothDirections: Bool { (CurlVersion(8, 4)..<CurlVersion(8, 6)).contains(self) }
 
   /// Each call sets the process's action for SIGPIPE back to the default, which kills (3eec5afbd0).
   var resetsSIGPIPEHandler: Bool { self == CurlVersion(8, 9, 1) }

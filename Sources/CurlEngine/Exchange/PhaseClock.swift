@@ -56,6 +56,8 @@ package struct PhaseClock {
   package private(set) var spans: TransferMetrics.Spans = TransferMetrics.Spans()
   package private(set) var lastActivity: Nanoseconds
   package private(set) var isPaused: Bool = false
+  /// Set while each direction has an idle limit of its own.
+  package var duplex: DuplexClock?
   private var stageStart: Nanoseconds
   private var windowStart: Nanoseconds
   private var windowBytes: Int64 = 0
@@ -86,9 +88,10 @@ package struct PhaseClock {
     windowBytes += Int64(count)
   }
 
-  /// While a slow reader holds the transfer up, only the total limit runs.
+  /// While a slow reader holds the transfer up, only the total limit runs. The server may then stop reading too.
   package mutating func setPaused(_ isPaused: Bool, at now: Nanoseconds) {
     self.isPaused = isPaused
+    duplex?.restart(at: now)
     restartWatch(at: now)
   }
 
@@ -115,7 +118,8 @@ package struct PhaseClock {
   }
 
   private var stageDeadline: Nanoseconds {
-    isPaused ? .max : (movesBody ? lastActivity : stageStart).advanced(saturating: stageLimit)
+    guard !isPaused else { return .max }
+    return (movesBody ? duplex?.quietest?.since ?? lastActivity : stageStart).advanced(saturating: stageLimit)
   }
 
   private var stageLimit: Nanoseconds {

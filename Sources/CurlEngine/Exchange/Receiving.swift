@@ -33,6 +33,7 @@ struct Receiving {
   init(allowsSwitch: Bool = false) { head = ResponseHead(allowsSwitch: allowsSwitch) }
 
   var wasReset: Bool { streamEnding == .reset }
+  var hasStreamEnded: Bool { streamEnding == .ended }
 
   /// An error status or a redirect stands even if its body is cut off, and so does a body that we cut ourselves.
   var standsWithoutRest: Bool { isTruncated || plan?.isDispensable == true }

@@ -6,6 +6,8 @@ struct Sending {
   private(set) var byteCount: Int64 = 0
   /// Paused until the source gives more.
   private(set) var isStarved: Bool = false
+  /// Whether curl has taken the last byte.
+  private(set) var hasEnded: Bool = false
   private var feed: UploadFeed?
   private var hasNewInput: Bool = false
 
@@ -24,7 +26,10 @@ struct Sending {
     let feed = feed ?? UploadFeed(source, wake: wake)
     self.feed = feed
     let reading = feed.read(into: buffer)
-    if case .bytes(let count) = reading { byteCount += Int64(count) }
+    if case .bytes(let count) = reading {
+      byteCount += Int64(count)
+      hasEnded = count == 0 || byteCount == source.length
+    }
     if case .starved = reading { isStarved = true }
     return reading
   }
@@ -41,5 +46,6 @@ struct Sending {
   mutating func rewind() {
     stopSource()
     byteCount = 0
+    hasEnded = false
   }
 }

@@ -8,7 +8,9 @@ extension Transfer {
     facts.unixSocket = settings.unixSocket
     facts.spans = clock.spans
     facts.isPausedByReader = clock.isPaused
-    facts.isWaitingForUploadSource = sending.isStarved && clock.stage == .sending
+    facts.stalledDirection = clock.duplex?.quietest?.direction
+    facts.isWaitingForUploadSource =
+      sending.isStarved && (clock.stage == .sending || (clock.duplex != nil && facts.stalledDirection == nil))
     facts.attempt = request.attempt
     facts.isIdempotent = request.method.isIdempotent
     facts.requestHasLeft = history.hasLeft

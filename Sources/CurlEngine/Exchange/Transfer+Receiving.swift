@@ -46,6 +46,7 @@ extension Transfer {
     }
     receiving.beginBody(by: plan, into: plan.isStreamed ? makePipe() : nil)
     guard let pipe = receiving.pipe else { return }
+    beginDuplexIfSending()
     request.context.downloadFiles?.put(leases.takeShare())
     updateMetrics(at: .now)
     var response = makeResponse()
@@ -87,6 +88,7 @@ extension Transfer {
       if sending.isProduced { keepReadingWhileStarved() }
       easy?.pool.noteProgress()
       clock.noteBytes(bytes.count, at: .now)
+      clock.duplex?.noteMoving(.response, at: clock.lastActivity)
       return bytes.count
     }
   }

@@ -4,14 +4,19 @@ import EndpointCore
 /// Feeding curl a body that is produced off the loop.
 extension Transfer {
   func curlWantsBody(_ buffer: UnsafeMutableRawBufferPointer) -> Int {
-    switch sending.read(into: buffer, orCall: { self.loop.submit(.resume(self)) }) {
+    switch sending.read(into: buffer, orCall: { self.loop.submit(.resumeSending(self)) }) {
     case .bytes(let count):
       trace?.didSend(body: UnsafeRawBufferPointer(rebasing: buffer.prefix(count)))
       clock.noteBytes(count, at: .now)
-      if clock.stage == .sending, count == 0 || sending.byteCount == sending.body?.length { enter(.waiting) }
+      clock.duplex?.noteMoving(.upload, at: clock.lastActivity)
+      if sending.hasEnded {
+        clock.duplex?.noteEnd(of: .upload, at: clock.lastActivity)
+        if clock.stage == .sending { enter(.waiting) }
+      }
       return count
     case .starved:
-      if sending.takeNewInput() { loop.submit(.resume(self)) }
+      clock.duplex?.noteStarved()
+      if sending.takeNewInput() { loop.submit(.resumeSending(self)) }
       return EP_READ_PAUSE
     case .failed(let error):
       failure = error
@@ -23,7 +28,7 @@ extension Transfer {
   func keepReadingWhileStarved() {
     guard CurlLibrary.version.pausesBothDirections else { return }
     sending.noteInput()
-    if sending.isStarved && !clock.isPaused { loop.submit(.resume(self)) }
+    if sending.isStarved && !clock.isPaused { loop.submit(.resumeSending(self)) }
   }
 
   /// Curl wants the body from its start, to repeat the request on a new connection.
@@ -40,19 +45,4 @@ extension Transfer {
 
   var canResendBody: Bool { !sending.hasStartedSource || request.body?.isOneShot == false }
 
-  var isPausedInCurl: Bool { clock.isPaused || sending.isStarved || receiving.isYielding }
-
-  /// Curl unpauses both directions. One that is still blocked pauses itself in its next callback.
-  func resume() {
-    if upgrading != nil { return serveUpgrade() }
-    guard isRunning, let easy, isPausedInCurl else { return }
-    if clock.isPaused { clock.setPaused(false, at: .now) }
-    setSocketPaused(false)
-    sending.resume()
-    receiving.stopYielding()
-    reschedule()
-    easy.pool.noteProgress()
-    let code = curl_easy_pause(easy.raw, CURLPAUSE_CONT)
-    if code != CURLE_OK { curlDidFinish(with: code) }
-  }
 }

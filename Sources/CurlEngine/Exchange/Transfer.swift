@@ -199,6 +199,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       if upgrading.isHandedOver { return serveUpgrade() }
       if upgrading.nextTime <= now { return concludeRefusal(isWhole: false) }
     }
+    stopClockOfEndedResponse(at: now)
     if let phase = clock.expiredPhase(at: now) { return timeOut(phase) }
     if connecting.fallbackTime <= now { seekOtherAddresses() }
     if isRunning { reschedule() }

@@ -9,8 +9,10 @@ final class EventLoop: @unchecked Sendable {
   enum Command: Sendable {
     case start(Transfer)
     case cancel(Transfer)
-    /// The body's reader or producer has caught up.
+    /// The body's reader has caught up.
     case resume(Transfer)
+    /// The upload's source has given more.
+    case resumeSending(Transfer)
     case run(@Sendable () -> Void)
     /// The transport is gone, or its last attempt has ended. Open streams may still finish.
     case noMoreHops
@@ -229,6 +231,7 @@ final class EventLoop: @unchecked Sendable {
       if isEnding { transfer.fail(.shutDown) } else { transfer.start() }
     case .cancel(let transfer): transfer.cancel()
     case .resume(let transfer): transfer.resume()
+    case .resumeSending(let transfer): transfer.resumeSending()
     case .run(let work): work()
     case .noMoreHops: isEnding = true
     case .awaitClosing(let waiter): shutdownWaiters.append(waiter)

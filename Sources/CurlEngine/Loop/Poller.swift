@@ -108,6 +108,10 @@ final class Poller {
 
   func isWatched(_ socket: Int32) -> Bool { self[socket].pool != nil }
 
+  func isWatchedForInput(_ socket: Int32) -> Bool {
+    isWatched(socket) && self[socket].wanted & EPOLLIN.rawValue != 0
+  }
+
   /// A kept-alive socket stays registered until it next stirs, which saves two system calls a request.
   func unwatch(_ socket: Int32, by pool: ConnectionPool) {
     let watch = self[socket]

@@ -40,6 +40,21 @@ import Testing
     #expect(clock.expiredPhase(at: 100 * .second) == .total)
   }
 
+  @Test func eachDirectionOfADuplexExchangeHasItsOwnIdleLimit() throws {
+    var clock = try clock(Timeouts(idle: .seconds(2)))
+    clock.enter(.receiving, at: 0)
+    clock.duplex = DuplexClock()
+    clock.duplex?.noteMoving(.upload, at: 1)
+    clock.duplex?.noteMoving(.response, at: 2)
+    #expect(clock.nextCheck == 2 * .second + 1)
+    clock.duplex?.noteStarved()
+    #expect(clock.nextCheck == 2 * .second + 2)
+    clock.setPaused(true, at: 3)
+    clock.setPaused(false, at: 9 * .second)
+    #expect(clock.nextCheck == 11 * .second)
+    #expect(clock.duplex?.quietest?.direction == .response)
+  }
+
   @Test func theRateIsJudgedWindowByWindow() throws {
     var clock = try clock(Timeouts(), rate: MinimumRate(bytesPerSecond: 10, over: .seconds(2)))
     clock.enter(.receiving, at: 0)

@@ -1,0 +1,173 @@
+import CurlEngine
+import Endpoint
+import TestSupport
+import Testing
+
+/// A response that is read while the request's body is still being sent.
+@Suite(.timeLimit(.minutes(5))) struct DuplexTests {
+  struct Exchange {
+    let server: ScriptedServer
+    let controller: Controller
+    let response: ResponseStream
+  }
+
+  func open(
+    _ isHTTP2: Bool, sending source: AsyncStream<Data>, idle: Double = 20,
+    _ script: @escaping @Sendable (DuplexPeer) -> Void
+  ) async throws -> Exchange {
+    let serve: @Sendable (DuplexPeer) -> Void = { wire in
+      wire.sendHead()
+      script(wire)
+      wire.peer.hang()
+    }
+    let server =
+      isHTTP2
+      ? try ScriptedServer.http2(readsBodies: false) { stream, _, peer in
+        serve(DuplexPeer(peer, stream: stream))
+      }
+      : try ScriptedServer(readsBodies: false) { _, peer in serve(DuplexPeer(peer, stream: nil)) }
+    let controller = client(
+      isHTTP2 ? server.http2URL : server.url, Fixtures.trusting.with { $0.timeouts.idle = .seconds(idle) })
+    return Exchange(
+      server: server, controller: controller,
+      response: try await controller.stream("", method: .post, body: .stream(source)))
+  }
+
+  func heartbeats(_ count: Int, every seconds: Double = 0.05) -> AsyncStream<Data> {
+    let sent = Shared(0)
+    return AsyncStream {
+      try? await pause(seconds)
+      return sent.increment() <= count ? "beat".bytes : nil
+    }
+  }
+
+  @Test(arguments: [false, true]) func eachQuestionIsAnsweredBeforeTheNextIsAsked(isHTTP2: Bool) async throws
+  {
+    let (source, questions) = AsyncStream<Data>.makeStream()
+    let exchange = try await open(isHTTP2, sending: source) { wire in
+      while let question = wire.receive() { wire.send(question.text.uppercased()) }
+      wire.end()
+    }
+    defer { exchange.server.stop() }
+    var answers = exchange.response.lines.makeAsyncIterator()
+    for number in 1...50 {
+      questions.yield("q\(number)\n".bytes)
+      #expect(try await answers.next() == "Q\(number)")
+    }
+    questions.finish()
+    #expect(try await answers.next() == nil)
+  }
+
+  @Test(arguments: [false, true]) func aSourceWithNothingToSayIsNotIdleWhileTheResponseFlows(isHTTP2: Bool)
+    async throws
+  {
+    let (source, questions) = AsyncStream<Data>.makeStream()
+    let exchange = try await open(isHTTP2, sending: source, idle: 0.6) { wire in
+      for _ in 1...30 where wire.send("tick\n") { wire.peer.pause(0.05) }
+      while wire.receive() != nil {}
+      wire.end()
+    }
+    defer { exchange.server.stop() }
+    var count = 0
+    for try await _ in exchange.response.lines {
+      count += 1
+      if count == 30 { questions.finish() }
+    }
+    #expect(count == 30)
+  }
+
+  @Test(arguments: [false, true]) func aFlowingResponseDoesNotHideAStalledUpload(isHTTP2: Bool) async throws {
+    let exchange = try await open(isHTTP2, sending: AsyncStream { Data(count: 1 << 16) }, idle: 0.6) { wire in
+      for _ in 1...200 where wire.send("tick\n") { wire.peer.pause(0.05) }
+      wire.peer.reset()
+    }
+    defer { exchange.server.stop() }
+    let error = try await failure { try await exchange.response.all() }
+    #expect(error.kind == .notResponding)
+    #expect(error.timeout == .idle)
+    #expect(error.message.contains("took no more of the request's body"))
+  }
+
+  @Test(arguments: [false, true]) func aFlowingUploadDoesNotHideASilentResponse(isHTTP2: Bool) async throws {
+    let exchange = try await open(isHTTP2, sending: heartbeats(200), idle: 0.6) { wire in
+      wire.send("tick\n")
+      while wire.receive() != nil {}
+      wire.end()
+    }
+    defer { exchange.server.stop() }
+    let error = try await failure { try await exchange.response.all() }
+    #expect(error.kind == .notResponding)
+    #expect(error.timeout == .idle)
+    #expect(error.message.contains("response"))
+  }
+
+  @Test(arguments: [false, true]) func theBodyMayWaitForTheUploadsEnd(isHTTP2: Bool) async throws {
+    let exchange = try await open(isHTTP2, sending: heartbeats(30), idle: 0.6) { wire in
+      while wire.receive() != nil {}
+      wire.send("stored")
+      wire.end()
+    }
+    defer { exchange.server.stop() }
+    #expect(try await exchange.response.lines.all() == ["stored"])
+  }
+
+  @Test(arguments: [false, true]) func whenOnlyTheSourceIsAwaitedTheServerIsNotBlamed(isHTTP2: Bool)
+    async throws
+  {
+    let (source, questions) = AsyncStream<Data>.makeStream()
+    let exchange = try await open(isHTTP2, sending: source, idle: 0.4) { _ in }
+    defer { exchange.server.stop() }
+    let error = try await failure { try await exchange.response.all() }
+    questions.finish()
+    #expect(error.kind == .interrupted)
+    #expect(error.message.contains("the upload's source"))
+  }
+
+  @Test(arguments: [false, true]) func aResponseThatHasEndedIsNotSilent(isChunked: Bool) async throws {
+    let server = try ScriptedServer(readsBodies: false) { request, peer in
+      peer.writeHead(length: isChunked ? nil : 7)
+      peer.write(isChunked ? "7\r\nwelcome\r\n0\r\n\r\n" : "welcome")
+      _ = peer.readBody(of: request)
+    }
+    defer { server.stop() }
+    let response = try await client(server.url, TransferOptions(timeouts: Timeouts(idle: .seconds(0.6))))
+      .stream(
+        "", method: .post, body: .stream(heartbeats(30)))
+    // That libcurl gives no sign of a chunked body's end, as docs/libcurl.md says.
+    if isChunked && CurlLibrary.version.readsWhilePaused {
+      #expect(try await failure { try await response.all() }.timeout == .idle)
+    } else {
+      #expect(try await response.lines.all() == ["welcome"])
+    }
+  }
+
+  @Test(arguments: [false, true]) func theUploadGoesOnWhileTheReaderIsBehind(isHTTP2: Bool) async throws {
+    let (written, received) = (Shared(0), Shared(0))
+    let piece = String(repeating: "x", count: 1 << 14)
+    let exchange = try await open(isHTTP2, sending: heartbeats(200, every: 0.005)) { wire in
+      // It writes only what the client has room for, and reads in between.
+      func writeWhatFits() {
+        while written.value < 8000, wire.hasRoom(for: piece.count), wire.send(piece) { written.increment() }
+      }
+      while let beats = wire.receive() {
+        received.update { $0 += beats.count }
+        if received.value == 800 { break }
+        writeWhatFits()
+      }
+      while written.value < 8000, wire.awaitRoom(for: piece.count), wire.send(piece) { written.increment() }
+      wire.end()
+    }
+    defer { exchange.server.stop() }
+    // There the upload waits for the reader, as docs/libcurl.md says.
+    if isHTTP2 && CurlLibrary.version.pausesBothDirections {
+      try await pause(1.5)
+    } else {
+      try await eventually { received.value == 800 }
+    }
+    #expect(written.value < 3000)
+    var count = 0
+    for try await chunk in exchange.response { count += chunk.count }
+    #expect(count == 8000 << 14)
+    #expect(received.value == 800)
+  }
+}
