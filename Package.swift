@@ -58,6 +58,7 @@ let package: Package = Package(
     .target(name: "FuzzTargets", dependencies: ["CurlEngine", "TestSupport"], path: "Tests/Fuzz"),
     .executableTarget(
       name: "endpoint-storm", dependencies: ["Endpoint", "TestSupport"], path: "Tests/Storm"),
+    .executableTarget(name: "endpoint-autobahn", dependencies: ["Endpoint"], path: "Tests/Autobahn"),
     .testTarget(
       name: "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "FuzzTargets", "TestSupport"]),
     .testTarget(name: "EndpointsTests", dependencies: ["Endpoints", "TestSupport"]),
