@@ -45,6 +45,8 @@ struct EndpointBench: Sendable {
     case "burst": try await measureBurst()
     case "slow-disk", "big-parse", "flood": try await measureBesideBlockingWork()
     case "timers": try await measureTimers()
+    case "ws-echo", "ws-stream", "ws-bulk": try await measureEchoes()
+    case "ws-idle": try await measureIdleSockets()
     default: Job.decline()
     }
   }

@@ -13,13 +13,13 @@ package struct Meter {
   package var cpuMicroseconds: Double { Self.read(CLOCK_PROCESS_CPUTIME_ID) - startCPU }
   package var growthMegabytes: Double { Self.peakMegabytes - startPeak }
 
-  package func report(units: Double, latencies: [Double]) {
-    let (elapsed, cpu, growth) = (microseconds, cpuMicroseconds, growthMegabytes)
+  package func report(units: Double, latencies: [Double], growthSince earlier: Meter? = nil) {
+    let (elapsed, cpu, growth) = (microseconds, cpuMicroseconds, (earlier ?? self).growthMegabytes)
     let sorted = latencies.sorted()
     let figures = [
       units / elapsed * 1e6, cpu / Double(sorted.count), sorted[sorted.count / 2],
       sorted[sorted.count * 99 / 100],
-      startPeak + growth, growth,
+      Self.peakMegabytes, growth,
     ]
     print(figures.map { String(format: "%.2f", $0) }.joined(separator: " "))
   }
