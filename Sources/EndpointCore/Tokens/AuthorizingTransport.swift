@@ -22,7 +22,7 @@ extension HTTPTransport {
         try RequestURL(origin.absoluteString.withHTTPScheme).origin
       },
       context: transportContext,
-      cache: TokenCache(timeout: timeout, context: transportContext, source: fetchToken))
+      cache: RenewedValue(timeout: timeout, context: transportContext, source: fetchToken))
   }
 
   /// This transport, adding a bearer token from a ready-made source to requests for one origin.
@@ -38,7 +38,7 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
   var keepsDeadline: Bool { base.isKnownToKeepDeadline }
   let origin: Result<Origin, TransportError>
   let context: TransportContext
-  let cache: TokenCache
+  let cache: RenewedValue
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     guard try request.url.origin == origin.get(), request.headers["Authorization"] == nil,
@@ -66,8 +66,8 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     return second
   }
 
-  private func authorize(_ request: inout TransportRequest, replacing refused: TokenCache.Ticket?)
-    async throws -> TokenCache.Ticket
+  private func authorize(_ request: inout TransportRequest, replacing refused: RenewedValue.Ticket?)
+    async throws -> RenewedValue.Ticket
   {
     do {
       let ticket = try await cache.ticket(replacing: refused, deadline: request.deadline)

@@ -1,7 +1,7 @@
 import Foundation
 
 /// Holds one token, and runs at most one fetch at a time for all who need it.
-final class TokenCache: Sendable {
+final class RenewedValue: Sendable {
   /// A token, and which fetch it came from.
   struct Ticket: Sendable {
     let value: String
