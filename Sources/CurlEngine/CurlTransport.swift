@@ -66,6 +66,7 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
     context.time = time
     context.log = log
     context.attempts = AttemptRegister()
+    context.tally = Tally()
     var variables = SettingsReader(environment: ProcessInfo.processInfo.environment, prefix: "ENDPOINT_")
     context.isTracedByEnvironment = variables.flag("TRACE") == true
     do { try variables.check() } catch { LogRoute(nil, log).warn("\(error), so nothing is traced") }

@@ -24,6 +24,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   var statistics: TransportStatistics {
     var statistics = loop.readStatistics()
     statistics.failures = transportContext.attempts?.failures ?? [:]
+    if let tally = transportContext.tally { statistics.take(tally) }
     return statistics
   }
 

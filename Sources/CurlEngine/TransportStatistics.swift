@@ -15,6 +15,16 @@ public struct TransportStatistics: Sendable, Equatable {
   /// The figures of up to 256 origins. A new one takes the place of the one that has been idle longest.
   public internal(set) var origins: [Origin: OriginFigures] = [:]
 
+  /// How often a source of tokens, answers to challenges, or signing keys was asked.
+  public internal(set) var credentialFetches: Int = 0
+  /// How often it failed.
+  public internal(set) var credentialFailures: Int = 0
+
+  mutating func take(_ tally: Tally) {
+    credentialFetches = tally[.credentialFetch]
+    credentialFailures = tally[.credentialFailure]
+  }
+
   /// One origin's figures. They count hops, so a redirect or a retry is one more request.
   public struct OriginFigures: Sendable, Equatable {
     /// Requests that have a connection or are getting one, open streams included.

@@ -80,6 +80,12 @@ public struct TransportError: Error, Sendable {
     public static let handshake: TLSFailure = TLSFailure("handshake")
   }
 
+  /// Why one of our own stages made the error up, so that it is no news about the server.
+  enum Cause {
+    case openCircuit
+    case expiredCredential
+  }
+
   private struct Fields: Sendable {
     let kind: Kind
     let timeout: Timeouts.Phase?
@@ -91,7 +97,7 @@ public struct TransportError: Error, Sendable {
     var url: String?
     var redirectedURL: String?
     var redirectedOrigin: Origin?
-    var isFromOpenCircuit: Bool = false
+    var cause: Cause?
     var underlyingError: (any Error)?
     var message: String
   }
@@ -135,10 +141,9 @@ public struct TransportError: Error, Sendable {
   /// The hop that failed, redacted, if redirects had led away from ``url``.
   public var redirectedURL: String? { fields.value.redirectedURL }
   var redirectedOrigin: Origin? { fields.value.redirectedOrigin }
-  /// Whether a circuit breaker made it up, so that it is no news about the server.
-  var isFromOpenCircuit: Bool {
-    get { fields.value.isFromOpenCircuit }
-    set { fields.value.isFromOpenCircuit = newValue }
+  var cause: Cause? {
+    get { fields.value.cause }
+    set { fields.value.cause = newValue }
   }
   /// The error of a verifier or an upload's source that caused this one.
   public package(set) var underlyingError: (any Error)? {

@@ -21,6 +21,8 @@ package struct LoadContext: Sendable {
   var earlierHops: [TransportRequest] = []
   /// False for a raw upgrade, whose caller may speak WebSocket with a key of its own.
   var makesWebSocketKeys: Bool = false
+  /// After this, a first hop that is still waiting goes back for another credential.
+  var credentialExpiry: Nanoseconds = .max
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 

@@ -35,7 +35,7 @@ final class OriginHealth: Sendable {
       message: "not sent: the circuit breaker is open after \(open.failuresInARow) failures in a row, "
         + "and will let a request try in \((open.nextProbe - now()).readableText)",
       requestWasSent: false)
-    error.isFromOpenCircuit = true
+    error.cause = .openCircuit
     throw error
   }
 
@@ -48,7 +48,7 @@ final class OriginHealth: Sendable {
     case .success(let response):
       note((502...504).contains(response.statusCode) ? .notResponding : nil, at: origin, by: breaker)
     case .failure(let error):
-      if (error.kind == .unreachable || error.kind == .notResponding) && !error.isFromOpenCircuit {
+      if (error.kind == .unreachable || error.kind == .notResponding) && error.cause == nil {
         note(error.kind, at: origin, by: breaker)
       }
     }

@@ -50,7 +50,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       try health.admit(request.url.origin)
       return try await sendUntilFinal(&request)
     } catch let error as TransportError {
-      if error.isFromOpenCircuit { request.trace?.note(error.message) }
+      if error.cause == .openCircuit { request.trace?.note(error.message) }
       throw error.located(at: request)
     }
   }

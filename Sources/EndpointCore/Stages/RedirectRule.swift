@@ -50,6 +50,7 @@ package struct RedirectRule: Sendable {
     // Credentials are the caller's to give, and not the server's.
     next.url.userInfo = crosses ? nil : request.url.userInfo
     if crosses { OriginCrossing.strip(&next) }
+    next.context.credentialExpiry = .max
     next.renewUpgradeKey()
     if (status == 303 && request.method != .head) || (status < 303 && request.method == .post) {
       next.becomeGet()

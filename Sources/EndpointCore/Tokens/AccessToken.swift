@@ -24,4 +24,12 @@ public struct AccessToken: Sendable, CustomStringConvertible, CustomReflectable 
   public var description: String { "AccessToken(REDACTED)" }
   /// Hides the token from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
+
+  func asHeader() throws(TransportError) -> RenewedValue<String>.Fetched {
+    let token = value.bareToken
+    guard !token.isEmpty, !token.utf8.contains(where: \.isControl) else {
+      throw .invalidRequest("the token source gave a token that is empty or holds a control character")
+    }
+    return .init("Bearer " + token, expiresIn: expiresIn, renewAfter: renewAfter)
+  }
 }

@@ -17,12 +17,16 @@ extension HTTPTransport {
     _ fetchToken: @escaping @Sendable () async throws -> AccessToken
   ) -> some HTTPTransport {
     AuthorizingTransport(
-      base: self,
-      origin: Result { () throws(TransportError) in
-        try RequestURL(origin.absoluteString.withHTTPScheme).origin
-      },
-      context: transportContext,
-      cache: RenewedValue(timeout: timeout, context: transportContext, source: fetchToken))
+      base: self, origin: origin, timeout: timeout, time: transportContext.time, source: fetchToken)
+  }
+
+  /// The same with tokens that age on `clock`, so that a test need not wait.
+  public func authorizing(
+    origin: URL, timeout: Duration = .seconds(30), clock: some Clock<Duration>,
+    _ fetchToken: @escaping @Sendable () async throws -> AccessToken
+  ) -> some HTTPTransport {
+    AuthorizingTransport(
+      base: self, origin: origin, timeout: timeout, time: TimeSource(clock), source: fetchToken)
   }
 
   /// This transport, adding a bearer token from a ready-made source to requests for one origin.
@@ -36,46 +40,49 @@ extension HTTPTransport {
 private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
   let base: any HTTPTransport
   var keepsDeadline: Bool { base.isKnownToKeepDeadline }
-  let origin: Result<Origin, TransportError>
-  let context: TransportContext
-  let cache: RenewedValue
+  private let origin: Result<Origin, TransportError>
+  /// The value of `Authorization`.
+  private let token: RenewedValue<String>
+
+  init(
+    base: any HTTPTransport, origin: URL, timeout: Duration, time: TimeSource,
+    source: @escaping @Sendable () async throws -> AccessToken
+  ) {
+    self.base = base
+    self.origin = Origin.parse(origin)
+    token = RenewedValue("token", timeout: timeout, context: base.transportContext.using(time)) {
+      try await source().asHeader()
+    }
+  }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    guard try request.url.origin == origin.get(), request.headers["Authorization"] == nil,
-      request.url.userInfo == nil,
-      !cache.isCalledFromSource
-    else { return try await base.send(request) }
     var request = request
-    request.publishDeadline(in: context)
-    let first = try await authorize(&request, replacing: nil)
-    let response = try await base.send(request)
-    // Another origin never saw the token, so its 401 says nothing about it.
-    guard response.statusCode == 401,
-      response.redirectedURL?.origin ?? request.url.origin == request.url.origin
-    else { return response }
-    // A POST that was answered with a redirect has already been acted on.
-    guard response.redirectedURL == nil || request.method.isIdempotent else { return response }
+    request.adopt(token.context)
+    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !token.isCalledFromSource else {
+      return try await base.send(request)
+    }
+    request.publishDeadline(in: token.context)
+    var ticket = try await token.ticket(for: request)
+    let response = try await token.send(request, authorizedBy: &ticket, through: base)
+    guard request.isChallenged(by: response) else { return response }
     request.trace?.note("the token was refused, so another is fetched")
-    _ = try await authorize(&request, replacing: first)
+    ticket = try await token.ticket(for: request, replacing: ticket)
     guard request.body?.canBeSent != false else { return response }
     request.countAnotherAttempt()
-    var second = try await base.send(request)
+    var second = try await token.send(request, authorizedBy: &ticket, through: base)
     if second.statusCode == 401 {
       second.attemptsNote = "Stopped after 2 attempts: a newly fetched token was refused too."
     }
     return second
   }
+}
 
-  private func authorize(_ request: inout TransportRequest, replacing refused: RenewedValue.Ticket?)
-    async throws -> RenewedValue.Ticket
+extension RenewedValue<String> {
+  nonisolated(nonsending) func send(
+    _ request: TransportRequest, authorizedBy ticket: inout Ticket, through base: any HTTPTransport
+  )
+    async throws -> TransportResponse
   {
-    do {
-      let ticket = try await cache.ticket(replacing: refused, deadline: request.deadline)
-      request.headers["Authorization"] = "Bearer " + ticket.value
-      return ticket
-    } catch let error as TransportError {
-      // Whatever became of the token's request, this one has not left or was refused unread.
-      throw error.sent(false)
-    }
+    try await send(request, with: &ticket, through: base) { $0.headers.add("Authorization", $1) }
   }
 }

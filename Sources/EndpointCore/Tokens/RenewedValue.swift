@@ -1,83 +1,134 @@
 import Foundation
 
-/// Holds one token, and runs at most one fetch at a time for all who need it.
-final class RenewedValue: Sendable {
-  /// A token, and which fetch it came from.
-  struct Ticket: Sendable {
-    let value: String
-    let fetch: Int
+/// The sources that the current task is running. Their requests must not wait for themselves.
+enum RunningSources {
+  @TaskLocal fileprivate static var owners: [ObjectIdentifier] = []
+
+  static func include(_ owner: AnyObject) -> Bool { owners.contains(ObjectIdentifier(owner)) }
+}
+
+/// Holds a value that expires, such as a token, and runs at most one fetch at a time for all who need it.
+///
+/// 1. The value is renewed when a fifth of its life is left, or a minute if that is less.
+/// 2. While it is valid it serves, if its renewal fails or is slow.
+/// 3. A source that keeps failing is left alone for a growing time, and its last error is thrown meanwhile.
+package final class RenewedValue<Value: Sendable>: Sendable {
+  package struct Fetched: Sendable {
+    let value: Value
+    let expiresIn: Duration?
+    let renewAfter: Duration?
+
+    package init(_ value: Value, expiresIn: Duration?, renewAfter: Duration? = nil) {
+      self.value = value
+      self.expiresIn = expiresIn
+      self.renewAfter = renewAfter
+    }
   }
 
-  private struct Held {
-    let ticket: Ticket
-    var renewal: Nanoseconds
+  /// A value, and which fetch it came from.
+  package struct Ticket: Sendable {
+    package let value: Value
+    var fetch: Int
     let expiry: Nanoseconds
   }
 
   private struct State {
-    var held: Held?
-    /// How many fetches have ended, and how the last one failed, if it did.
+    var held: Ticket?
+    var renewal: Nanoseconds = 0
+    /// How many fetches have ended.
     var fetchCount: Int = 0
-    var failure: (any Error)?
-    var isFetching: Bool = false
+    var failure: (error: any Error, countInARow: Int, restEnd: Nanoseconds)?
+    /// On the real clock, while a fetch is running.
+    var fetchStart: Nanoseconds?
     var waiters: [ObjectIdentifier: Promise<Ticket>] = [:]
   }
 
-  /// The caches whose source the current task is running. Their requests must not wait for themselves.
-  @TaskLocal private static var fetching: [ObjectIdentifier] = []
+  private enum Step {
+    case answer(Result<Ticket, any Error>)
+    case wait(Promise<Ticket>, fallback: (ticket: Ticket, delay: Nanoseconds)?, starts: Bool)
+  }
 
+  private static var longestRenewalWait: Nanoseconds { .second / 2 }
+
+  let context: TransportContext
+  /// Such as "token".
+  let noun: String
   private let state: Locked<State> = Locked(State())
-  private let source: @Sendable () async throws -> AccessToken
+  private let source: @Sendable () async throws -> Fetched
   private let timeout: Duration
-  private let context: TransportContext
+  private let owner: ObjectIdentifier?
 
-  init(
-    timeout: Duration, context: TransportContext, source: @escaping @Sendable () async throws -> AccessToken
+  /// Values with one `owner` count as one for `RunningSources`.
+  package init(
+    _ noun: String, timeout: Duration, context: TransportContext, owner: AnyObject? = nil,
+    source: @escaping @Sendable () async throws -> Fetched
   ) {
+    self.noun = noun
     self.timeout = timeout
     self.context = context
+    self.owner = owner.map(ObjectIdentifier.init)
     self.source = source
   }
 
-  var isCalledFromSource: Bool { Self.fetching.contains(ObjectIdentifier(self)) }
+  package var isCalledFromSource: Bool { RunningSources.include(self) }
 
-  /// A valid token. After a 401, pass the ticket that was refused.
-  func ticket(replacing refused: Ticket? = nil, deadline: ContinuousClock.Instant?) async throws -> Ticket {
-    let now = context.time.now()
-    let promise = Promise<Ticket>()
-    let (answer, stillValid, starts) = state.withLock {
-      state -> (Result<Ticket, any Error>?, Ticket?, Bool) in
-      if let refused {
-        if state.held?.ticket.value == refused.value && state.held?.ticket.fetch == refused.fetch {
-          state.held = nil
-        }
-        // A late 401 shares the fate of the refresh that the early ones set off.
-        if state.held == nil, state.fetchCount > refused.fetch, let failure = state.failure {
-          return (.failure(failure), nil, false)
-        }
-      }
-      let valid = state.held.flatMap { now < $0.expiry ? $0 : nil }
-      if let valid, now < valid.renewal { return (.success(valid.ticket), nil, false) }
-      state.waiters[ObjectIdentifier(promise)] = promise
-      defer { state.isFetching = true }
-      return (nil, valid?.ticket, !state.isFetching)
-    }
-    if let answer { return try answer.get() }
-    if starts { startFetch() }
-    return try await wait(for: promise, fallback: stillValid, deadline: deadline)
+  /// The last value, even if it has expired.
+  var last: Ticket? { state.withLock { $0.held } }
+
+  /// Has the value renewed within `delay`.
+  func renew(within delay: Nanoseconds) {
+    let time = context.time.now() + delay
+    state.withLock { $0.renewal = min($0.renewal, time) }
   }
 
-  private func wait(for promise: Promise<Ticket>, fallback: Ticket?, deadline: ContinuousClock.Instant?)
-    async throws -> Ticket
+  /// A valid value. After a refusal, pass the ticket that was refused.
+  package func ticket(replacing refused: Ticket? = nil, deadline: ContinuousClock.Instant?) async throws
+    -> Ticket
   {
-    // A slow renewal does not hold up requests while the old token is good.
-    let fallbackAlarm = fallback.map { ticket in
-      Alarm(after: .milliseconds(500)) { promise.settle(.success(ticket)) }
+    let now = context.time.now()
+    switch state.withLock({ Self.nextStep(&$0, replacing: refused, at: now) }) {
+    case .answer(let answer): return try answer.get()
+    case .wait(let promise, let fallback, let starts):
+      if starts { startFetch() }
+      return try await wait(for: promise, fallback: fallback, deadline: deadline)
+    }
+  }
+
+  private static func nextStep(_ state: inout State, replacing refused: Ticket?, at now: Nanoseconds) -> Step
+  {
+    if let refused {
+      if state.held?.fetch == refused.fetch { state.held = nil }
+      // A late refusal shares the fate of the refresh that the early ones set off.
+      if state.held == nil, state.fetchCount > refused.fetch, let failure = state.failure {
+        return .answer(.failure(failure.error))
+      }
+    }
+    let valid = state.held.flatMap { now < $0.expiry ? $0 : nil }
+    if let valid, now < state.renewal { return .answer(.success(valid)) }
+    if valid == nil, let failure = state.failure, now < failure.restEnd {
+      return .answer(.failure(failure.error))
+    }
+    let starts = state.fetchStart == nil
+    let patienceLeft = state.fetchStart.map { $0 + longestRenewalWait - .now } ?? longestRenewalWait
+    if let valid, patienceLeft <= 0 { return .answer(.success(valid)) }
+    let promise = Promise<Ticket>()
+    state.waiters[ObjectIdentifier(promise)] = promise
+    if starts { state.fetchStart = .now }
+    return .wait(promise, fallback: valid.map { ($0, patienceLeft) }, starts: starts)
+  }
+
+  private func wait(
+    for promise: Promise<Ticket>, fallback: (ticket: Ticket, delay: Nanoseconds)?,
+    deadline: ContinuousClock.Instant?
+  ) async throws -> Ticket {
+    let fallbackAlarm = fallback.map { ticket, delay in
+      Alarm(after: .nanoseconds(delay)) { promise.settle(.success(ticket)) }
     }
     let limit = deadline.map { deadline in
-      Alarm(after: deadline - .now) {
+      Alarm(after: deadline - .now) { [noun] in
         let error = TransportError(
-          kind: .notResponding, message: "the total time ran out while waiting for a token", timeout: .total)
+          kind: .notResponding, message: "the total time ran out while waiting for a \(noun)", timeout: .total
+        )
         promise.settle(.failure(error))
       }
     }
@@ -90,62 +141,67 @@ final class RenewedValue: Sendable {
 
   /// The fetch belongs to no waiter, so that one waiter's cancellation spares the others.
   private func startFetch() {
-    let result = Promise<AccessToken>()
+    let result = Promise<Fetched>()
     let started = context.time.now()
-    let task = Self.$fetching.withValue(Self.fetching + [ObjectIdentifier(self)]) {
+    context.tally?.count(.credentialFetch)
+    let task = RunningSources.$owners.withValue(RunningSources.owners + [owner ?? ObjectIdentifier(self)]) {
       Task(executorPreference: WorkerExecutor.background) { [source] in
         do { result.settle(.success(try await source())) } catch { result.settle(.failure(error)) }
       }
     }
     Task(executorPreference: WorkerExecutor.background) { [self] in
       let late = TransportError(
-        kind: .notResponding, message: "the token source gave nothing within \(timeout.readableText)")
+        kind: .notResponding, message: "the \(noun) source gave nothing within \(timeout.readableText)")
       do {
         finishFetch(.success(try await result.value(within: timeout, or: .failure(late))), started: started)
       } catch {
+        context.tally?.count(.credentialFailure)
         finishFetch(.failure(error), started: started)
       }
       task.cancel()
     }
   }
 
-  private func finishFetch(_ result: Result<AccessToken, any Error>, started: Nanoseconds) {
+  private func finishFetch(_ result: Result<Fetched, any Error>, started: Nanoseconds) {
     let now = context.time.now()
     let (answer, waiters) = state.withLock { state in
       state.fetchCount += 1
-      state.isFetching = false
-      var answer: Result<Ticket, any Error>
-      do {
-        let held = try Self.hold(try result.get(), from: started, fetch: state.fetchCount)
-        (state.held, state.failure, answer) = (held, nil, .success(held.ticket))
-      } catch {
-        (state.failure, answer) = (error, .failure(error))
-        // The old token serves until it expires. Renewal is tried again in a second.
-        if let old = state.held, now < old.expiry {
-          let ticket = Ticket(value: old.ticket.value, fetch: state.fetchCount)
-          (state.held, answer) = (
-            Held(ticket: ticket, renewal: now + .second, expiry: old.expiry), .success(ticket)
-          )
+      state.fetchStart = nil
+      let answer =
+        switch result {
+        case .success(let fetched):
+          Result<Ticket, any Error>.success(Self.hold(fetched, from: started, in: &state))
+        case .failure(let error): Self.note(error, at: now, in: &state)
         }
-      }
-      defer { state.waiters = [:] }
-      return (answer, state.waiters.values)
+      return (answer, exchange(&state.waiters, with: [:]).values)
     }
     for waiter in waiters { waiter.settle(answer) }
   }
 
-  /// A token is renewed when a fifth of its life is left, or a minute if that is less.
-  private static func hold(_ token: AccessToken, from time: Nanoseconds, fetch: Int) throws(TransportError)
-    -> Held
-  {
-    let value = token.value.bareToken
-    guard !value.isEmpty, !value.utf8.contains(where: \.isControl) else {
-      throw .invalidRequest("the token source gave a token that is empty or holds a control character")
-    }
-    let life = Nanoseconds(clamping: token.expiresIn ?? Timeouts.never)
-    let renewal = token.renewAfter.map { Nanoseconds(clamping: $0) } ?? life - min(life / 5, 60 * .second)
-    return Held(
-      ticket: Ticket(value: value, fetch: fetch), renewal: time.advanced(saturating: renewal),
-      expiry: time.advanced(saturating: life))
+  private static func hold(_ fetched: Fetched, from time: Nanoseconds, in state: inout State) -> Ticket {
+    let life = Nanoseconds(clamping: fetched.expiresIn ?? Timeouts.never)
+    let renewal = fetched.renewAfter.map { Nanoseconds(clamping: $0) } ?? life - min(life / 5, 60 * .second)
+    let ticket = Ticket(
+      value: fetched.value, fetch: state.fetchCount, expiry: time.advanced(saturating: life))
+    state.held = ticket
+    state.renewal = time.advanced(saturating: renewal)
+    state.failure = nil
+    return ticket
+  }
+
+  /// One failure may be chance. The rests after it are shorter than a retry's default waits, so each retry asks.
+  private static func note(_ error: any Error, at now: Nanoseconds, in state: inout State) -> Result<
+    Ticket, any Error
+  > {
+    let earlierCount = state.failure?.countInARow ?? 0
+    let backoff = Backoff.delay(
+      first: .milliseconds(100), longest: .seconds(10), earlierFailures: earlierCount - 1)
+    let rest = earlierCount == 0 ? 0 : Nanoseconds(clamping: backoff)
+    state.failure = (error, earlierCount + 1, now + rest)
+    guard var old = state.held, now < old.expiry else { return .failure(error) }
+    old.fetch = state.fetchCount
+    state.held = old
+    state.renewal = now + max(.second, rest)
+    return .success(old)
   }
 }

@@ -17,6 +17,7 @@ public struct TransportContext: Sendable {
   }
   /// What holds for a request whose own options are silent.
   private(set) var trace: TraceOptions?
+  package var tally: Tally?
   /// Only the engine has one.
   package var attempts: AttemptRegister?
 
@@ -30,5 +31,11 @@ public struct TransportContext: Sendable {
     total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
     hidesPaths = options.hasSecretPath == true
     trace = options.trace.flatMap { $0.isOn ? $0 : nil }
+  }
+
+  package func using(_ time: TimeSource) -> TransportContext {
+    var context = self
+    context.time = time
+    return context
   }
 }

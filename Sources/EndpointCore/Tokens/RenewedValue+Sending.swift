@@ -1,0 +1,70 @@
+import Foundation
+
+/// Sending a request with a credential.
+extension RenewedValue {
+  /// A credential with less left is sent as it is, as its replacement might fare no better.
+  private static var shortestGuardedLife: Nanoseconds { .second / 20 }
+
+  /// A valid credential for a request that has not left, or was refused unread.
+  package nonisolated(nonsending) func ticket(for request: TransportRequest, replacing refused: Ticket? = nil)
+    async throws -> Ticket
+  {
+    do {
+      return try await ticket(replacing: refused, deadline: request.deadline)
+    } catch let error as TransportError {
+      throw error.sent(false)
+    }
+  }
+
+  /// Sends the request with the ticket's value. One that expires while the request waits its turn is replaced.
+  package nonisolated(nonsending) func send(
+    _ plain: TransportRequest, with ticket: inout Ticket, through base: any HTTPTransport,
+    apply: (inout TransportRequest, Value) -> Void
+  ) async throws -> TransportResponse {
+    while true {
+      var request = plain
+      apply(&request, ticket.value)
+      let life = ticket.expiry == .max ? .max : ticket.expiry - context.time.now()
+      let expiry = life < Self.shortestGuardedLife ? .max : Nanoseconds.now.advanced(saturating: life)
+      request.context.credentialExpiry = min(request.context.credentialExpiry, expiry)
+      do {
+        return try await base.send(request)
+      } catch let error as TransportError where error.cause == .expiredCredential && expiry <= .now {
+        ticket = try await self.ticket(for: plain)
+      }
+    }
+  }
+}
+
+extension TransportRequest {
+  /// Stops a request whose turn has come too late for its credential. The decorator that gave that sends it again.
+  package func checkCredential(at now: Nanoseconds) throws(TransportError) {
+    guard context.credentialExpiry <= now else { return }
+    var error = TransportError(
+      kind: .resources, message: "the credential expired while the request waited, so it gets another",
+      requestWasSent: false)
+    error.cause = .expiredCredential
+    throw error
+  }
+
+  /// Whether the response is the request's own origin asking for credentials, before it has acted.
+  func isChallenged(by response: TransportResponse) -> Bool {
+    response.statusCode == 401 && mayGoAgain(after: response)
+  }
+
+  /// Another origin never saw the credential. A POST that was answered with a redirect has been acted on.
+  package func mayGoAgain(after response: TransportResponse) -> Bool {
+    response.redirectedURL.map { $0.origin == url.origin && method.isIdempotent } ?? true
+  }
+
+  package var hasOwnCredentials: Bool { headers["Authorization"] != nil || url.userInfo != nil }
+
+  package func isMeant(for origin: Origin) -> Bool { url.origin == origin }
+}
+
+extension Origin {
+  /// The origin that a decorator's credentials are for.
+  package static func parse(_ url: URL) -> Result<Origin, TransportError> {
+    Result { () throws(TransportError) in try RequestURL(url.absoluteString.withHTTPScheme).origin }
+  }
+}
