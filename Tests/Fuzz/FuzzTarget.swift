@@ -6,7 +6,7 @@ import TestSupport
 /// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
 public enum FuzzTarget: String, CaseIterable, Sendable {
   case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace, codings, unread, settings
-  case frames
+  case frames, challenges
 
   /// A valid input to start from.
   public var seed: Data {
@@ -23,6 +23,7 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
     case .headers: "HTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 1, 1\r\nA: b\r\n c\r\n\r\n"
     case .links: #"</a>; rel="next last"; title="a\"b", <b>; anchor=x"#
     case .dates: "2024-01-02T03:04:05.5+02:00\nMon, 01 Jan 2024 00:00:02 GMT\nMon Jan  1 00:00:02 2024"
+    case .challenges: #"Negotiate YQ==, Bearer realm="a\"b", scope=x:y, Basic"#
     case .ranges: "bytes 10-19/20"
     case .events, .lines: "\u{FEFF}id: 1\r\nevent: e\rretry: 5\ndata: a\ndata\n\n: note\n"
     case .record: #"{"bytes":1,"length":2,"query":"q","resource":"r","validator":"v","version":1}"#
@@ -50,6 +51,10 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
         head.headers.allSatisfy { !$0.value.utf8.contains(10) }
           && (!head.isComplete || (200...999).contains(head.status)))
       _ = (head.headers["a"], head.headers.dictionary, head.headers.description)
+    case .challenges:
+      for challenge in AuthenticationChallenge.list(in: input.text) {
+        try require(challenge.scheme.isToken && challenge.parameters.keys.allSatisfy(\.isToken))
+      }
     case .trace:
       for line in input.split(separator: 10) {
         let meaning = Array(line).withUnsafeBufferPointer(TraceLine.init)

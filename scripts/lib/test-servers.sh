@@ -6,7 +6,7 @@ source scripts/lib/certificates.sh
 
 test_packages=(
   libcurl4-openssl-dev libssl-dev ca-certificates curl openssl nginx-light libnginx-mod-stream tinyproxy-bin
-  microsocks python3-httpbin python3-websockets brotli zstd iproute2 nftables
+  microsocks python3-httpbin python3-websockets brotli zstd iproute2 nftables docker-registry
 )
 
 make_test_certificates() {
@@ -35,6 +35,20 @@ start_strict_tls() {
     -key "$tls/server.key" -CAfile "$tls/ca.pem" -Verify 1 -verify_return_error
 }
 
+# It takes the tokens that registry.key has signed. Its challenge names a realm, which a test stands in for.
+start_registry() {
+  in_tls_folder openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=issuer -keyout registry.key -out registry.pem
+  cat >"$scratch/registry.yml" <<END
+version: 0.1
+log: { level: error, accesslog: { disabled: true } }
+storage: { inmemory: {} }
+http: { addr: "127.0.0.1:$1" }
+auth:
+  token: { realm: "http://issuer.localhost/token", service: registry, issuer: issuer, rootcertbundle: "$scratch/tls/registry.pem" }
+END
+  start registry docker-registry serve "$scratch/registry.yml"
+}
+
 start_test_servers() {
   need_packages "${test_packages[@]}"
   make_scratch
@@ -49,6 +63,7 @@ start_test_servers() {
   start microsocks microsocks -i 127.0.0.1 -p $((base_port + 14)) -u agent -P 'open sesame'
   start httpbin /usr/bin/python3 -m httpbin.core --host 127.0.0.1 --port $((base_port + 15))
   start websockets /usr/bin/python3 Tests/Fixtures/websocket-server.py $((base_port + 22))
+  start_registry $((base_port + 24))
   start_nginx Tests/Fixtures/nginx.conf
   await_port strict-11 $((base_port + 11))
   await_port strict-12 $((base_port + 12))
@@ -57,6 +72,7 @@ start_test_servers() {
   await_port microsocks $((base_port + 14))
   await_port httpbin $((base_port + 15))
   await_port websockets $((base_port + 22))
+  await_port registry $((base_port + 24))
   export ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
   # A proxy of the caller's would take test traffic off this machine.
   unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY

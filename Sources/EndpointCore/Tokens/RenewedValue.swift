@@ -75,6 +75,11 @@ package final class RenewedValue<Value: Sendable>: Sendable {
   /// The last value, even if it has expired.
   var last: Ticket? { state.withLock { $0.held } }
 
+  /// Whether the value would be given without a fetch.
+  func isFresh(at now: Nanoseconds) -> Bool {
+    state.withLock { state in state.held.map { now < min($0.expiry, state.renewal) } ?? false }
+  }
+
   /// Has the value renewed within `delay`.
   func renew(within delay: Nanoseconds) {
     let time = context.time.now() + delay

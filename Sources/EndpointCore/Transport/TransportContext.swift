@@ -38,4 +38,9 @@ public struct TransportContext: Sendable {
     context.time = time
     return context
   }
+
+  /// Nil keeps the present time.
+  package func using(_ clock: (any Clock<Duration>)?) -> TransportContext {
+    clock.map { using(TimeSource($0)) } ?? self
+  }
 }

@@ -1,0 +1,93 @@
+import Foundation
+
+extension HTTPTransport {
+  /// This transport, answering the `WWW-Authenticate` challenges of one origin.
+  ///
+  /// The hook is asked once for all who wait. Its answer is kept for that challenge, renewed before it expires, and
+  /// sent unasked from then on. A request with an `Authorization` of its own is left alone, and so is one that the hook makes.
+  ///
+  /// ```swift
+  /// let transport = CurlTransport().answeringChallenges(origin: URL(string: "https://files.internal")!) { challenge in
+  ///   challenge.scheme == "basic" ? .basic(username: "mirror", password: "…") : nil
+  /// }
+  /// ```
+  ///
+  /// - Parameters:
+  ///   - origin: A URL whose scheme, host and port get the answers. Its path is ignored.
+  ///   - timeout: How long the hook may take before all who wait for it fail.
+  ///   - clock: The clock that answers age on, for a test.
+  ///   - answer: Gets each challenge of a 401 until it returns an answer. With none, the 401 is the response.
+  /// - Returns: The decorated transport.
+  public func answeringChallenges(
+    origin: URL, timeout: Duration = .seconds(30), clock: (any Clock<Duration>)? = nil,
+    _ answer: @escaping @Sendable (AuthenticationChallenge) async throws -> AuthenticationChallenge.Answer?
+  ) -> some HTTPTransport {
+    ChallengeTransport(
+      base: self, origin: Origin.parse(origin),
+      memory: ChallengeMemory(context: transportContext.using(clock), timeout: timeout, hook: answer))
+  }
+}
+
+private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
+  private typealias Sent = (credential: ChallengeMemory.Credential, ticket: ChallengeMemory.Credential.Ticket)
+
+  let base: any HTTPTransport
+  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+  let origin: Result<Origin, TransportError>
+  let memory: ChallengeMemory
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.adopt(memory.context)
+    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !RunningSources.include(memory)
+    else {
+      return try await base.send(request)
+    }
+    request.publishDeadline(in: memory.context)
+    var sent = try await take(memory.credential(expectedBy: request), for: request)
+    var response = try await send(request, with: &sent)
+    // An answer that was kept may have been revoked since, so only a new one is final.
+    for _ in 1...2 {
+      let challenges =
+        request.isChallenged(by: response) ? AuthenticationChallenge.list(in: response.headers) : []
+      guard !challenges.isEmpty else { return response }
+      let credential = memory.credential(answering: challenges, of: request)
+      let kept = credential.last
+      await memory.context.announce("answering the server's challenge", about: request, level: .debug)
+      sent = try await take(
+        credential, for: request, replacing: sent?.credential === credential ? sent?.ticket : nil)
+      guard sent != nil, request.body?.canBeSent != false else { return response }
+      request.countAnotherAttempt()
+      response = try await send(request, with: &sent)
+      if sent?.ticket.fetch != kept?.fetch { break }
+    }
+    if response.statusCode == 401 {
+      response.attemptsNote = "A new answer to the server's challenge was refused too."
+    }
+    return response
+  }
+
+  private func take(
+    _ credential: ChallengeMemory.Credential?, for request: TransportRequest,
+    replacing refused: ChallengeMemory.Credential.Ticket? = nil
+  ) async throws -> Sent? {
+    guard let credential else { return nil }
+    do {
+      return (credential, try await credential.ticket(for: request, replacing: refused))
+    } catch is ChallengeMemory.Declined {
+      return nil
+    }
+  }
+
+  private func send(_ request: TransportRequest, with sent: inout Sent?) async throws -> TransportResponse {
+    guard let credential = sent?.credential, var ticket = sent?.ticket else {
+      return try await base.send(request)
+    }
+    defer { sent = (credential, ticket) }
+    do {
+      return try await credential.send(request, authorizedBy: &ticket, through: base)
+    } catch is ChallengeMemory.Declined {
+      return try await base.send(request)
+    }
+  }
+}
