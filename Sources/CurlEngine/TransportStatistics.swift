@@ -15,12 +15,18 @@ public struct TransportStatistics: Sendable, Equatable {
   /// The figures of up to 256 origins. A new one takes the place of the one that has been idle longest.
   public internal(set) var origins: [Origin: OriginFigures] = [:]
 
+  /// Requests that waited for a rate limit.
+  public internal(set) var rateLimitWaits: Int = 0
+  /// How often a 429 made a rate limit hold an origin's requests.
+  public internal(set) var rateLimitHolds: Int = 0
   /// How often a source of tokens, answers to challenges, or signing keys was asked.
   public internal(set) var credentialFetches: Int = 0
   /// How often it failed.
   public internal(set) var credentialFailures: Int = 0
 
   mutating func take(_ tally: Tally) {
+    rateLimitWaits = tally[.rateLimitWait]
+    rateLimitHolds = tally[.rateLimitHold]
     credentialFetches = tally[.credentialFetch]
     credentialFailures = tally[.credentialFailure]
   }

@@ -37,6 +37,7 @@ extension SettingsReader {
     policy.budget.burst = read(start + "budget.burst") { try $0.count() } ?? policy.budget.burst
     policy.budget.ratio =
       read(start + "budget.ratio") { try Quantity.number($0.text()).value } ?? policy.budget.ratio
+    policy.repeatsAfterRateLimit = flag(start + "repeatsAfterRateLimit") ?? policy.repeatsAfterRateLimit
     let isOn = flag(start + "circuitBreaker")
     let threshold = read(start + "circuitBreaker.failureThreshold", Self.positiveCount)
     let cooldown = duration(start + "circuitBreaker.cooldown")

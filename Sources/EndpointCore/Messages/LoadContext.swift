@@ -23,6 +23,8 @@ package struct LoadContext: Sendable {
   var makesWebSocketKeys: Bool = false
   /// After this, a first hop that is still waiting goes back for another credential.
   var credentialExpiry: Nanoseconds = .max
+  /// In the order in which they run.
+  package var hopDuties: [any HopDuty] = []
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 

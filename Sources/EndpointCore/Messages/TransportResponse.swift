@@ -22,6 +22,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
     var trailers: Locked<HeaderFields>?
+    var holdsOrigin: Bool = false
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -105,6 +106,12 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   var attemptsNote: String? {
     get { fields.value.attemptsNote }
     set { fields.value.attemptsNote = newValue }
+  }
+
+  /// Whether a rate limit keeps all requests waiting for its `Retry-After`, so that a retry adds no load.
+  var holdsOrigin: Bool {
+    get { fields.value.holdsOrigin }
+    set { fields.value.holdsOrigin = newValue }
   }
 
   mutating func noteSent(_ request: TransportRequest) {

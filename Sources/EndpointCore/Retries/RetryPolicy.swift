@@ -46,6 +46,10 @@ public struct RetryPolicy: Hashable, Sendable {
   public var budget: Budget
   /// The circuit breaker for each origin, if there is one.
   public var circuitBreaker: CircuitBreaker?
+  /// Whether a POST or PATCH is sent again after a 429, which says that it was not acted on. The default is false.
+  ///
+  /// One whose outcome is unknown is still not repeated.
+  public var repeatsAfterRateLimit: Bool = false
 
   /// By default three attempts, with waits from 250 ms, and no circuit breaker.
   ///
@@ -107,7 +111,7 @@ extension RetryPolicy {
   }
 
   /// A date counts from the response's own `Date`, so that a wrong clock here does not matter (RFC 9110 §10.2.3).
-  private static func retryAfter(in headers: HeaderFields, now: Date) -> Double? {
+  static func retryAfter(in headers: HeaderFields, now: Date) -> Double? {
     guard let text = headers.values(for: "Retry-After").first else { return nil }
     if text.utf8.allSatisfy({ $0.isDigit || $0 == "." }), let seconds = Double(text) { return seconds }
     guard let date = HTTPDate.parse(text) ?? (try? Timestamp.parse(text)) else { return nil }

@@ -70,7 +70,9 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       let timeLeft = min(.nanoseconds(deadline - now()), request.deadline.map { $0 - .now } ?? Timeouts.never)
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(
-          after: outcome, attempt: attempt, isSafe: request.isSafeToRepeat(in: context), timeLeft: timeLeft,
+          after: outcome, attempt: attempt,
+          isSafe: request.isSafeToRepeat(in: context) || wasTurnedAway(request, by: outcome),
+          timeLeft: timeLeft,
           jitter: .random(in: 0...1), now: Date())
       }
       outcome = outcome.mapError { $0.sent(wasSent || $0.requestWasSent) }
@@ -82,7 +84,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
         return try outcome.adding(stop.note(afterAttempts: attempt, method: request.method))
       }
       guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
-      guard health.spendRetry(after: outcome, of: request) else {
+      guard (try? outcome.get())?.holdsOrigin == true || health.spendRetry(after: outcome, of: request) else {
         return try outcome.adding(
           RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
       }
@@ -95,6 +97,15 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       attempt += 1
       request.countAnotherAttempt()
     }
+  }
+
+  /// After a redirect, the 429 is not about the request that was acted on.
+  private func wasTurnedAway(
+    _ request: TransportRequest, by outcome: Result<TransportResponse, TransportError>
+  ) -> Bool {
+    guard policy.repeatsAfterRateLimit, case .success(let response) = outcome else { return false }
+    return response.statusCode == 429 && response.redirectedURL == nil
+      && request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
   }
 
   private static func spentBodyError(after outcome: Result<TransportResponse, TransportError>)

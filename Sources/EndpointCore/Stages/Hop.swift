@@ -14,7 +14,9 @@ struct Hop: Sendable {
   @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    guard isObserved && request.context.observation != nil else { return try await transport.send(request) }
+    guard isObserved && (request.context.observation != nil || !request.context.hopDuties.isEmpty) else {
+      return try await transport.send(request)
+    }
     return try await sendObserved(request)
   }
 
@@ -22,12 +24,14 @@ struct Hop: Sendable {
     -> TransportResponse
   {
     var request = asked
+    for duty in asked.context.hopDuties { try await duty.prepare(&request) }
     let step = request.startStep(.hop)
     do {
       try request.headers.validate()
       var response = try await transport.send(request)
       response.noteSent(request)
       step?.end(with: response)
+      for duty in asked.context.hopDuties { await duty.note(&response, to: request) }
       return response
     } catch {
       step?.end(with: error)
