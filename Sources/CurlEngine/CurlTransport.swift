@@ -70,8 +70,9 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
     var variables = SettingsReader(environment: ProcessInfo.processInfo.environment, prefix: "ENDPOINT_")
     context.isTracedByEnvironment = variables.flag("TRACE") == true
     do { try variables.check() } catch { LogRoute(nil, log).warn("\(error), so nothing is traced") }
-    transportContext = context
     engine = Engine(context: context, limits: limits)
+    context.engine = engine
+    transportContext = context
     attempt = Attempt(above: engine, context: context)
   }
 

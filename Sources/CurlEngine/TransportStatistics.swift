@@ -15,6 +15,10 @@ public struct TransportStatistics: Sendable, Equatable {
   /// The figures of up to 256 origins. A new one takes the place of the one that has been idle longest.
   public internal(set) var origins: [Origin: OriginFigures] = [:]
 
+  /// Requests that went on to another replica.
+  public internal(set) var failovers: Int = 0
+  /// How often a replica was left alone after a failure.
+  public internal(set) var replicaOutages: Int = 0
   /// Requests that waited for a rate limit.
   public internal(set) var rateLimitWaits: Int = 0
   /// How often a 429 made a rate limit hold an origin's requests.
@@ -25,6 +29,8 @@ public struct TransportStatistics: Sendable, Equatable {
   public internal(set) var credentialFailures: Int = 0
 
   mutating func take(_ tally: Tally) {
+    failovers = tally[.failover]
+    replicaOutages = tally[.replicaOutage]
     rateLimitWaits = tally[.rateLimitWait]
     rateLimitHolds = tally[.rateLimitHold]
     credentialFetches = tally[.credentialFetch]

@@ -5,6 +5,8 @@ import Foundation
 /// This side is 10.77.0.1, and the far side 10.77.0.2 and 10.77.0.3. There is no default route.
 public struct TestNetwork: Sendable {
   private static let asked = Shared<[String]>()
+  /// The last bytes of the addresses that pods.test has.
+  public static let pods = Shared<[UInt8]>()
   private static let stub: Void = Thread.detachNewThread(answerQuestions)
 
   /// The names that the stub was asked for.
@@ -96,7 +98,7 @@ public struct TestNetwork: Sendable {
     let known: [String: [[UInt8]]] = [
       "six.test": [11, 12, 13, 14, 15, 200].map { [10, 77, 0, $0] }, "local.test": [[127, 0, 0, 1]],
       "far.test": [far], "slow.test": [far],
-      "pair.test": [far, [10, 77, 0, 3]],
+      "pair.test": [far, [10, 77, 0, 3]], "pods.test": pods.value.map { [10, 77, 0, $0] },
       "dual.test": [far, [0xFD, 0x78] + repeatElement(1, count: 14)],
     ]
     let records = (known[name] ?? []).filter { $0.count == (type == 1 ? 4 : 16) }

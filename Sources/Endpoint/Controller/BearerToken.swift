@@ -45,7 +45,7 @@ final class BearerToken: Sendable {
         (state.home, state.isHomeGuessed) = (.success(origin), true)
       }
       let home = try? state.home?.get()
-      guard home != origin else { return (state.header, nil) }
+      guard home.map(request.isMeant) != true else { return (state.header, nil) }
       defer { state.isHomeGuessed = false }
       return (nil, state.isHomeGuessed ? home : nil)
     }

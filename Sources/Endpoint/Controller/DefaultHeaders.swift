@@ -13,7 +13,7 @@ struct DefaultHeaders: Sendable {
 
   /// They replace what the library would send by itself, and never what the endpoint or a token has set.
   func apply<Payload>(to request: inout TransportRequest, of endpoint: Endpoint<Payload>) {
-    guard request.url.origin == origin else { return }
+    guard request.isMeant(for: origin) else { return }
     for field in fields where !endpoint.headers.keys.contains(where: field.name.equalsIgnoringCase) {
       let present = request.headers[field.name]
       let applies =

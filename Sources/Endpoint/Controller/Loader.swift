@@ -18,11 +18,11 @@ final class Loader: Sendable {
   {
     do {
       var request = try describe(endpoint, page: page, isStream: isStream)
+      request.adopt(pipeline.context)
       defaultHeaders?.apply(to: &request, of: endpoint)
       if let call = endpoint.extras.call {
         request.describeCall(route: call.path.route(under: defaultServer))
       }
-      request.adopt(pipeline.context)
       return request
     } catch let error as TransportError {
       throw error.redacted(by: endpoint.options, in: pipeline.context)
@@ -34,6 +34,7 @@ final class Loader: Sendable {
   {
     guard endpoint.isLibraryClass else { return try askSubclass(endpoint, page: page, isStream: isStream) }
     var request = try endpoint.makeRequest(page: page, defaultServer: defaultServer, isStream: isStream)
+    request.adopt(pipeline.context)
     token.attach(to: &request, log: pipeline.log)
     return request
   }
@@ -66,6 +67,7 @@ final class Loader: Sendable {
       if offered != nil, original?.headers["Authorization"] != offered {
         request.headers["Authorization"] = nil
       }
+      request.adopt(pipeline.context)
       token.attach(to: &request, log: pipeline.log)
     }
     return request

@@ -91,7 +91,8 @@ final class DownloadAttempt {
 
   private func inspectPartialFile() async throws -> PartialDownload? {
     guard access(paths.record, F_OK) == 0 else { return nil }
-    return try PartialDownload(of: download, from: request.url, paths: paths, lease: try await leaseFiles())
+    return try PartialDownload(
+      of: download, from: request.resourceURL, paths: paths, lease: try await leaseFiles())
   }
 
   /// With a response from the engine there is no wait, so that a connection never stands idle for want of a file.
@@ -171,7 +172,7 @@ final class DownloadAttempt {
     self.staged = staged
     holdsProgress = false
     staged.removeRecord()
-    let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.url) : nil
+    let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.resourceURL) : nil
     let hasNoBody = request.method == .head || response.statusCode == 204
     let total =
       isDecoded(response) || hasNoBody || response.headers["Transfer-Encoding"] != nil
@@ -212,7 +213,7 @@ final class DownloadAttempt {
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
     try writer.verify(wasDecoded: isDecoded(response))
-    if options.onlyIfChanged { FreshnessTag.mark(file, from: request.url, response: response) }
+    if options.onlyIfChanged { FreshnessTag.mark(file, from: request.resourceURL, response: response) }
     try file.sync()
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
@@ -224,7 +225,7 @@ final class DownloadAttempt {
     let lease = try await leaseFiles()
     defer { withExtendedLifetime(lease) {} }
     guard request.method == .get, let file = try OpenFile.ifPossible(paths.destination),
-      let condition = FreshnessTag.condition(for: file, from: request.url)
+      let condition = FreshnessTag.condition(for: file, from: request.resourceURL)
     else { return nil }
     // A 304 must not vouch for a file that fails its verification.
     guard var check = try download.makeCheck() else { return condition }

@@ -80,10 +80,12 @@ public struct TransportError: Error, Sendable {
     public static let handshake: TLSFailure = TLSFailure("handshake")
   }
 
-  /// Why one of our own stages made the error up, so that it is no news about the server.
+  /// Why the error is no news about the health of the service.
   enum Cause {
     case openCircuit
     case expiredCredential
+    /// It is real, but other replicas are up.
+    case oneReplica
   }
 
   private struct Fields: Sendable {

@@ -25,6 +25,9 @@ package struct LoadContext: Sendable {
   var credentialExpiry: Nanoseconds = .max
   /// In the order in which they run.
   package var hopDuties: [any HopDuty] = []
+  package var replicas: [ReplicaSet] = []
+  /// The `connectTo` that a balancer has chosen, which says nothing about the resource.
+  var replicaAddress: String?
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 
@@ -32,9 +35,10 @@ package struct LoadContext: Sendable {
 }
 
 extension TransportRequest {
-  /// Takes over what the transport's options say about describing a request.
+  /// Takes over what the transport's options say about describing a request, and its replicas.
   package mutating func adopt(_ transport: TransportContext) {
     if transport.hidesPaths && !context.hidesPath { context.hidesPath = true }
+    if transport.replicas.count > context.replicas.count { context.replicas = transport.replicas }
   }
 
   /// The limit on the whole load.

@@ -64,6 +64,19 @@ public struct RequestURL: Hashable, Sendable {
     }
   }
 
+  private init(origin: Origin, path: String) {
+    self.origin = origin
+    self.path = path.isEmpty ? "/" : path
+  }
+
+  /// The same query at another place. The path must be encoded.
+  func moved(to origin: Origin, path: String) -> RequestURL {
+    var moved = RequestURL(origin: origin, path: path)
+    moved.query = query
+    moved.echoesSecret = echoesSecret
+    return moved
+  }
+
   /// The path and query, as in the request line.
   public var target: String { query.map { path + "?" + $0 } ?? path }
 

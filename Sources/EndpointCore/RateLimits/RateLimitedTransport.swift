@@ -83,5 +83,8 @@ private final class PacingDuty: HopDuty {
     await limiter.note(&response, to: request, at: origin(of: request))
   }
 
-  private func origin(of request: TransportRequest) -> Origin { request.url.origin }
+  /// Replicas share a limit that is outside their balancer, and each have their own inside it.
+  private func origin(of request: TransportRequest) -> Origin {
+    limiter.context.replicas.representative(of: request.url).origin
+  }
 }

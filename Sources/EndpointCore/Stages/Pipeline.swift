@@ -106,7 +106,9 @@ package final class Pipeline: Sendable {
       return error
     }
     let located = failure.located(at: request)
-    if reporting.contains(.failures), let kind = EndpointEvent.Kind(status: nil, failure: located.kind) {
+    if reporting.contains(.failures), located.cause != .oneReplica,
+      let kind = EndpointEvent.Kind(status: nil, failure: located.kind)
+    {
       let event = EndpointEvent(
         kind: kind, url: request.redactedURL, redirectedURL: located.redirectedURL, error: located)
       await events.post(event, failingOrigin: located.redirectedOrigin ?? request.url.origin)

@@ -46,7 +46,7 @@ package struct RedirectRule: Sendable {
     var earlier = request.withoutContext
     earlier.context.earlierHops = []
     next.context.earlierHops.append(earlier)
-    let crosses = next.url.origin != request.url.origin
+    let crosses = !request.isMeant(for: next.url.origin)
     // Credentials are the caller's to give, and not the server's.
     next.url.userInfo = crosses ? nil : request.url.userInfo
     if crosses { OriginCrossing.strip(&next) }

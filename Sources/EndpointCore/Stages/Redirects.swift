@@ -37,7 +37,9 @@ final class Redirects: Sendable {
       response.metrics = response.metrics.following(trail.earlier)
       response.redirectedURL = hop.url
       if let reader = response.stream?.unreadReader {
-        response.stream = TransportBody(reader: BodyReader(RedirectedBody(reader: reader, trail: trail)))
+        let body = MappedBody(
+          reader: reader, mapMetrics: { $0.following(trail.earlier) }, mapError: trail.extend)
+        response.stream = TransportBody(reader: BodyReader(body))
       }
     }
     return response
@@ -67,23 +69,5 @@ private struct Trail: Sendable {
     var error = error.sent(true).redirected(to: url, hidingPath: hidesPath)
     error.metrics = (error.metrics ?? TransferMetrics()).following(earlier)
     return error
-  }
-}
-
-/// A last hop's body, whose ending speaks for all the hops.
-private struct RedirectedBody: BodySource {
-  let reader: BodyReader
-  let trail: Trail
-
-  var ending: BodyEnding? { reader.ending?.map { $0?.following(trail.earlier) }.mapError(trail.extend) }
-
-  func abandon(with error: TransportError) { reader.close(with: error) }
-
-  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
-    do {
-      return try await reader.refill(&chunk)
-    } catch {
-      throw trail.extend(error)
-    }
   }
 }

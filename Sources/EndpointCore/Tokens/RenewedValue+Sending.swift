@@ -54,12 +54,12 @@ extension TransportRequest {
 
   /// Another origin never saw the credential. A POST that was answered with a redirect has been acted on.
   package func mayGoAgain(after response: TransportResponse) -> Bool {
-    response.redirectedURL.map { $0.origin == url.origin && method.isIdempotent } ?? true
+    response.redirectedURL.map { isMeant(for: $0.origin) && method.isIdempotent } ?? true
   }
 
   package var hasOwnCredentials: Bool { headers["Authorization"] != nil || url.userInfo != nil }
 
-  package func isMeant(for origin: Origin) -> Bool { url.origin == origin }
+  package func isMeant(for origin: Origin) -> Bool { context.replicas.join(url.origin, origin) }
 }
 
 extension Origin {

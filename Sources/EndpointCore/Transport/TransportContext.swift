@@ -17,6 +17,8 @@ public struct TransportContext: Sendable {
   }
   /// What holds for a request whose own options are silent.
   private(set) var trace: TraceOptions?
+  package var engine: (any EngineFacts)?
+  package var replicas: [ReplicaSet] = []
   package var tally: Tally?
   /// Only the engine has one.
   package var attempts: AttemptRegister?

@@ -1,0 +1,114 @@
+import Foundation
+
+extension HTTPTransport {
+  /// This transport, spreading requests over the replicas of one service, and around those that fail.
+  ///
+  /// A request under any of the base URLs may go to any other. With a single URL, each address of its name is a
+  /// replica. A request moves on after a failure only if `retrying` would repeat it. The replicas count as one origin
+  /// for credentials and for the cache.
+  ///
+  /// ```swift
+  /// let replicas = ["https://db-1.internal", "https://db-2.internal"].compactMap(URL.init(string:))
+  /// let api = try EndpointClient(baseURL: "https://db-1.internal", transport: CurlTransport().balancing(across: replicas))
+  /// ```
+  ///
+  /// - Parameters:
+  ///   - replicas: The base URLs. Their paths may differ.
+  ///   - policy: Which replica is preferred, and how long one that fails is left alone.
+  ///   - clock: The clock for those times, for a test.
+  /// - Returns: The decorated transport.
+  public func balancing(
+    across replicas: [URL], policy: BalancingPolicy = BalancingPolicy(), clock: (any Clock<Duration>)? = nil
+  ) -> some HTTPTransport {
+    BalancingTransport(base: self, urls: replicas, policy: policy, context: transportContext.using(clock))
+  }
+}
+
+private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
+  let base: any HTTPTransport
+  let keepsDeadline: Bool
+  let transportContext: TransportContext
+  private let set: Result<ReplicaSet, TransportError>
+  private let addresses: ReplicaAddresses?
+  private let health: ReplicaHealth
+
+  init(base: any HTTPTransport, urls: [URL], policy: BalancingPolicy, context: TransportContext) {
+    self.base = base
+    keepsDeadline = base.isKnownToKeepDeadline
+    set = Result { () throws(TransportError) in try ReplicaSet(urls.map(\.absoluteString)) }
+    let bases = (try? set.get())?.bases ?? []
+    addresses =
+      bases.count == 1
+      ? ReplicaAddresses(of: bases[0].url.origin, interval: policy.lookupInterval, context: context) : nil
+    health = ReplicaHealth(policy: policy, names: bases.map(\.name), context: context)
+    var shown = base.transportContext
+    if case .success(let set) = set { shown.replicas.append(set) }
+    transportContext = shown
+  }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let set = try set.get()
+    var request = request
+    request.adopt(transportContext)
+    guard set.base(of: request.url) != nil else { return try await base.send(request) }
+    request.publishDeadline(in: transportContext)
+    request.startTrace(in: transportContext)
+    guard set.bases.count == 1 else {
+      return try await send(request, among: nil) { request, name in
+        request.url =
+          set.bases.first { $0.name == name }.flatMap { set.url(request.url, at: $0) } ?? request.url
+      }
+    }
+    guard let names = try await addresses?.names(for: request) else { return try await base.send(request) }
+    return try await send(request, among: names) { request, address in
+      request.options.connection.connectTo = address
+      request.context.replicaAddress = address
+    }
+  }
+
+  private func send(
+    _ asked: TransportRequest, among names: [String]?, aim: (inout TransportRequest, String) -> Void
+  )
+    async throws -> TransportResponse
+  {
+    var asked = asked
+    let isSafe = asked.isSafeToRepeat(in: transportContext)
+    var tried: [String] = []
+    var refusal: TransportResponse?
+    var failure = TransportError.cancelled
+    var wasSent = false
+    while let visit = health.begin(
+      among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
+    {
+      if !tried.isEmpty {
+        asked.countAnotherAttempt()
+        transportContext.tally?.count(.failover)
+      }
+      tried.append(visit.name)
+      var request = asked
+      aim(&request, visit.name)
+      request.trace?.note("trying the replica \(visit.describe(for: request))")
+      do {
+        var response = try await base.send(request)
+        guard await visit.note(&response, to: request) == .failed(byTimeout: false), isSafe else {
+          return response
+        }
+        refusal = response
+        wasSent = true
+      } catch let error as TransportError {
+        let isReplicasFault = await visit.note(error, of: request) != .unknown
+        wasSent = wasSent || error.requestWasSent
+        failure = error.sent(wasSent)
+        if isReplicasFault { addresses?.lookUpSoon() }
+        guard isReplicasFault, error.isTransient else { throw failure }
+        guard error.timeout != .total, isSafe || !error.requestWasSent else { break }
+      }
+      guard asked.body?.canBeSent != false else { break }
+    }
+    if let refusal { return refusal }
+    if tried.count > 1 {
+      failure.message = failure.message.adding(sentence: "\(tried.count) replicas were tried.")
+    }
+    throw health.excusing(failure)
+  }
+}

@@ -1,0 +1,110 @@
+/// A `ReplicaTable` for many tasks, which tells the log what happens to it.
+final class ReplicaHealth: Sendable {
+  fileprivate let context: TransportContext
+  fileprivate let table: Locked<ReplicaTable>
+
+  init(policy: BalancingPolicy, names: [String], context: TransportContext) {
+    var table = ReplicaTable(policy: policy)
+    table.setNames(names)
+    self.table = Locked(table)
+    self.context = context
+  }
+
+  /// `names` replaces the list of replicas.
+  func begin(among names: [String]?, avoiding tried: [String], canMove: Bool, triesResting: Bool)
+    -> ReplicaVisit?
+  {
+    let now = context.time.now()
+    let turn = table.withLock { table in
+      if let names { table.setNames(names) }
+      return table.begin(avoiding: tried, canMove: canMove, triesResting: triesResting, at: now)
+    }
+    return turn.map { ReplicaVisit($0, in: self) }
+  }
+
+  /// One replica's failure is no outage of the service while another is up.
+  func excusing(_ failure: TransportError) -> TransportError {
+    guard failure.isTransient, table.withLock({ $0.hasReplicaUp }) else { return failure }
+    var excused = failure
+    excused.cause = .oneReplica
+    return excused
+  }
+}
+
+/// One request's stay at a replica. It counts as under way until it is released, which a streamed body puts off.
+final class ReplicaVisit: Sendable {
+  let name: String
+  private let turn: Locked<ReplicaTable.Turn>
+  private let health: ReplicaHealth
+
+  fileprivate init(_ turn: ReplicaTable.Turn, in health: ReplicaHealth) {
+    name = turn.name
+    self.turn = Locked(turn)
+    self.health = health
+  }
+
+  deinit {
+    _ = judge(.unknown)
+    let turn = turn.withLock { $0 }
+    health.table.withLock { $0.end(turn) }
+  }
+
+  /// A base's path may be secret.
+  func describe(for request: TransportRequest) -> String {
+    request.context.replicaAddress?.printable ?? request.url.origin.description
+  }
+
+  func note(_ response: inout TransportResponse, to request: TransportRequest) async -> ReplicaTable.Verdict {
+    let isOwn = isOwn(response.redirectedURL?.origin, for: request)
+    let isDown =
+      isOwn && (502...504).contains(response.statusCode)
+      && !request.acceptedStatuses.contains(response.statusCode)
+    let verdict: ReplicaTable.Verdict = isDown ? .failed(byTimeout: false) : .answered
+    await announce(judge(verdict), of: request)
+    if isOwn, let reader = response.stream?.unreadReader {
+      reader.observeEnd { [self] ending in
+        if case .failure(let error) = ending { _ = await note(error, of: request) }
+      }
+      let body = MappedBody(reader: reader, mapError: health.excusing)
+      response.stream = TransportBody(reader: BodyReader(body))
+    }
+    return verdict
+  }
+
+  func note(_ error: TransportError, of request: TransportRequest) async -> ReplicaTable.Verdict {
+    let isFault = error.isTransient || error.kind == .tls || error.kind == .blocked
+    let isNews =
+      isFault && error.cause == nil && !error.isOursToMend && isOwn(error.redirectedOrigin, for: request)
+    let verdict: ReplicaTable.Verdict = isNews ? .failed(byTimeout: error.timeout != nil) : .unknown
+    await announce(judge(verdict), of: request)
+    return verdict
+  }
+
+  /// What happens after a redirect to another server is not the replica's doing.
+  private func isOwn(_ lastOrigin: Origin?, for request: TransportRequest) -> Bool {
+    lastOrigin ?? request.url.origin == request.url.origin
+  }
+
+  private func judge(_ verdict: ReplicaTable.Verdict) -> ReplicaTable.Change? {
+    let now = health.context.time.now()
+    return turn.withLock { turn in health.table.withLock { $0.judge(&turn, verdict, at: now) } }
+  }
+
+  private func announce(_ change: ReplicaTable.Change?, of request: TransportRequest) async {
+    switch change {
+    case .wentDown(let rest):
+      health.context.tally?.count(.replicaOutage)
+      await health.context.announce(
+        "the replica \(describe(for: request)) has failed, and is left alone for \(rest.readableText)",
+        about: request)
+    case .cameBack:
+      await health.context.announce("the replica \(describe(for: request)) answers again", about: request)
+    case nil: break
+    }
+  }
+}
+
+extension TransportError {
+  /// Time that ran out while our own reader or source was awaited.
+  fileprivate var isOursToMend: Bool { kind == .interrupted && timeout != nil }
+}

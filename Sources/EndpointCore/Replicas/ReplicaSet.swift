@@ -1,0 +1,67 @@
+/// Base URLs that serve the same resources. They count as one origin.
+package struct ReplicaSet: Sendable {
+  struct Base: Sendable {
+    let url: RequestURL
+    /// The path without a slash at its end.
+    let prefix: String
+
+    var name: String { url.origin.description + prefix }
+
+    func holds(_ other: RequestURL) -> Bool {
+      guard other.origin == url.origin, other.path.utf8.starts(with: prefix.utf8) else { return false }
+      return other.path.utf8.dropFirst(prefix.utf8.count).first.map { $0 == "/" } ?? true
+    }
+  }
+
+  let bases: [Base]
+  /// The one that stands for all in keys on disk. It does not depend on the list's order.
+  private let representative: Base
+
+  init(_ urls: [String]) throws(TransportError) {
+    var seen: Set<String> = []
+    bases = try urls.map { text throws(TransportError) in
+      let url = try RequestURL(text.withHTTPScheme)
+      guard url.query == nil else { throw .invalidRequest("a replica's URL cannot have a query") }
+      return Base(url: url, prefix: url.path.hasSuffix("/") ? String(url.path.dropLast()) : url.path)
+    }.filter { seen.insert($0.name).inserted }
+    guard let first = bases.min(by: { $0.name < $1.name }) else {
+      throw .invalidRequest("the list of replicas is empty")
+    }
+    representative = first
+  }
+
+  func contains(_ origin: Origin) -> Bool { bases.contains { $0.url.origin == origin } }
+
+  func base(of url: RequestURL) -> Base? {
+    bases.lazy.filter { $0.holds(url) }.max { $0.prefix.utf8.count < $1.prefix.utf8.count }
+  }
+
+  /// The same resource at another replica. Nil if the URL is under no base.
+  func url(_ url: RequestURL, at target: Base) -> RequestURL? {
+    base(of: url).map { source in
+      var moved = url.moved(
+        to: target.url.origin,
+        path: target.prefix + String(bytes: url.path.utf8.dropFirst(source.prefix.utf8.count)))
+      moved.userInfo = target.url.userInfo ?? url.userInfo
+      return moved
+    }
+  }
+
+  fileprivate func representativeURL(_ url: RequestURL) -> RequestURL? { self.url(url, at: representative) }
+}
+
+extension [ReplicaSet] {
+  /// Whether credentials for one of the origins may go to the other.
+  package func join(_ one: Origin, _ other: Origin) -> Bool {
+    one == other || contains { $0.contains(one) && $0.contains(other) }
+  }
+
+  /// One URL for a resource, whichever replica it is asked of.
+  func representative(of url: RequestURL) -> RequestURL {
+    lazy.compactMap { $0.representativeURL(url) }.first ?? url
+  }
+}
+
+extension TransportRequest {
+  var resourceURL: RequestURL { context.replicas.representative(of: url) }
+}

@@ -1,0 +1,123 @@
+/// The health and the load of replicas, and the choice among them. It reads no clock itself.
+///
+/// 1. A replica that fails rests. When its rest is over, one request tries it, and the others keep away until that ends.
+/// 2. Otherwise a request goes to the preferred one of those that are up.
+/// 3. If none is up, even those that rest are tried, as a request has nothing to lose.
+package struct ReplicaTable {
+  package struct Turn: Sendable {
+    package let name: String
+    fileprivate let isTrial: Bool
+    fileprivate let generation: Int
+  }
+
+  package enum Verdict: Equatable {
+    case answered
+    case failed(byTimeout: Bool)
+    /// The request ended for a reason of its own.
+    case unknown
+  }
+
+  package enum Change: Equatable {
+    case wentDown(rest: Nanoseconds)
+    case cameBack
+  }
+
+  private struct Replica {
+    let name: String
+    var busyCount: Int = 0
+    var failureCount: Int = 0
+    var restEnd: Nanoseconds = 0
+    var isOnTrial: Bool = false
+    var hasTimedOut: Bool = false
+    /// Counts the changes of its health. A request that began before one brings old news.
+    var generation: Int = 0
+
+    var isUp: Bool { failureCount == 0 }
+  }
+
+  private let policy: BalancingPolicy
+  private var replicas: [Replica] = []
+  private var nextIndex: Int = 0
+
+  package init(policy: BalancingPolicy) { self.policy = policy }
+
+  package var hasReplicaUp: Bool { replicas.contains(where: \.isUp) }
+
+  /// Replicas that stay keep their state.
+  package mutating func setNames(_ names: [String]) {
+    guard !names.elementsEqual(replicas.lazy.map(\.name)) else { return }
+    let known = Dictionary(replicas.map { ($0.name, $0) }) { first, _ in first }
+    replicas = names.map { known[$0] ?? Replica(name: $0) }
+  }
+
+  /// A request that could not move on after a trial is given one only when no other has come for a cooldown.
+  package mutating func begin(
+    avoiding tried: [String], canMove: Bool, triesResting: Bool, at now: Nanoseconds
+  ) -> Turn? {
+    let isOrdered = policy.preference == .givenOrder
+    let start = isOrdered ? 0 : nextIndex
+    let candidates = replicas.indices.map { (start + $0) % replicas.count }.filter {
+      !tried.contains(replicas[$0].name)
+    }
+    let up = candidates.filter { replicas[$0].isUp }
+    let preferred = isOrdered ? up.first : up.min { replicas[$0].busyCount < replicas[$1].busyCount }
+    let dueBefore = canMove ? now : now - Nanoseconds(clamping: policy.cooldown)
+    let trial = candidates.first { index in
+      !replicas[index].isUp && !replicas[index].isOnTrial && replicas[index].restEnd <= dueBefore
+        && (!isOrdered || index < preferred ?? .max)
+    }
+    guard let index = trial ?? preferred ?? (triesResting ? leastBad(of: candidates) : nil) else {
+      return nil
+    }
+    nextIndex = index + 1
+    replicas[index].busyCount += 1
+    if trial != nil { replicas[index].isOnTrial = true }
+    return Turn(name: replicas[index].name, isTrial: trial != nil, generation: replicas[index].generation)
+  }
+
+  /// For the response's head, and again if its body fails.
+  package mutating func judge(_ turn: inout Turn, _ verdict: Verdict, at now: Nanoseconds) -> Change? {
+    guard let index = replicas.firstIndex(where: { $0.name == turn.name }) else { return nil }
+    if turn.isTrial { replicas[index].isOnTrial = false }
+    let change =
+      turn.generation == replicas[index].generation
+      ? apply(verdict, to: index, isTrial: turn.isTrial, at: now) : nil
+    turn = Turn(
+      name: turn.name, isTrial: false,
+      generation: change == nil ? turn.generation : replicas[index].generation)
+    return change
+  }
+
+  package mutating func end(_ turn: Turn) {
+    guard let index = replicas.firstIndex(where: { $0.name == turn.name }) else { return }
+    replicas[index].busyCount = max(0, replicas[index].busyCount - 1)
+  }
+
+  private mutating func apply(_ verdict: Verdict, to index: Int, isTrial: Bool, at now: Nanoseconds)
+    -> Change?
+  {
+    switch verdict {
+    case .answered where !replicas[index].isUp:
+      replicas[index].failureCount = 0
+      replicas[index].generation += 1
+      return .cameBack
+    case .failed(let byTimeout):
+      replicas[index].hasTimedOut = byTimeout
+      guard replicas[index].isUp || isTrial else { return nil }
+      let rest = Nanoseconds(
+        clamping: Backoff.delay(
+          first: policy.cooldown, longest: max(policy.cooldown, policy.maxCooldown),
+          earlierFailures: replicas[index].failureCount))
+      replicas[index].failureCount += 1
+      replicas[index].restEnd = now.advanced(saturating: rest)
+      replicas[index].generation += 1
+      return .wentDown(rest: rest)
+    case .answered, .unknown: return nil
+    }
+  }
+
+  /// One that fails quickly costs the least to ask.
+  private func leastBad(of candidates: [Int]) -> Int? {
+    candidates.first { !replicas[$0].hasTimedOut } ?? candidates.first
+  }
+}
