@@ -61,10 +61,34 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
       time: .system)
   }
 
-  init(options: TransferOptions, limits: ConnectionLimits, log: LogEntryHandler?, time: TimeSource) {
+  /// Makes a transport with a response cache.
+  ///
+  /// - Parameters:
+  ///   - options: The options that each endpoint's own are merged over.
+  ///   - cache: Where responses are kept.
+  ///   - maxConnectionsPerHost: The most busy connections to one origin, open streams included. Nil means 128 beside the streams.
+  ///   - maxConnections: The most busy connections in all, open streams included. Nil means 1,024 beside the streams.
+  ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
+  ///   - log: Receives an entry for each attempt, and warnings.
+  public convenience init(
+    options: TransferOptions = TransferOptions(), cache: ResponseCache, maxConnectionsPerHost: Int? = nil,
+    maxConnections: Int? = nil, maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
+  ) {
+    self.init(
+      options: options,
+      limits: ConnectionLimits(
+        perHost: maxConnectionsPerHost, total: maxConnections, queued: maxQueuedRequests),
+      log: log, time: .system, cache: cache)
+  }
+
+  init(
+    options: TransferOptions, limits: ConnectionLimits, log: LogEntryHandler?, time: TimeSource,
+    cache: ResponseCache? = nil
+  ) {
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
     context.time = time
     context.log = log
+    context.cache = cache
     context.attempts = AttemptRegister()
     context.tally = Tally()
     var variables = SettingsReader(environment: ProcessInfo.processInfo.environment, prefix: "ENDPOINT_")

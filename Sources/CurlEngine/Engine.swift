@@ -30,6 +30,8 @@ final class Engine: HTTPTransport, DeadlineKeeping {
 
   var cookies: [CurlTransport.Cookie] { loop.withPools { $0.cookieJar?.cookies ?? [] } }
 
+  func cookiePairs(for url: RequestURL) -> [String] { loop.withPools { $0.cookieJar?.pairs(for: url) ?? [] } }
+
   func setCookie(_ cookie: CurlTransport.Cookie) throws(TransportError) {
     try loop.withPools { pools in
       Result { () throws(TransportError) in try pools.openCookieJar().set(cookie) }
@@ -52,7 +54,8 @@ final class Engine: HTTPTransport, DeadlineKeeping {
       }
     let log = LogRoute(nil, transportContext.log)
     await UserCode.run { for warning in warnings { log.warn(warning) } }
-    try ConfigurationError.check(check.problems)
+    try ConfigurationError.check(
+      check.problems + [await transportContext.cache?.findProblem()].compactMap { $0 })
   }
 
   func shutdown(gracePeriod: Duration) async {

@@ -15,6 +15,8 @@ public struct TransportStatistics: Sendable, Equatable {
   /// The figures of up to 256 origins. A new one takes the place of the one that has been idle longest.
   public internal(set) var origins: [Origin: OriginFigures] = [:]
 
+  /// The hops that the cache could have answered, by what came of them.
+  public internal(set) var cache: [ResponseCache.Outcome: Int] = [:]
   /// Requests that went on to another replica.
   public internal(set) var failovers: Int = 0
   /// How often a replica was left alone after a failure.
@@ -29,6 +31,9 @@ public struct TransportStatistics: Sendable, Equatable {
   public internal(set) var credentialFailures: Int = 0
 
   mutating func take(_ tally: Tally) {
+    for outcome in [ResponseCache.Outcome.miss, .fresh, .revalidated, .stale] where tally[outcome.event] > 0 {
+      cache[outcome] = tally[outcome.event]
+    }
     failovers = tally[.failover]
     replicaOutages = tally[.replicaOutage]
     rateLimitWaits = tally[.rateLimitWait]

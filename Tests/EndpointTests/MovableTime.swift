@@ -9,10 +9,11 @@ struct MovableTime {
 
   func skip(_ seconds: Double) { skipped.update { $0 += Nanoseconds(seconds * 1e9) } }
 
-  func transport(_ options: TransferOptions = TransferOptions(), log: LogEntryHandler? = nil) -> CurlTransport
-  {
+  func transport(
+    _ options: TransferOptions = TransferOptions(), log: LogEntryHandler? = nil, cache: ResponseCache? = nil
+  ) -> CurlTransport {
     CurlTransport(
       options: options, limits: ConnectionLimits(perHost: 128, total: nil, queued: 1000), log: log,
-      time: TimeSource { [skipped] in .now + skipped.value })
+      time: TimeSource { [skipped] in .now + skipped.value }, cache: cache)
   }
 }

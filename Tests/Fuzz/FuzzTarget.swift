@@ -6,7 +6,7 @@ import TestSupport
 /// Each parser of ours, with what must hold for any input. libFuzzer drives them, and so does a seeded test.
 public enum FuzzTarget: String, CaseIterable, Sendable {
   case headers, links, dates, ranges, events, lines, record, urls, pem, json, trace, codings, unread, settings
-  case frames, challenges
+  case frames, challenges, freshness, entries
 
   /// A valid input to start from.
   public var seed: Data {
@@ -24,6 +24,11 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
     case .links: #"</a>; rel="next last"; title="a\"b", <b>; anchor=x"#
     case .dates: "2024-01-02T03:04:05.5+02:00\nMon, 01 Jan 2024 00:00:02 GMT\nMon Jan  1 00:00:02 2024"
     case .challenges: #"Negotiate YQ==, Bearer realm="a\"b", scope=x:y, Basic"#
+    case .freshness: "max-age=5, a=\"b,c\"; stale-if-error\nThu, 01 Jan 2099 00:00:00 GMT\n3, 4\nAccept"
+    case .entries:
+      "endpoint-cache 1\n"
+        + #"{"firstAge":0,"headers":[["ETag","1"]],"name":"n","status":200,"storeTime":1,"variant":""}"#
+        + "\nbody"
     case .ranges: "bytes 10-19/20"
     case .events, .lines: "\u{FEFF}id: 1\r\nevent: e\rretry: 5\ndata: a\ndata\n\n: note\n"
     case .record: #"{"bytes":1,"length":2,"query":"q","resource":"r","validator":"v","version":1}"#
@@ -55,6 +60,18 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
       for challenge in AuthenticationChallenge.list(in: input.text) {
         try require(challenge.scheme.isToken && challenge.parameters.keys.allSatisfy(\.isToken))
       }
+    case .freshness:
+      var headers = HeaderFields()
+      for (name, line) in zip(["Cache-Control", "Expires", "Age", "Vary"], input.split(separator: 10)) {
+        headers.add(name, line.text)
+      }
+      let head = StoredHead(status: 200, received: headers, now: 1e9, realTime: 1e9, delay: 0)
+      let outcomes = [1e9, 1e9 + 10, 1e12].map {
+        head.outcome(for: CacheControl(nil), at: $0, guessing: true)
+      }
+      try require(outcomes.drop { $0 == .fresh }.allSatisfy { $0 == nil } && outcomes[2] == nil)
+    case .entries:
+      try require(EntryFormat.head(in: input, named: "n").map { input[$0.offset - 1] == 10 } ?? true)
     case .trace:
       for line in input.split(separator: 10) {
         let meaning = Array(line).withUnsafeBufferPointer(TraceLine.init)

@@ -33,7 +33,9 @@ package final class BodyReader: Sendable {
 
   /// The whole transfer's metrics, or else `metrics` with the bytes that were read.
   package func finalMetrics(or metrics: TransferMetrics) -> TransferMetrics {
+    let cache = metrics.cache
     var metrics = (try? source.ending?.get()) ?? metrics
+    metrics.cache = cache
     metrics.bytesReceived = byteCount.load(ordering: .relaxed)
     return metrics
   }

@@ -35,7 +35,9 @@ struct HeaderScanner {
   mutating func token() -> String { take(while: \.isTokenByte) }
 
   /// A parameter's value. Servers also leave URLs and scopes unquoted.
-  mutating func value() -> String { quotedString() ?? take { $0 != "," && !$0.isBlank } }
+  mutating func value(endingAt marks: String = ",") -> String {
+    quotedString() ?? take { !marks.utf8.contains($0) && !$0.isBlank }
+  }
 
   /// One that is never closed ends with the text.
   private mutating func quotedString() -> String? {

@@ -28,6 +28,12 @@ package struct LoadContext: Sendable {
   package var replicas: [ReplicaSet] = []
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.
   var replicaAddress: String?
+  /// Set for a load that a cache could answer.
+  var standIn: StandInNote?
+  /// Whether the load has failed, and now only asks for a stored answer.
+  package var asksCacheAlone: Bool = false
+  /// Who will sign the hops, which is below the cache and so not among the headers that it sees.
+  package var signerNames: [String] = []
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 

@@ -23,6 +23,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var attemptsNote: String?
     var trailers: Locked<HeaderFields>?
     var holdsOrigin: Bool = false
+    var isFromCacheAlone: Bool = false
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -112,6 +113,12 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   var holdsOrigin: Bool {
     get { fields.value.holdsOrigin }
     set { fields.value.holdsOrigin = newValue }
+  }
+
+  /// Whether no server was asked, so that it is no news of one.
+  var isFromCacheAlone: Bool {
+    get { fields.value.isFromCacheAlone }
+    set { fields.value.isFromCacheAlone = newValue }
   }
 
   mutating func noteSent(_ request: TransportRequest) {

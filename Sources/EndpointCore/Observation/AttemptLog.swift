@@ -39,7 +39,9 @@ enum AttemptLog {
     var entry: LogEntry
     switch outcome() {
     case .success(let metrics):
-      let result = "\(status ?? 0), \(metrics.bytesReceived) bytes in \(metrics.total.readableText)"
+      let result =
+        "\(status ?? 0), \(metrics.bytesReceived) bytes in \(metrics.total.readableText)"
+        + (metrics.cache.flatMap { $0 == .miss ? nil : ", from the cache (\($0))" } ?? "")
       let isAccepted = request.acceptedStatuses.contains(status ?? 0) || status == 304
       entry = LogEntry(level: isAccepted ? .debug : .info, message: "\(start): \(result)", metrics: metrics)
     case .failure(let error):

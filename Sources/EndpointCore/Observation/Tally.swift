@@ -1,6 +1,6 @@
 /// Counts what the cache and the decorators do, for the statistics of the transport below them.
 package final class Tally: Sendable {
-  package enum Event: Int, CaseIterable {
+  package enum Event: Int, CaseIterable, Sendable {
     case cacheMiss, freshAnswer, revalidatedAnswer, staleAnswer
     case failover, replicaOutage
     case rateLimitWait, rateLimitHold

@@ -46,6 +46,8 @@ public struct TransferMetrics: Sendable, Equatable {
   /// Whether the connection was already open.
   public package(set) var isConnectionReused: Bool = false
 
+  /// What part the cache had in it. Nil without a cache, and for a request that no cache serves, such as a POST.
+  public package(set) var cache: ResponseCache.Outcome?
   /// The last hop's TLS, if ``TLSOptions/recordsDetails`` is set. A handshake that failed has what was known by then.
   public package(set) var tls: TLSDetails?
 
@@ -63,6 +65,7 @@ public struct TransferMetrics: Sendable, Equatable {
     sum.spans.firstByte += earlier.spans.firstByte
     sum.spans.download += earlier.spans.download
     sum.bytesSent += earlier.bytesSent
+    if earlier.cache == .stale { sum.cache = .stale }
     sum.redirectCount = earlier.redirectCount + 1
     return sum
   }

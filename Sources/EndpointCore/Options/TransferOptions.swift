@@ -27,6 +27,7 @@ public struct TransferOptions: Hashable, Sendable {
     var isSafeToRepeat: Bool?
     var hasSecretPath: Bool?
     var trace: TraceOptions?
+    var cache: CacheOptions = CacheOptions()
   }
 
   /// Boxed, so that a request without options carries one word.
@@ -216,6 +217,12 @@ public struct TransferOptions: Hashable, Sendable {
     set { fields.trace = newValue }
   }
 
+  /// How the transport's cache is used, if it has one.
+  public var cache: CacheOptions {
+    get { fields.cache }
+    set { fields.cache = newValue }
+  }
+
   /// These options, with the fields they leave nil taken from `base`.
   public func merged(over base: TransferOptions) -> TransferOptions {
     guard case .some(let own) = storage else { return base }
@@ -239,6 +246,9 @@ public struct TransferOptions: Hashable, Sendable {
       isSafeToRepeat: own.isSafeToRepeat ?? base.isSafeToRepeat,
       hasSecretPath: own.hasSecretPath ?? base.hasSecretPath)
     if let trace = own.trace ?? base.trace { merged.trace = trace }
+    if own.cache != CacheOptions() || base.cache != CacheOptions() {
+      merged.cache = own.cache.merged(over: base.cache)
+    }
     return merged
   }
 

@@ -32,20 +32,22 @@ private final class RateLimitedTransport: TransportDecorator, DeadlineKeeping {
   let keepsDeadline: Bool
   private let limiter: RateLimiter?
   /// Whether a request pays only when its hop goes out. Otherwise its first hop pays here, as a user's decorator
-  /// or transport may not pass the duty on.
+  /// or transport may not pass the duty on. Above a cache that is assumed only once it has been seen.
   private let paysAtHop: Atomic<Bool>
 
   init(base: any HTTPTransport, limiter: RateLimiter?) {
     self.base = base
     self.limiter = limiter
     keepsDeadline = base.isKnownToKeepDeadline
-    paysAtHop = Atomic(base.transportContext.isEngine && keepsDeadline)
+    paysAtHop = Atomic(
+      base.transportContext.isEngine && (keepsDeadline || base.transportContext.cache != nil))
   }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     guard let limiter else {
       throw TransportError.invalidRequest("a rate limit's rate and burst must be above zero")
     }
+    guard !request.context.asksCacheAlone else { return try await base.send(request) }
     var request = request
     request.adopt(limiter.context)
     request.publishDeadline(in: limiter.context)
@@ -54,7 +56,10 @@ private final class RateLimitedTransport: TransportDecorator, DeadlineKeeping {
     if !paysAtHop.load(ordering: .relaxed) { try await duty.prepay(for: request) }
     request.context.hopDuties.insert(duty, at: 0)
     var response = try await base.send(request)
-    if !duty.hasSeenHop { await duty.note(&response, to: request) }
+    if !duty.hasSeenHop && !response.isFromCacheAlone {
+      paysAtHop.store(false, ordering: .relaxed)
+      await duty.note(&response, to: request)
+    }
     return response
   }
 }

@@ -50,7 +50,9 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     let set = try set.get()
     var request = request
     request.adopt(transportContext)
-    guard set.base(of: request.url) != nil else { return try await base.send(request) }
+    guard set.base(of: request.url) != nil, !request.context.asksCacheAlone else {
+      return try await base.send(request)
+    }
     request.publishDeadline(in: transportContext)
     request.startTrace(in: transportContext)
     guard set.bases.count == 1 else {

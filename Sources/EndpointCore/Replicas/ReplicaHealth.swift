@@ -55,6 +55,7 @@ final class ReplicaVisit: Sendable {
   }
 
   func note(_ response: inout TransportResponse, to request: TransportRequest) async -> ReplicaTable.Verdict {
+    guard !response.isFromCacheAlone else { return .unknown }
     let isOwn = isOwn(response.redirectedURL?.origin, for: request)
     let isDown =
       isOwn && (502...504).contains(response.statusCode)

@@ -42,6 +42,10 @@ final class OriginHealth: Sendable {
   /// Charges the hop that gave the outcome. An origin that redirected to it has answered well.
   func note(_ outcome: Result<TransportResponse, TransportError>, of request: TransportRequest) {
     guard let breaker = policy.circuitBreaker else { return }
+    // The cache may have answered the one request that was let through to try.
+    if case .success(let response) = outcome, response.isFromCacheAlone {
+      return update(request.url.origin) { if isOpen($0) { $0.nextProbe = 0 } }
+    }
     let origin = outcome.lastOrigin(of: request)
     if origin != request.url.origin { note(nil, at: request.url.origin, by: breaker) }
     switch outcome {

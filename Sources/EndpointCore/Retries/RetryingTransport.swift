@@ -41,6 +41,7 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
   }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
+    guard !request.context.asksCacheAlone else { return try await base.send(request) }
     var request = request
     request.publishDeadline(in: context)
     request.adopt(context)
@@ -64,7 +65,9 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     while true {
       var outcome = try await Result(catchingTransportError: { try await base.send(request) })
       health.note(outcome, of: request)
-      if case .success(let response) = outcome, request.acceptedStatuses.contains(response.statusCode) {
+      if case .success(let response) = outcome,
+        request.acceptedStatuses.contains(response.statusCode) || response.isFromCacheAlone
+      {
         return response
       }
       let timeLeft = min(.nanoseconds(deadline - now()), request.deadline.map { $0 - .now } ?? Timeouts.never)

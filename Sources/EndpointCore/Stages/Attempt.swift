@@ -7,7 +7,9 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   /// `hop` exchanges one request for one response, whose body is in memory or a stream.
   package convenience init(above hop: any HTTPTransport, context: TransportContext) {
-    self.init(above: Hop(hop, isObserved: true), context: context)
+    let last = Hop(hop, isObserved: true)
+    let cached = context.cache.map { Hop(CacheStage($0, next: last, transport: context), isObserved: false) }
+    self.init(above: cached ?? last, context: context)
   }
 
   private init(above hop: Hop, context: TransportContext) {
@@ -36,7 +38,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     request.startClock(in: transportContext)
     request.startTrace(in: transportContext)
     request.renewUpgradeKey()
-    let step = request.startStep(.attempt)
+    let step = request.context.asksCacheAlone ? nil : request.startStep(.attempt)
     var response: TransportResponse
     do {
       try request.validate()
@@ -46,6 +48,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     } catch {
       step?.end(with: error)
       if request.trace != nil { await TraceWriter.flush() }
+      guard !request.context.asksCacheAlone else { throw error }
       throw await AttemptLog.record(error, of: request, in: transportContext)
     }
     step?.end(with: response)

@@ -13,7 +13,7 @@ package final class Pipeline: Sendable {
   package let events: EventHub = EventHub()
   package let context: TransportContext
   package let log: LogRoute
-  private let transport: any HTTPTransport
+  let transport: any HTTPTransport
   private let needsDeadlineWatch: Bool
   private let handler: LogEntryHandler?
   private let reject: Rejecter
@@ -45,12 +45,22 @@ package final class Pipeline: Sendable {
         try await collect(&response, of: request)
       }
     } catch {
-      step?.end(with: error)
-      throw await report(error, of: request, reporting: reporting)
+      let reported = await report(error, of: request, reporting: reporting)
+      guard request.context.standIn?.mayReplace(error) == true,
+        let stored = await standIn(for: request, after: reported)
+      else {
+        step?.end(with: error)
+        throw reported
+      }
+      response = stored
     }
     do {
       if let rejection = request.rejection(of: response) {
-        throw await report(rejection, of: response, to: request, reporting: reporting)
+        let reported = await report(rejection, of: response, to: request, reporting: reporting)
+        guard request.context.standIn?.mayReplace(status: response.statusCode) == true,
+          let stored = await standIn(for: request, after: reported)
+        else { throw reported }
+        response = stored
       }
       if reporting.contains(.responses) && events.awaitsRecovery {
         await events.noteAnswer(response, to: request)
@@ -67,6 +77,7 @@ package final class Pipeline: Sendable {
   private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
     request.context.log = handler
     request.adopt(context)
+    if context.cache != nil { request.context.standIn = request.isCacheable ? StandInNote() : nil }
     let now = Nanoseconds.now
     // A limit of zero is reported by the engine, as a mistake.
     let total = needsDeadlineWatch ? request.total(in: context) : 0
@@ -77,7 +88,7 @@ package final class Pipeline: Sendable {
   }
 
   /// A decorator may answer any load with a stream.
-  private func collect(_ response: inout TransportResponse, of request: TransportRequest) async throws {
+  func collect(_ response: inout TransportResponse, of request: TransportRequest) async throws {
     // A response that is not accepted keeps the start of its body, when it is reported.
     guard request.acceptedStatuses.contains(response.statusCode) else { return }
     let plan = BodyRules(request.options.merged(over: context.options)).plan(

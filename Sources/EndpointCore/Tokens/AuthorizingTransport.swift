@@ -58,7 +58,9 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.adopt(token.context)
-    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !token.isCalledFromSource else {
+    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !token.isCalledFromSource,
+      !request.needsNoCredentials(in: token.context)
+    else {
       return try await base.send(request)
     }
     request.publishDeadline(in: token.context)

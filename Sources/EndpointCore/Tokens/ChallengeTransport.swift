@@ -39,7 +39,8 @@ private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.adopt(memory.context)
-    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !RunningSources.include(memory)
+    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !RunningSources.include(memory),
+      !request.needsNoCredentials(in: memory.context)
     else {
       return try await base.send(request)
     }

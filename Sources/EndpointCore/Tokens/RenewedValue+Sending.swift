@@ -9,10 +9,15 @@ extension RenewedValue {
   package nonisolated(nonsending) func ticket(for request: TransportRequest, replacing refused: Ticket? = nil)
     async throws -> Ticket
   {
+    if request.context.asksCacheAlone {
+      guard let last else { throw TransportError.noStandIn }
+      return last
+    }
     do {
       return try await ticket(replacing: refused, deadline: request.deadline)
-    } catch let error as TransportError {
-      throw error.sent(false)
+    } catch {
+      if !(error is ChallengeMemory.Declined) { request.context.standIn?.noteSourceFailure() }
+      throw (error as? TransportError)?.sent(false) ?? error
     }
   }
 
@@ -58,6 +63,11 @@ extension TransportRequest {
   }
 
   package var hasOwnCredentials: Bool { headers["Authorization"] != nil || url.userInfo != nil }
+
+  /// Whether it only asks the cache, where a partition stands for its credentials.
+  package func needsNoCredentials(in transport: TransportContext) -> Bool {
+    context.asksCacheAlone && options.cache.partition ?? transport.options.cache.partition != nil
+  }
 
   package func isMeant(for origin: Origin) -> Bool { context.replicas.join(url.origin, origin) }
 }

@@ -19,6 +19,7 @@ public struct TransportContext: Sendable {
   private(set) var trace: TraceOptions?
   package var engine: (any EngineFacts)?
   package var replicas: [ReplicaSet] = []
+  package var cache: ResponseCache?
   package var tally: Tally?
   /// Only the engine has one.
   package var attempts: AttemptRegister?

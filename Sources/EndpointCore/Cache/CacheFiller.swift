@@ -1,0 +1,87 @@
+import Foundation
+
+/// Writes one response into the cache. A failure to do so never fails the load.
+final class CacheFiller: Sendable {
+  private let draft: Locked<(any EntryDraft)?>
+  private let fill: CacheFills.Fill
+  private let place: CacheKey
+  private let store: any CacheStore
+  private let report: @Sendable (any Error) async -> Void
+
+  init(
+    _ draft: any EntryDraft, fill: CacheFills.Fill, place: CacheKey, store: any CacheStore,
+    report: @escaping @Sendable (any Error) async -> Void
+  ) {
+    self.draft = Locked(draft)
+    self.fill = fill
+    self.place = place
+    self.store = store
+    self.report = report
+  }
+
+  var isWriting: Bool { draft.withLock { $0 != nil } }
+
+  func append(_ bytes: Data) async {
+    fill.noteProgress()
+    do { try await draft.withLock { $0 }?.append(bytes) } catch { await giveUp(after: error) }
+  }
+
+  func finish() async {
+    guard let whole = draft.withLock({ $0.take() }) else { return }
+    do {
+      if !fill.isSpoiled { try await whole.commit() }
+      // The change may have come between the check and the commit.
+      if fill.isSpoiled { await store.remove(place) }
+      fill.end(.answered)
+    } catch {
+      await giveUp(after: error)
+    }
+  }
+
+  func drop(_ ending: CacheFills.Ending) {
+    _ = draft.withLock { $0.take() }
+    fill.end(ending)
+  }
+
+  /// The old entry has been replaced at the server, so it must not go on serving.
+  private func giveUp(after error: any Error) async {
+    await store.remove(place)
+    drop(.answered)
+    if !(error is WritingRoom.Full) { await report(error) }
+  }
+}
+
+/// Passes a body on, and copies it into the cache. The entry is there before the reader meets the end.
+struct CopiedBody: BodySource {
+  let reader: BodyReader
+  let filler: CacheFiller
+  let trailers: Locked<HeaderFields>?
+
+  var ending: BodyEnding? {
+    reader.ending?.map { metrics in
+      var metrics = metrics
+      metrics?.cache = .miss
+      return metrics
+    }
+  }
+
+  func abandon(with error: TransportError) {
+    filler.drop(.abandoned)
+    reader.close(with: error)
+  }
+
+  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+    do {
+      let hasMore = try await reader.refill(&chunk)
+      if hasMore {
+        if filler.isWriting { await filler.append(Data(chunk)) }
+      } else if trailers?.withLock({ $0.isEmpty }) != false {
+        await filler.finish()
+      }
+      return hasMore
+    } catch {
+      filler.drop(error.kind == .cancelled ? .abandoned : .failed)
+      throw error
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import Synchronization
+
+/// The requests that are under way for entries. Others wait for them, and a change of their resource spoils them.
+final class CacheFills: Sendable {
+  enum Ending: Sendable {
+    /// An answer came, and has been stored if it can be.
+    case answered
+    case failed
+    /// Its caller left, or its resource changed, so another should take its place.
+    case abandoned
+  }
+
+  /// What those who wait can see of a request.
+  final class Watch: Sendable {
+    fileprivate let ending: Locked<Ending?> = Locked(nil)
+    fileprivate let hasEnded: ShutdownSignal = ShutdownSignal()
+    /// Zero until the head has come.
+    fileprivate let progress: Atomic<Int> = Atomic(0)
+    fileprivate let isSpoiled: Atomic<Bool> = Atomic(false)
+
+    /// Nil if it takes longer than `limit` to answer, or its body stands still. That moves at its own reader's pace.
+    func wait(atMost limit: Nanoseconds, forHead headLimit: Nanoseconds) async throws -> Ending? {
+      let start = Nanoseconds.now
+      var seen = -1
+      while true {
+        let count = progress.load(ordering: .relaxed)
+        let left = (count == 0 ? min(limit, headLimit) : limit) - (.now - start)
+        guard left > 0, count == 0 || count != seen else { return nil }
+        seen = count
+        // The signal reports its firing as an error.
+        try? await hasEnded.sleep(for: .nanoseconds(min(left, .second / 2)))
+        if Task.isCancelled { throw TransportError.cancelled.sent(false) }
+        if let ending = ending.withLock({ $0 }) { return ending }
+      }
+    }
+  }
+
+  /// One request's place among them. Releasing it abandons it.
+  final class Fill: Sendable {
+    private let watch: Watch
+    private let key: CacheKey
+    private let fills: CacheFills
+
+    fileprivate init(_ watch: Watch, for key: CacheKey, in fills: CacheFills) {
+      self.watch = watch
+      self.key = key
+      self.fills = fills
+    }
+
+    deinit { end(.abandoned) }
+
+    /// Whether its answer may be older than a change that has been made since.
+    var isSpoiled: Bool { watch.isSpoiled.load(ordering: .sequentiallyConsistent) }
+
+    func noteProgress() { watch.progress.wrappingAdd(1, ordering: .relaxed) }
+
+    /// Waiting for an answer that cannot be shared only delays the others, so that is remembered.
+    func noteAnswer(canBeShared: Bool) {
+      noteProgress()
+      fills.state.withLock { $0.unshared[key.hashValue] = canBeShared ? nil : true }
+      if !canBeShared { release(.answered) }
+    }
+
+    func end(_ ending: Ending) {
+      fills.state.withLock { state in
+        state.all[key.resource]?[ObjectIdentifier(watch)] = nil
+        if state.all[key.resource]?.isEmpty == true { state.all[key.resource] = nil }
+      }
+      release(isSpoiled ? .abandoned : ending)
+    }
+
+    private func release(_ ending: Ending) {
+      fills.state.withLock { if $0.leaders[key] === watch { $0.leaders[key] = nil } }
+      watch.ending.withLock { $0 = $0 ?? ending }
+      watch.hasEnded.fire()
+    }
+  }
+
+  enum Role {
+    case fetch(Fill)
+    case follow(Watch)
+  }
+
+  private struct State {
+    var all: [String: [ObjectIdentifier: Watch]] = [:]
+    var leaders: [CacheKey: Watch] = [:]
+    var unshared: RecentValues<Int, Bool> = RecentValues(capacity: 8192)
+  }
+
+  private let state: Locked<State> = Locked(State())
+
+  func begin(_ key: CacheKey, mayFollow: Bool) -> Role {
+    let own = Watch()
+    let leader = state.withLock { state -> Watch? in
+      let leader = state.leaders[key].flatMap { $0.isSpoiled.load(ordering: .relaxed) ? nil : $0 }
+      if let leader, mayFollow, state.unshared[key.hashValue] == nil { return leader }
+      state.leaders[key] = leader ?? own
+      state.all[key.resource, default: [:]][ObjectIdentifier(own)] = own
+      return nil
+    }
+    return leader.map(Role.follow) ?? .fetch(Fill(own, for: key, in: self))
+  }
+
+  func spoil(_ resource: String) { state.withLock { Self.spoil($0.all[resource] ?? [:]) } }
+
+  func spoilAll() { state.withLock { for watches in $0.all.values { Self.spoil(watches) } } }
+
+  private static func spoil(_ watches: [ObjectIdentifier: Watch]) {
+    for watch in watches.values { watch.isSpoiled.store(true, ordering: .sequentiallyConsistent) }
+  }
+}

@@ -1,0 +1,157 @@
+import Foundation
+
+/// The files of a cache on disk, which several processes may share. Every call blocks.
+///
+/// 1. An entry is written as a draft and then renamed, so it is there whole or not at all.
+/// 2. The file `size` has what the entries take, or more. Whoever adds one locks that file, and first adds to it.
+/// 3. When that would pass the cap, the folder is measured, and the entries that were used longest ago go.
+/// 4. A draft is locked by its writer. One that is not was left by a process that died, and goes then too.
+final class CacheFolder: Sendable {
+  private static let blockBytes: Int = 4096
+
+  /// Other versions of the format get other folders, and nothing else of the user's is ever touched.
+  let path: String
+  private let room: WritingRoom
+  /// Whether this process has measured the folder. The lock also keeps its threads from polling the file's lock.
+  private let isMeasured: Locked<Bool> = Locked(false)
+
+  init(path: String, room: WritingRoom) {
+    self.path = URL(fileURLWithPath: path).appendingPathComponent("endpoint-cache-1").path(
+      percentEncoded: false)
+    self.room = room
+  }
+
+  static func name(of key: CacheKey) -> String {
+    prefix(of: key.resource) + SHA256.hex(of: (key.resource + "\n" + key.asker).utf8).prefix(40)
+  }
+
+  func path(of name: String) -> String { "\(path)/\(name.prefix(2))/\(name)" }
+
+  /// Makes the folder if need be. One that another user could write to is refused, as its entries would be believed.
+  func prepare() throws {
+    try? FileManager.default.createDirectory(
+      atPath: path, withIntermediateDirectories: true, attributes: [.posixPermissions: 0o700])
+    if mkdir(path, 0o700) != 0 && errno != EEXIST { throw SystemFailure("create \(path.printable)") }
+    let folder = try OpenFile(path, flags: O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
+    let status = try folder.status()
+    guard status.st_uid == geteuid() else {
+      throw SystemFailure("use \(path.printable), which is another user's", code: EPERM)
+    }
+    if status.st_mode & 0o077 != 0 { try folder.check(fchmod(folder.descriptor, 0o700), "protect") }
+  }
+
+  func makeDraft() throws -> (file: OpenFile, path: String) {
+    try prepare()
+    let draftPath = "\(path)/draft-" + String(UInt64.random(in: .min ... .max), radix: 16)
+    let file = try OpenFile(draftPath, flags: O_WRONLY | O_CREAT | O_EXCL)
+    flock(file.descriptor, LOCK_EX | LOCK_NB)
+    return (file, draftPath)
+  }
+
+  func adopt(draftAt draftPath: String, size: Int, as name: String) throws {
+    let cost = Self.cost(of: size)
+    let target = path(of: name)
+    guard cost <= room.maxBytes else { throw WritingRoom.Full() }
+    try withLedger { ledger, isMeasured in
+      var used = isMeasured ? Self.read(ledger) : nil
+      if let known = used, cost - Self.cost(ofFile: target) > room.maxBytes - known { used = nil }
+      let before = used ?? shrink(toFit: cost, replacing: target)
+      isMeasured = true
+      let after = max(0, before - Self.cost(ofFile: target)) + cost
+      try Self.write(max(before, after), to: ledger)
+      mkdir("\(path)/\(name.prefix(2))", 0o700)
+      guard rename(draftPath, target) == 0 else { throw SystemFailure("rename a draft in \(path.printable)") }
+      if after < before { try Self.write(after, to: ledger) }
+    }
+  }
+
+  func removeEntries(of resource: String) {
+    let prefix = Self.prefix(of: resource)
+    for name in Self.names(in: "\(path)/\(prefix.prefix(2))") where name.hasPrefix(prefix) {
+      unlink(path(of: name))
+    }
+  }
+
+  func removeAll() throws {
+    try prepare()
+    try withLedger { ledger, _ in
+      for entry in listEntries() where unlink(entry.path) != 0 && errno != ENOENT {
+        throw SystemFailure("empty \(path.printable)")
+      }
+      try Self.write(0, to: ledger)
+    }
+  }
+
+  /// A process that is stopped while it has the lock must not stop the others, so they give up after a second.
+  private func withLedger(_ work: (OpenFile, _ isMeasured: inout Bool) throws -> Void) throws {
+    let end = Nanoseconds.now + .second
+    try isMeasured.withLock { isMeasured in
+      let ledger = try OpenFile(path + "/size", flags: O_RDWR | O_CREAT | O_NOFOLLOW)
+      while flock(ledger.descriptor, LOCK_EX | LOCK_NB) != 0 {
+        guard errno == EWOULDBLOCK, .now < end else { throw SystemFailure("lock \(ledger.name)") }
+        usleep(1000)
+      }
+      // A child that is being started shares the lock until it has closed its descriptors.
+      defer { flock(ledger.descriptor, LOCK_UN) }
+      try work(ledger, &isMeasured)
+    }
+  }
+
+  /// Returns what the entries take afterwards.
+  private func shrink(toFit cost: Int, replacing target: String) -> Int {
+    for name in Self.names(in: path) where name.hasPrefix("draft-") {
+      if let draft = try? OpenFile("\(path)/\(name)"), flock(draft.descriptor, LOCK_EX | LOCK_NB) == 0 {
+        unlink("\(path)/\(name)")
+      }
+    }
+    let others = listEntries().filter { $0.path != target }
+    var used = others.reduce(0) { $0 + $1.cost }
+    let limit = cost > room.maxBytes - used ? min(room.lowMark, room.maxBytes - cost) : used
+    for entry in others.sorted(by: { $0.lastUse < $1.lastUse }) where used > limit {
+      if unlink(entry.path) == 0 || errno == ENOENT { used -= entry.cost }
+    }
+    return used + Self.cost(ofFile: target)
+  }
+
+  private func listEntries() -> [(path: String, cost: Int, lastUse: Double)] {
+    Self.names(in: path).filter { $0.utf8.count == 2 }.flatMap { shard in
+      Self.names(in: "\(path)/\(shard)").compactMap { name in
+        var status = stat()
+        let file = "\(path)/\(shard)/\(name)"
+        guard lstat(file, &status) == 0, status.isRegularFile else { return nil }
+        return (
+          file, Self.cost(of: Int(status.st_size)),
+          Double(status.st_mtim.tv_sec) + Double(status.st_mtim.tv_nsec) / 1e9
+        )
+      }
+    }
+  }
+
+  private static func prefix(of resource: String) -> String { SHA256.hex(of: resource.utf8).prefix(24) + "-" }
+
+  private static func names(in folder: String) -> [String] {
+    (try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []
+  }
+
+  /// A file takes whole blocks.
+  private static func cost(of size: Int) -> Int {
+    (min(size, 1 << 48) + blockBytes - 1) / blockBytes * blockBytes
+  }
+
+  private static func cost(ofFile path: String) -> Int {
+    var status = stat()
+    return lstat(path, &status) == 0 ? cost(of: Int(status.st_size)) : 0
+  }
+
+  private static func read(_ ledger: OpenFile) -> Int? {
+    guard let bytes = try? ledger.read(20, at: 0), bytes.count == 20, bytes.last == UInt8(ascii: "\n") else {
+      return nil
+    }
+    return bytes.dropLast().decimalValue.map { Int(clamping: $0) }
+  }
+
+  private static func write(_ size: Int, to ledger: OpenFile) throws {
+    let digits = String(size)
+    try ledger.write(Array((String(repeating: "0", count: 19 - digits.count) + digits + "\n").utf8), at: 0)
+  }
+}

@@ -1,0 +1,257 @@
+import Foundation
+import Synchronization
+
+/// The stage that answers hops from a `ResponseCache`, and stores what the server says.
+///
+/// It never hides a failure. `Pipeline` asks it for a stand-in once all retries and replicas have failed.
+final class CacheStage: HTTPTransport, DeadlineKeeping {
+  let transportContext: TransportContext
+  var keepsDeadline: Bool { next.keepsDeadline }
+  private let cache: ResponseCache
+  private let next: Hop
+  private let rule: CacheKeyRule
+  private let routes: RouteDigests
+  private let nextWarningTime: Atomic<Nanoseconds> = Atomic(0)
+
+  init(_ cache: ResponseCache, next: Hop, transport: TransportContext) {
+    self.cache = cache
+    self.next = next
+    transportContext = transport
+    rule = CacheKeyRule(ignoring: cache.ignoredHeaders)
+    routes = RouteDigests(time: transport.time)
+  }
+
+  private var now: Double { cache.time.date.timeIntervalSince1970 }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    guard request.isCacheable, let query = await makeQuery(for: request) else {
+      return try await passOn(request)
+    }
+    var waitCount = 0
+    while true {
+      let (entry, place) = await query.find(in: cache.store)
+      let usable = query.isConditional ? nil : entry
+      if let usable,
+        let outcome = usable.head.outcome(for: query.control, at: now, guessing: cache.guessesFreshness)
+      {
+        return try await answer(query, with: usable, as: outcome)
+      }
+      let standIn = usable.flatMap {
+        $0.head.mayStandIn(
+          for: query.control, lastGood: query.lastGood, at: now, guessing: cache.guessesFreshness) ? $0 : nil
+      }
+      if request.context.asksCacheAlone {
+        guard let standIn else { throw TransportError.noStandIn }
+        return try await answer(query, with: standIn, as: .stale)
+      }
+      request.context.standIn?.note(isStored: standIn != nil)
+      guard !query.control.onlyIfCached else { return Self.notStored }
+      let mayFollow =
+        waitCount < 3 && !query.control.noCache && query.control.maxAge != 0 && !query.isConditional
+      switch cache.fills.begin(query.key, mayFollow: mayFollow) {
+      case .fetch(let fill):
+        return try await fetch(query, validating: usable, for: place, as: fill, looksAgain: mayFollow)
+      case .follow(let watch):
+        waitCount = try await follow(watch, for: query) == .abandoned ? waitCount + 1 : .max
+      }
+    }
+  }
+
+  private static var notStored: TransportResponse {
+    var response = TransportResponse(statusCode: 504)
+    response.metrics.cache = .miss
+    response.isFromCacheAlone = true
+    return response
+  }
+
+  private nonisolated(nonsending) func makeQuery(for request: TransportRequest) async -> CacheQuery? {
+    let control = CacheControl(ofRequest: request.headers)
+    let options = request.options.merged(over: transportContext.options)
+    guard !control.noStore, let route = await routes.digest(of: options, for: request) else { return nil }
+    let cookies = cookies(for: request, under: options)
+    let key = rule.key(for: request, route: route, cookies: cookies, partition: options.cache.partition)
+    return CacheQuery(
+      request: request, options: options, control: control, key: key, cookies: cookies, rule: rule)
+  }
+
+  private func cookies(for request: TransportRequest, under options: TransferOptions) -> [String] {
+    options.keepsCookies == true ? transportContext.engine?.cookiePairs(for: request.url) ?? [] : []
+  }
+
+  /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
+  private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
+    guard !request.context.asksCacheAlone else { throw TransportError.noStandIn }
+    let response = try await next.send(request)
+    guard ![.get, .head, .options, .trace].contains(request.method), (200..<400).contains(response.statusCode)
+    else { return response }
+    let named = ["Location", "Content-Location"].compactMap {
+      try? response.headers.urlValues(for: $0).first.map(request.url.resolving)
+    }
+    for url in [request.url] + named.filter({ request.isMeant(for: $0.origin) }) {
+      let resource = CacheKeyRule.resource(of: url, for: request)
+      cache.fills.spoil(resource)
+      await cache.store.removeEntries(of: resource)
+    }
+    return response
+  }
+
+  private func follow(_ watch: CacheFills.Watch, for query: CacheQuery) async throws -> CacheFills.Ending? {
+    query.request.trace?.note("waiting for another request's answer")
+    let expiry = query.request.expiry(in: transportContext)
+    let ending = try await watch.wait(
+      atMost: expiry - .now,
+      forHead: Nanoseconds(clamping: query.options.timeouts.firstByte ?? Defaults.firstByte))
+    guard ending == nil, expiry <= .now else { return ending }
+    throw TransportError(
+      kind: .notResponding,
+      message:
+        "the total time ran out while another request waited for the same answer. Raise Timeouts.total if it needs longer.",
+      timeout: .total, requestWasSent: false)
+  }
+
+  private nonisolated(nonsending) func answer(
+    _ query: CacheQuery, with entry: CacheEntry, as outcome: ResponseCache.Outcome,
+    metrics: TransferMetrics = TransferMetrics()
+  ) async throws -> TransportResponse {
+    if Task.isCancelled { throw TransportError.cancelled.sent(outcome == .revalidated) }
+    query.request.trace?.note("the cache answers \(entry.head.status), \(outcome)")
+    var response = try await query.answer(with: entry, as: outcome, at: now, metrics: metrics)
+    response.isFromCacheAlone = outcome != .revalidated
+    transportContext.tally?.count(outcome.event)
+    return response
+  }
+
+  /// With `looksAgain`, an entry that another request has stored since the last look is still taken.
+  private func fetch(
+    _ query: CacheQuery, validating old: CacheEntry?, for place: CacheKey, as fill: CacheFills.Fill,
+    looksAgain: Bool
+  )
+    async throws -> TransportResponse
+  {
+    if looksAgain, let entry = await query.find(in: cache.store).entry,
+      let outcome = entry.head.outcome(for: query.control, at: now, guessing: cache.guessesFreshness)
+    {
+      fill.end(.answered)
+      return try await answer(query, with: entry, as: outcome)
+    }
+    do {
+      if let old, !old.head.conditions.isEmpty {
+        let (response, head) = try await exchange(query, conditions: old.head.conditions)
+        guard response.statusCode == 304 else {
+          return await keep(response, head, of: query, at: place, replacing: old, as: fill)
+        }
+        if let confirmed = old.head.confirmed(by: head) {
+          if let filler = await makeFiller(
+            for: confirmed, of: query, at: place, length: old.body.count, as: fill)
+          {
+            do { try await old.body.produce(filler.append) } catch { filler.drop(.failed) }
+            await filler.finish()
+          }
+          return try await answer(
+            query, with: CacheEntry(head: confirmed, body: old.body), as: .revalidated,
+            metrics: response.metrics)
+        }
+      }
+      let (response, head) = try await exchange(query, conditions: [])
+      return await keep(response, head, of: query, at: place, replacing: old, as: fill)
+    } catch {
+      let failure = error as? TransportError
+      fill.end(failure?.isTransient == true ? .failed : .abandoned)
+      throw error
+    }
+  }
+
+  private func exchange(_ query: CacheQuery, conditions: [(name: String, value: String)]) async throws -> (
+    TransportResponse, StoredHead
+  ) {
+    var request = query.request
+    for condition in conditions { request.headers.add(condition.name, condition.value) }
+    // Whatever statuses the caller accepts, this 304 is ours and has no body to stream.
+    if !conditions.isEmpty {
+      request.acceptedStatuses = .list(request.acceptedStatuses.codes.filter { $0 != 304 })
+    }
+    let response = try await next.send(request)
+    let spans = response.metrics.spans
+    let head = StoredHead(
+      status: response.statusCode, received: response.headers, now: now,
+      realTime: Date().timeIntervalSince1970,
+      delay: (spans.firstByte + spans.download).inSeconds)
+    return (response, head)
+  }
+
+  private func keep(
+    _ received: TransportResponse, _ head: StoredHead, of query: CacheQuery, at place: CacheKey,
+    replacing old: CacheEntry?,
+    as fill: CacheFills.Fill
+  ) async -> TransportResponse {
+    var response = received
+    response.metrics.cache = .miss
+    transportContext.tally?.count(.cacheMiss)
+    // A refusal or a server's error says nothing against what is stored.
+    let isNews = (head.status < 400 && head.status != 304) || head.status == 404 || head.status == 410
+    guard isNews || old == nil, isWorthKeeping(response, head, for: query) else {
+      if isNews && (old != nil || query.isConditional) { await cache.store.remove(place) }
+      if isNews { fill.noteAnswer(canBeShared: false) }
+      fill.end(.answered)
+      return response
+    }
+    let length =
+      response.attachment == nil ? response.body.count : Int(clamping: response.headers.contentLength ?? 0)
+    guard let filler = await makeFiller(for: head, of: query, at: place, length: length, as: fill) else {
+      return response
+    }
+    if let reader = response.stream?.unreadReader {
+      response.stream = TransportBody(
+        reader: BodyReader(CopiedBody(reader: reader, filler: filler, trailers: response.trailerSlot)))
+    } else {
+      await filler.append(response.body)
+      await filler.finish()
+    }
+    return response
+  }
+
+  private func isWorthKeeping(_ response: TransportResponse, _ head: StoredHead, for query: CacheQuery)
+    -> Bool
+  {
+    guard head.isStorable, !response.isTruncated, response.trailers.isEmpty else { return false }
+    if head.isReusable(guessing: cache.guessesFreshness) { return true }
+    // It could only stand in for a failure. A stream may never end, so it is copied only on request.
+    return head.status < 400
+      && (query.request.isDeliveredInMemory || query.wantsStandIn || head.control.staleIfError != nil)
+  }
+
+  /// Nil if the response cannot be stored after all, and then any older one is gone too.
+  private func makeFiller(
+    for received: StoredHead, of query: CacheQuery, at place: CacheKey, length: Int, as fill: CacheFills.Fill
+  )
+    async -> CacheFiller?
+  {
+    var head = received
+    head.variant = query.variant(by: head)
+    // If the jar has changed meanwhile, it is unknown which cookies were sent.
+    let hasSameCookies = cookies(for: query.request, under: query.options) == query.cookies
+    guard head.isStorable, length <= cache.store.room.maxBytes, hasSameCookies,
+      let draft = cache.store.beginEntry(head, for: place, sentFor: query.request)
+    else {
+      if hasSameCookies {
+        await cache.store.remove(place)
+        fill.noteAnswer(canBeShared: false)
+      }
+      fill.end(.answered)
+      return nil
+    }
+    fill.noteAnswer(
+      canBeShared: head.outcome(for: CacheControl(nil), at: now, guessing: cache.guessesFreshness) != nil)
+    return CacheFiller(draft, fill: fill, place: place, store: cache.store) {
+      [self, log = query.request.context.log] in
+      await warn(of: $0, in: LogRoute(log, transportContext.log))
+    }
+  }
+
+  /// A full disk fails every write, so it is told once in ten minutes.
+  private func warn(of error: any Error, in log: LogRoute) async {
+    guard nextWarningTime.load(ordering: .relaxed) <= .now else { return }
+    nextWarningTime.store(.now + 600 * .second, ordering: .relaxed)
+    await UserCode.run { log.warn("a response was not cached: \(error)") }
+  }
+}

@@ -1,0 +1,69 @@
+/// SHA-256 (FIPS 180-4), for names that must not give away what they stand for. The core does not link OpenSSL.
+package enum SHA256 {
+  /// The fractions of the cube roots of the first 64 primes.
+  private static let roundConstants: [UInt32] = fractions(ofRoot: 3, count: 64)
+  /// The same of the square roots of the first eight.
+  private static let initialState: [UInt32] = fractions(ofRoot: 2, count: 8)
+
+  package static func hex(of message: some Collection<UInt8>) -> String {
+    var padded = Array(message) + [0x80] + repeatElement(0, count: (119 - message.count % 64) % 64)
+    withUnsafeBytes(of: UInt64(message.count * 8).bigEndian) { padded += $0 }
+    var state = initialState
+    var words = [UInt32](repeating: 0, count: 64)
+    for start in stride(from: 0, to: padded.count, by: 64) {
+      padded.withUnsafeBytes { bytes in
+        for index in 0..<16 {
+          words[index] = UInt32(
+            bigEndian: bytes.loadUnaligned(fromByteOffset: start + 4 * index, as: UInt32.self))
+        }
+      }
+      mix(&words, into: &state)
+    }
+    return state.flatMap { withUnsafeBytes(of: $0.bigEndian, Array.init) }.hex
+  }
+
+  private static func mix(_ words: inout [UInt32], into state: inout [UInt32]) {
+    for index in 16..<64 {
+      let (early, late) = (words[index - 15], words[index - 2])
+      words[index] =
+        words[index - 16] &+ words[index - 7] &+ (turn(early, 7) ^ turn(early, 18) ^ early >> 3)
+        &+ (turn(late, 17) ^ turn(late, 19) ^ late >> 10)
+    }
+    var (a, b, c, d, e, f, g, h) = (
+      state[0], state[1], state[2], state[3], state[4], state[5], state[6], state[7]
+    )
+    for round in 0..<64 {
+      let choice: UInt32 = e & f ^ ~e & g
+      let first: UInt32 =
+        h &+ (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) &+ choice &+ roundConstants[round] &+ words[round]
+      let majority: UInt32 = a & b ^ a & c ^ b & c
+      let second: UInt32 = (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) &+ majority
+      (a, b, c, d, e, f, g, h) = (first &+ second, a, b, c, d &+ first, e, f, g)
+    }
+    state = zip(state, [a, b, c, d, e, f, g, h]).map(&+)
+  }
+
+  private static func turn(_ word: UInt32, _ count: UInt32) -> UInt32 {
+    word &>> count | word &<< (32 - count)
+  }
+
+  /// The first 32 bits after the point, found bit by bit in whole numbers.
+  private static func fractions(ofRoot degree: Int, count: Int) -> [UInt32] {
+    let primes = (2...311).filter { number in !(2..<number).contains { number % $0 == 0 } }
+    return primes.prefix(count).map { prime in
+      let root = (0..<36).reversed().reduce(0 as UInt128) { root, bit in
+        let guess = root | 1 << bit
+        return repeatElement(guess, count: degree).reduce(1, *) <= UInt128(prime) << (32 * degree)
+          ? guess : root
+      }
+      return UInt32(truncatingIfNeeded: root)
+    }
+  }
+}
+
+extension Sequence<UInt8> {
+  /// Two lower-case digits for each byte.
+  package var hex: String {
+    String(bytes: flatMap { PercentEncoding.escape($0).dropFirst().map(\.asciiLowercased) })
+  }
+}
