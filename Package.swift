@@ -8,6 +8,7 @@ let package: Package = Package(
     .library(name: "Endpoints", targets: ["Endpoints"]),
     .library(name: "EndpointsTesting", targets: ["EndpointsTesting"]),
     .library(name: "EndpointChecksums", targets: ["EndpointChecksums"]),
+    .library(name: "EndpointSigning", targets: ["EndpointSigning"]),
     .executable(name: "endpoint-mirror", targets: ["endpoint-mirror"]),
   ],
   traits: [
@@ -44,6 +45,7 @@ let package: Package = Package(
     .target(name: "Endpoints", dependencies: ["EndpointCore", "CurlEngine"]),
     .target(name: "EndpointsTesting", dependencies: ["EndpointCore", "Endpoints"]),
     .target(name: "EndpointChecksums", dependencies: ["EndpointCore", "CCrypto"]),
+    .target(name: "EndpointSigning", dependencies: ["EndpointCore", "CCrypto"]),
 
     .executableTarget(
       name: "endpoint-mirror", dependencies: ["Endpoint", "EndpointChecksums"],
@@ -60,7 +62,8 @@ let package: Package = Package(
       name: "endpoint-storm", dependencies: ["Endpoint", "TestSupport"], path: "Tests/Storm"),
     .executableTarget(name: "endpoint-autobahn", dependencies: ["Endpoint"], path: "Tests/Autobahn"),
     .testTarget(
-      name: "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "FuzzTargets", "TestSupport"]),
+      name: "EndpointTests",
+      dependencies: ["Endpoint", "EndpointChecksums", "EndpointSigning", "FuzzTargets", "TestSupport"]),
     .testTarget(name: "EndpointsTests", dependencies: ["Endpoints", "TestSupport"]),
     .testTarget(
       name: "TestingKitTests", dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport"]),

@@ -6,12 +6,13 @@ public enum RealServer: Int, Sendable {
   case plain, secure, expired, wrongHost, otherAuthority, revoked, goAway, tls12Only, stapling, cleartextHTTP2
   case secureProxy, strictTLS12, strictTLS13, proxy, socks, httpbin
   case strictHTTP2, scriptedTLS, scriptedHTTP2, secureHTTP1, goAwayAfter100, singleStream
-  case webSocket, scriptedHalfClose, registry
+  case webSocket, scriptedHalfClose, registry, s3
 
   public var port: Int { Int(Fixtures.setting("ENDPOINT_TEST_PORT"))! + rawValue }
 
   public var url: URL {
-    let isPlain = [.plain, .cleartextHTTP2, .proxy, .socks, .httpbin, .webSocket, .registry].contains(self)
+    let isPlain = [.plain, .cleartextHTTP2, .proxy, .socks, .httpbin, .webSocket, .registry, .s3].contains(
+      self)
     return URL(string: "\(isPlain ? "http" : "https")://127.0.0.1:\(port)")!
   }
 }

@@ -32,6 +32,12 @@ need_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# install_from_conda_forge FOLDER PACKAGE...
+install_from_conda_forge() {
+  command -v micromamba >/dev/null || die "$2 comes from conda-forge: install micromamba"
+  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" >&2
+}
+
 # Sets $scratch to a new folder. It is removed on exit, after the servers that were started have ended.
 make_scratch() {
   scratch=$(mktemp -d "${TMPDIR:-/tmp}/endpoint.XXXXXX")

@@ -33,8 +33,7 @@ install_libcurl() {
 
 # conda-forge's builds have no built-in CA folder, so only Debian's show faults of trust.
 unpack_conda_package() {
-  command -v micromamba >/dev/null || die "this libcurl comes from conda-forge: install micromamba"
-  micromamba create --quiet --yes --prefix "$libcurl_prefix" --override-channels --channel conda-forge "$1" >&2
+  install_from_conda_forge "$libcurl_prefix" "$1"
 }
 
 # unpack_debian_package SUITE PACKAGE: the package with all that it needs, glibc included.

@@ -49,6 +49,14 @@ END
   start registry docker-registry serve "$scratch/registry.yml"
 }
 
+# An S3 store that checks signatures. It is told not to look for updates.
+start_minio() {
+  local prefix=$PWD/.build/minio
+  [[ -x $prefix/bin/minio ]] || install_from_conda_forge "$prefix" minio-server
+  start minio env MINIO_UPDATE=off MINIO_BROWSER=off MINIO_ROOT_USER=agent MINIO_ROOT_PASSWORD=open/sesame+1 \
+    "$prefix/bin/minio" server --quiet --certs-dir "$scratch/minio-certificates" --address "127.0.0.1:$1" "$scratch/minio"
+}
+
 start_test_servers() {
   need_packages "${test_packages[@]}"
   make_scratch
@@ -64,6 +72,7 @@ start_test_servers() {
   start httpbin /usr/bin/python3 -m httpbin.core --host 127.0.0.1 --port $((base_port + 15))
   start websockets /usr/bin/python3 Tests/Fixtures/websocket-server.py $((base_port + 22))
   start_registry $((base_port + 24))
+  start_minio $((base_port + 25))
   start_nginx Tests/Fixtures/nginx.conf
   await_port strict-11 $((base_port + 11))
   await_port strict-12 $((base_port + 12))
@@ -73,6 +82,7 @@ start_test_servers() {
   await_port httpbin $((base_port + 15))
   await_port websockets $((base_port + 22))
   await_port registry $((base_port + 24))
+  await_port minio $((base_port + 25))
   export ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
   # A proxy of the caller's would take test traffic off this machine.
   unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY

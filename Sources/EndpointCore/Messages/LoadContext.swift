@@ -67,7 +67,7 @@ extension TransportRequest {
   }
 
   /// Also shows the deadline to the decorators below, as one does that sends more than once or waits first.
-  mutating func publishDeadline(in transport: TransportContext) {
+  package mutating func publishDeadline(in transport: TransportContext) {
     startClock(in: transport)
     let total = total(in: transport)
     if deadline == nil && total > 0 && total < .max { context.clock.publishDeadline(total: total) }

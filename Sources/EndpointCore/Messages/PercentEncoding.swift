@@ -20,8 +20,12 @@ package struct PercentEncoding: Sendable {
   package func encode(_ text: String) -> String {
     text.withBytes { bytes in
       guard !bytes.allSatisfy(keeps) else { return text }
-      return String(bytes: bytes.flatMap { keeps($0) ? [$0] : Self.escape($0) })
+      return encode(bytes: bytes)
     }
+  }
+
+  package func encode(bytes: some Sequence<UInt8>) -> String {
+    String(bytes: bytes.flatMap { keeps($0) ? [$0] : Self.escape($0) })
   }
 
   static func escape(_ byte: UInt8) -> [UInt8] {

@@ -145,7 +145,7 @@ public struct TransportRequest: Sendable {
     return bare
   }
 
-  mutating func countAnotherAttempt() { if attempt < .max { attempt += 1 } }
+  package mutating func countAnotherAttempt() { if attempt < .max { attempt += 1 } }
 
   /// Sets `Authorization`, unless the request has one.
   package mutating func setBasicAuthorization(_ credentials: some Collection<UInt8>) {

@@ -25,7 +25,7 @@ public struct TransportContext: Sendable {
   package var attempts: AttemptRegister?
 
   /// The engine leaves redirects and content codings to the stages. Any other transport has dealt with them.
-  var isEngine: Bool { attempts != nil }
+  package var isEngine: Bool { attempts != nil }
 
   /// Describes a transport.
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {

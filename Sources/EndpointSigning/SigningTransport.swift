@@ -1,0 +1,118 @@
+import EndpointCore
+import Foundation
+
+extension HTTPTransport {
+  /// This transport, signing each hop to one origin just before it goes out.
+  ///
+  /// So a redirect, a resumed download and a retry each get a new signature. A request with an `Authorization` of its
+  /// own or a presigned URL is left alone.
+  ///
+  /// - Parameters:
+  ///   - origin: A URL whose scheme, host and port get signatures. Its path is ignored.
+  ///   - signer: The service, the region and the key.
+  /// - Returns: The decorated transport.
+  public func signing(origin: URL, with signer: AWSSigner) -> some HTTPTransport {
+    SigningTransport(
+      base: self, origin: Origin.parse(origin), signer: signer, key: signer.makeKey(in: transportContext),
+      context: transportContext)
+  }
+}
+
+private struct SigningTransport: TransportDecorator, DeadlineKeeping {
+  /// What AWS says when the key is at fault, and not the request.
+  private static let keyFaults: [String] = [
+    "ExpiredToken", "InvalidToken", "InvalidAccessKeyId", "InvalidClientTokenId", "SignatureDoesNotMatch",
+    "UnrecognizedClient", "InvalidSignature", "TokenRefreshRequired",
+  ]
+
+  let base: any HTTPTransport
+  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+  let origin: Result<Origin, TransportError>
+  let signer: AWSSigner
+  let key: RenewedValue<AWSCredentials>
+  let context: TransportContext
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.adopt(context)
+    guard request.wantsSignature(for: try origin.get()), !key.isCalledFromSource,
+      !request.needsNoCredentials(in: context)
+    else {
+      return try await base.send(request)
+    }
+    request.publishDeadline(in: context)
+    var ticket = try await key.ticket(for: request)
+    let response = try await send(request, with: &ticket)
+    guard Self.blamesKey(response, to: request), request.mayGoAgain(after: response) else { return response }
+    let refused = ticket
+    ticket = try await key.ticket(for: request, replacing: refused)
+    guard ticket.value != refused.value, request.body?.canBeSent != false else { return response }
+    request.trace?.note("the key was refused, and has been replaced")
+    request.countAnotherAttempt()
+    return try await send(request, with: &ticket)
+  }
+
+  private func send(_ request: TransportRequest, with ticket: inout RenewedValue<AWSCredentials>.Ticket)
+    async throws -> TransportResponse
+  {
+    let origin = try origin.get()
+    // Only the engine is known to run a hop's duties.
+    guard context.isEngine else {
+      var signed = request
+      try await SigningDuty(origin: origin, signer: signer, credentials: ticket.value).prepare(&signed)
+      return try await base.send(signed)
+    }
+    return try await key.send(request, with: &ticket, through: base) { request, credentials in
+      request.context.hopDuties.append(SigningDuty(origin: origin, signer: signer, credentials: credentials))
+      request.context.signerNames += [
+        credentials.accessKeyID, credentials.secretAccessKey, credentials.sessionToken ?? "",
+      ]
+    }
+  }
+
+  /// The answer to a HEAD has no body to say why.
+  private static func blamesKey(_ response: TransportResponse, to request: TransportRequest) -> Bool {
+    guard response.statusCode == 400 || response.statusCode == 403 else { return false }
+    let text = String(bytes: response.body.prefix(4096))
+    return request.method == .head || keyFaults.contains { text.contains($0) }
+  }
+}
+
+private struct SigningDuty: HopDuty {
+  let origin: Origin
+  let signer: AWSSigner
+  let credentials: AWSCredentials
+
+  func prepare(_ request: inout TransportRequest) async throws {
+    guard request.wantsSignature(for: origin) else { return }
+    let hash = try await payloadHash(of: request)
+    try signer.signature(with: credentials).sign(&request, payloadHash: hash)
+  }
+
+  func note(_ response: inout TransportResponse, to request: TransportRequest) {}
+
+  /// Under TLS, S3 does without the hash, which spares a file a second reading.
+  private func payloadHash(of request: TransportRequest) async throws -> String {
+    if let given = request.headers["X-Amz-Content-Sha256"] { return given }
+    guard let body = request.body, body.isStreamed else {
+      return try BodyHash.hex(of: request.body?.data ?? Data())
+    }
+    if SignatureV4.isS3(signer.service) && (request.url.origin.isSecure || body.isOneShot) {
+      return SignatureV4.unsignedPayload
+    }
+    guard !body.isOneShot else {
+      throw TransportError.invalidRequest(
+        "a one-shot stream cannot be hashed for its signature. Upload from a file or from memory, or set X-Amz-Content-Sha256."
+      )
+    }
+    let hash = BodyHash()
+    try await body.read { hash.update(with: $0) }
+    return try hash.finish()
+  }
+}
+
+extension TransportRequest {
+  fileprivate func wantsSignature(for origin: Origin) -> Bool {
+    isMeant(for: origin) && !hasOwnCredentials && !url.hasQueryValue(for: "X-Amz-Signature")
+  }
+}

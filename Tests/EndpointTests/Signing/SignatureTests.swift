@@ -1,0 +1,80 @@
+import Endpoint
+import EndpointSigning
+import TestSupport
+import Testing
+
+@Suite(.timeLimit(.minutes(5))) struct SignatureTests {
+  let key = AWSCredentials(
+    accessKeyID: "AKIDEXAMPLE", secretAccessKey: "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY")
+  let clock = JumpingClock()
+
+  /// The values are those of AWS's published test suite for Signature Version 4.
+  @Test(arguments: [
+    ("/", "5fa00fa31553b73ebf1942676e86291e8372ff2a2260956d9b8aae1d763fbf31"),
+    ("/example1/example2/../..", "5fa00fa31553b73ebf1942676e86291e8372ff2a2260956d9b8aae1d763fbf31"),
+    ("/?Param2=value2&Param1=value1", "b97d918cfa904a5beff61c982a1b6f458b799221646efd99d3219ec94cdf2500"),
+  ])
+  func awsOwnExamplesAreMatched(target: String, signature: String) async throws {
+    let server = try ScriptedServer.json()
+    let signer = AWSSigner(
+      service: "service", region: "us-east-1", clock: (clock, Date(timeIntervalSince1970: 1_440_938_160.5))
+    ) { [key] in key }
+    _ = try await CurlTransport().signing(origin: server.url, with: signer).send(
+      TransportRequest(
+        url: try RequestURL("\(server.url)\(target)"), headers: ["Host": "example.amazonaws.com"]))
+    #expect(
+      server.requests[0].headers["Authorization"]
+        == "AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/20150830/us-east-1/service/aws4_request, SignedHeaders=host;x-amz-date, Signature=\(signature)"
+    )
+  }
+
+  @Test func eachHopIsSignedAnewAndOnlyForItsOrigin() async throws {
+    let other = try ScriptedServer.json()
+    let server = try ScriptedServer { [url = other.url] request, peer in
+      peer.respond(
+        request.number == 1 ? 503 : 307,
+        ["Location": request.number == 2 ? "/moved" : "\(url)", "Retry-After": "5"])
+    }
+    let signer = AWSSigner(region: "r", clock: (clock, Date())) {
+      AWSCredentials(accessKeyID: "id", secretAccessKey: "s", sessionToken: "t")
+    }
+    try await Controller(
+      transport: CurlTransport().signing(origin: server.url, with: signer).retrying(clock: clock)
+    ).load(raw(at: server.url))
+    #expect(Set(server.requests.compactMap { $0.headers["Authorization"] }).count == 3)
+    #expect(!other.requests[0].head.lowercased().contains(/amz|authorization/))
+  }
+
+  @Test func theCacheKeepsKeysApart() async throws {
+    let site = try CachedServer()
+    let engine = CurlTransport(cache: site.cache)
+    for (id, expected) in [("a", "1 miss"), ("b", "2 miss"), ("a", "1 fresh")] {
+      let signer = AWSSigner(region: "r", credentials: AWSCredentials(accessKeyID: id, secretAccessKey: "s"))
+      #expect(
+        try await Controller(
+          defaultServerUrl: site.server.url, transport: engine.signing(origin: site.server.url, with: signer)
+        ).ask() == expected)
+    }
+    #expect(try await site.client().ask() == "3 miss")
+  }
+
+  @Test func unusableSettingsAreNamedAndNoKeyIsShown() async throws {
+    #expect(
+      try await failure(as: ConfigurationError.self) {
+        try AWSCredentials(environment: ["AWS_ACCESS_KEY_ID": "a"])
+      }.problems.map(\.setting) == ["AWS_SECRET_ACCESS_KEY"])
+    let url = RealServer.plain.url
+    for signer in [
+      AWSSigner(region: "a/b", credentials: key),
+      AWSSigner(region: "r", credentials: .init(accessKeyID: "", secretAccessKey: "s")),
+      AWSSigner(service: "sqs", region: "r", credentials: key),
+    ] {
+      try await expectFailure(
+        .invalidRequest, raw(at: url, method: .post, upload: .stream(chunks([]))),
+        by: Controller(transport: CurlTransport().signing(origin: url, with: signer)))
+      var text = ""
+      dump((signer, key), to: &text)
+      #expect(!text.contains("EXAMPLE"))
+    }
+  }
+}
