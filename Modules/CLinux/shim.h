@@ -38,6 +38,12 @@ static inline unsigned long long ep_bytes_received(int descriptor) {
   return info[16];
 }
 
+// The written bytes that wait for the peer to make room. A unix socket only knows those that are unread.
+static inline int ep_bytes_held_back(int descriptor) {
+  int count = 0;
+  return ioctl(descriptor, SIOCOUTQNSD, &count) == 0 || ioctl(descriptor, SIOCOUTQ, &count) == 0 ? count : 0;
+}
+
 // zlib's z_stream and zstd's buffers. Their layouts are fixed, and their headers need not be installed.
 typedef struct {
   const void *next_in;

@@ -50,4 +50,16 @@ import Testing
     connection.finishSending()
     #expect(try await connection.all() == ["cba".bytes])
   }
+
+  @Test func aScriptWaitsForAnyReader() async throws {
+    let api = try client(
+      .upgrade { try await $0.send(Data(count: 1_000_000)) },
+      .webSocket { peer in
+        for _ in 1...50 { try await peer.send(.binary(Data(count: 10_000))) }
+      })
+    let (connection, socket) = (try await api.upgrade("", to: "tcp"), try await api.webSocket(""))
+    try await pause(5.5)
+    #expect(try await connection.all().reduce(0) { $0 + $1.count } == 1_000_000)
+    #expect(try await socket.all().count == 50)
+  }
 }

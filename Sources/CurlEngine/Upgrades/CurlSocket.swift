@@ -1,4 +1,5 @@
 internal import CCurl
+internal import CLinux
 import EndpointCore
 import Glibc
 
@@ -51,6 +52,8 @@ final class CurlSocket: ChannelSocket {
     closingAlert = alert.dropFirst(count)
     return count == alert.count
   }
+
+  var backlog: Int { connection.isClosed ? 0 : Int(ep_bytes_held_back(connection.socket)) }
 
   func watch(reads: Bool, writes: Bool) {
     guard !connection.isClosed else { return }

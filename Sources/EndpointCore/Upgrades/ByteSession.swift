@@ -13,6 +13,7 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
   let closing: ChannelClosing = ChannelClosing()
   private let wish: Locked<Wish> = Locked(.stayOpen)
   private let wake: UpgradedChannel.Action
+  private let closeTimeout: Duration
 
   private var knownWish: Wish = .stayOpen
   private var cursor: OutboxCursor<Data> = OutboxCursor()
@@ -24,7 +25,8 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
   private var lastWriteTime: Nanoseconds = 0
   private var lingerEnd: Nanoseconds?
 
-  init(wake: @escaping UpgradedChannel.Action) {
+  init(wake: @escaping UpgradedChannel.Action, closeTimeout: Duration) {
+    self.closeTimeout = closeTimeout
     self.wake = wake
     inbox = Inbox(wakeLoop: wake)
     outbox = Outbox(wakeLoop: wake)
@@ -86,16 +88,20 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
     outbox.abandon(refusingWith: failure)
   }
 
-  func demand(isFlushed: Bool, at now: Nanoseconds) -> ChannelDemand {
+  var isClosing: Bool { knownWish == .close }
+
+  func demand(isFlushed: Bool, hasBacklog: Bool, at now: Nanoseconds) -> ChannelDemand {
     if hasInputEnded && (failure != nil || (hasOutputEnded && isFlushed)) { return .close(failure) }
     if knownWish != .stayOpen && isFlushed && !exchange(&hasOutputEnded, with: true) { return .endOutput }
     guard knownWish == .close else { return .wait(until: .max) }
-    guard isFlushed else {
-      let limit = Nanoseconds(clamping: ChannelTimes.closeTimeout)
+    guard isFlushed && !hasBacklog else {
+      let limit = Nanoseconds(clamping: closeTimeout)
+      let end = lastWriteTime.advanced(saturating: limit)
       let message =
         "the connection was closed with bytes unsent, as the server took none for \(limit.readableText)"
-      return now < lastWriteTime + limit
-        ? .wait(until: lastWriteTime + limit) : .close(TransportError(kind: .interrupted, message: message))
+      return now < end
+        ? .wait(until: hasBacklog ? min(end, now + ChannelTimes.backlogCheck) : end)
+        : .close(TransportError(kind: .interrupted, message: message))
     }
     let end = lingerEnd ?? now + ChannelTimes.linger
     lingerEnd = end

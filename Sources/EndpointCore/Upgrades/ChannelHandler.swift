@@ -13,8 +13,9 @@ package protocol ChannelHandler: AnyObject, Sendable {
   func noteWriting(at now: Nanoseconds)
   /// Nothing more can be written. What the peer sent before may still be read.
   func outputDidFail(_ failure: TransportError)
-  /// `isFlushed` says that no output is waiting.
-  func demand(isFlushed: Bool, at now: Nanoseconds) -> ChannelDemand
+  var isClosing: Bool { get }
+  /// `isFlushed` says that the socket has taken all output. While closing, `hasBacklog` says that it still holds some.
+  func demand(isFlushed: Bool, hasBacklog: Bool, at now: Nanoseconds) -> ChannelDemand
   /// The transport is shutting down, and will close the connection when its grace period ends.
   func beginShutdown()
   /// The last call. It has a failure unless the handler asked to close without one.
@@ -33,6 +34,8 @@ package enum ChannelDemand {
 enum ChannelTimes {
   /// Closing a socket with unread input resets it, which may destroy our last bytes. So the peer may close first.
   static let linger: Nanoseconds = .second
+  /// No event says that a socket's backlog is gone.
+  static let backlogCheck: Nanoseconds = .second / 10
   /// How long closing waits for a peer that neither reads nor answers.
   static let closeTimeout: Duration = .seconds(5)
 }

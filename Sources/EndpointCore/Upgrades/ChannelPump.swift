@@ -5,6 +5,8 @@ package protocol ChannelSocket {
   func write(_ bytes: UnsafeRawBufferPointer) throws(TransportError) -> Int
   /// Returns false if it must be called again when there is room to write.
   func endOutput() throws(TransportError) -> Bool
+  /// The bytes that were taken, and still wait for the peer to make room.
+  var backlog: Int { get }
 }
 
 package enum ChannelReading {
@@ -41,6 +43,9 @@ package struct ChannelPump {
   private var writtenCount: Int = 0
   private var isBlocked: Bool = false
   private var outputState: OutputState = .open
+  /// How far the peer had got when the socket was last seen to have a backlog.
+  private var backlogMark: Int64?
+  private var dueTime: Nanoseconds = .max
 
   package init(handler: any ChannelHandler, earlyInput: [UInt8] = []) {
     self.handler = handler
@@ -53,19 +58,30 @@ package struct ChannelPump {
     on socket: some ChannelSocket, scratch: UnsafeMutableRawBufferPointer, at now: Nanoseconds
   ) -> Outcome {
     read(from: socket, into: scratch, at: now)
+    if now >= dueTime { lookAtBacklog(of: socket, at: now) }
     handler.advance(at: now)
     while true {
       let isFlushed = write(to: socket, at: now)
-      switch handler.demand(isFlushed: isFlushed, at: now) {
+      if handler.isClosing { lookAtBacklog(of: socket, at: now) }
+      switch handler.demand(isFlushed: isFlushed, hasBacklog: backlogMark != nil, at: now) {
       case .close(let failure): return .closed(failure)
       case .endOutput: if outputState == .open { outputState = .ending }
       case .wait(let time):
+        dueTime = time
         let reads = !hasInputEnded && handler.wantsInput
         return .waiting(
           reads: reads, writes: isBlocked, until: time,
           hasMore: (reads && mayHaveInput) || (!isFlushed && !isBlocked))
       }
     }
+  }
+
+  /// The kernel takes megabytes at once. A peer that is still reading those is alive, though a ping or a close frame waits behind them.
+  private mutating func lookAtBacklog(of socket: some ChannelSocket, at now: Nanoseconds) {
+    let backlog = socket.backlog
+    let mark = bytesSent - Int64(backlog)
+    if let backlogMark, mark > backlogMark { handler.noteWriting(at: now) }
+    backlogMark = backlog > 0 ? mark : nil
   }
 
   private mutating func read(

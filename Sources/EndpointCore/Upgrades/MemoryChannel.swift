@@ -37,6 +37,8 @@ package final class MemoryChannel: @unchecked Sendable {
       return taken.count
     }
 
+    var backlog: Int { 0 }
+
     func endOutput() -> Bool {
       (output.hasWriterEnded, output.didChange) = (true, true)
       return true
@@ -63,18 +65,20 @@ package final class MemoryChannel: @unchecked Sendable {
 
   package func makeClientEnd() -> UpgradedChannel { channel(at: 0) }
 
-  /// The server's end of a WebSocket. It sends no pings, and takes messages of any size.
+  /// The server's end of a WebSocket. It sends no pings, takes messages of any size, and waits for any reader.
   package func acceptWebSocket(subprotocol: String?) throws -> WebSocketConnection {
     try WebSocketConnection(
       channel(at: 1), after: TransportResponse(statusCode: 101, headers: sentHeaders),
       terms: WebSocketHandshake.Terms(subprotocol: subprotocol),
-      settings: WebSocketConnection.Settings(maxMessageBytes: .max, pingInterval: Timeouts.never),
+      settings: WebSocketConnection.Settings(
+        maxMessageBytes: .max, pingInterval: Timeouts.never, closeTimeout: Timeouts.never),
       coders: (nil, nil), source: nil)
   }
 
   package func acceptBytes() throws -> UpgradedConnection {
     try UpgradedConnection(
-      channel(at: 1), after: TransportResponse(statusCode: 101, headers: sentHeaders), source: nil)
+      channel(at: 1), after: TransportResponse(statusCode: 101, headers: sentHeaders), source: nil,
+      closeTimeout: Timeouts.never)
   }
 
   /// Cuts the server's end off, after what it has been able to write.

@@ -21,12 +21,15 @@ public final class UpgradedConnection: AsyncSequence, Sendable {
   private let failures: ChannelFailures
   private let turn: ReadingTurn = ReadingTurn()
 
-  init(_ channel: UpgradedChannel, after response: TransportResponse, source: StreamSource?)
+  init(
+    _ channel: UpgradedChannel, after response: TransportResponse, source: StreamSource?,
+    closeTimeout: Duration = ChannelTimes.closeTimeout
+  )
     throws(TransportError)
   {
     headers = response.headers
     metrics = response.metrics
-    session = ByteSession(wake: channel.wake)
+    session = ByteSession(wake: channel.wake, closeTimeout: closeTimeout)
     failures = ChannelFailures(source)
     try channel.attach(session)
   }

@@ -45,10 +45,10 @@ struct ClosingHandshake {
   }
 
   /// While frames are still to be sent or received.
-  func wait(at now: Nanoseconds) -> ChannelDemand {
+  func wait(hasBacklog: Bool, at now: Nanoseconds) -> ChannelDemand {
     let end = progressTime.advanced(saturating: timeout)
     guard now >= end else { return .wait(until: min(end, dropTime)) }
-    let cause = isSent ? "did not answer our close frame" : "took no more of our messages"
+    let cause = isSent && !hasBacklog ? "did not answer our close frame" : "took no more of our messages"
     return .close(
       TransportError(
         kind: .interrupted,

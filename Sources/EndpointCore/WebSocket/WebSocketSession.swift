@@ -170,13 +170,17 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
     handshake = ClosingHandshake(shared.withLock { $0.request } ?? reason, timeout: closeTimeout, now: now)
   }
 
-  func demand(isFlushed: Bool, at now: Nanoseconds) -> ChannelDemand {
+  var isClosing: Bool { handshake != nil }
+
+  func demand(isFlushed: Bool, hasBacklog: Bool, at now: Nanoseconds) -> ChannelDemand {
     if owesRefusal { return .wait(until: now) }
     if frames.hasFramedClose && isFlushed && !hasOutputFailed { handshake?.noteSent(at: now) }
     if hasInputEnded && parser != nil { return .close(lostConnection) }
     guard let handshake else { return isDead ? .close(pings.failure) : .wait(until: pings.nextTime) }
     guard frames.isClosing else { return .wait(until: handshake.holdEnd) }
-    guard parser == nil, handshake.isSent || hasOutputFailed else { return handshake.wait(at: now) }
+    guard parser == nil, handshake.isSent || hasOutputFailed else {
+      return handshake.wait(hasBacklog: hasBacklog, at: now)
+    }
     inbox.finish(handshake.reason.outcome ?? serverFailure)
     return lingers && !hasInputEnded ? self.handshake?.linger(at: now) ?? .close(nil) : .close(nil)
   }

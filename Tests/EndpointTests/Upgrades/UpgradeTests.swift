@@ -94,4 +94,20 @@ import Testing
     #expect(try await failure { try await connection.receive() }.kind == .shutDown)
     #expect(transport.statistics.origins.values.map { [$0.bytesSent, $0.bytesReceived] } == [[3, 5]])
   }
+
+  @Test func closingWaitsForAServerThatIsStillReading() async throws {
+    let received = Shared(0)
+    let server = try ScriptedServer { _, peer in
+      peer.write(Self.accepted)
+      while let chunk = peer.readSome(), peer.write("ack") {
+        received.update { $0 += chunk.count }
+        peer.pause(Double(chunk.count) / 800_000)
+      }
+      peer.close()
+    }
+    let connection = try await open(server, .plain)
+    try await connection.send(Data(count: 2_000_000))
+    await connection.close()
+    #expect(received.value == 2_000_000)
+  }
 }

@@ -153,4 +153,23 @@ import Testing
       #expect(frames.value.dropLast().map(\.isCompressed) == expected)
     }
   }
+
+  @Test(arguments: [false, true]) func aServerThatIsStillReadingIsNeitherDeadNorCutOff(closesAtOnce: Bool)
+    async throws
+  {
+    let server = try ScriptedServer.webSocket { peer in
+      let close = peer.readUntilClose { frame in
+        peer.pause(0.02)
+        if frame.opcode == .text { peer.write(ServerFrame.text("all read")) }
+      }
+      if close != nil { peer.write(ServerFrame.close(1000)) }
+    }
+    let settings = WebSocketConnection.Settings(
+      pingInterval: .milliseconds(100), pongTimeout: .seconds(1), closeTimeout: .seconds(1))
+    let socket = try await client(server.url).webSocket("", settings: settings)
+    for _ in 1...130 { try await socket.send(.binary(Data(count: 16_000))) }
+    try await socket.send(.text("last"))
+    if closesAtOnce { try await socket.close(code: 1000) }
+    #expect(try await socket.receive() == .text("all read"))
+  }
 }
