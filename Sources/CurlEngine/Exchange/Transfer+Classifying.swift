@@ -56,6 +56,10 @@ extension Transfer {
           && !NetworkProbe.hasSpareDescriptors
     }
     if !facts.isLocal { facts.network = NetworkProbe.state(tried: addresses) }
-    return FailureClassifier.classify(facts)
+    var error = FailureClassifier.classify(facts)
+    if request.isUpgrade && error.message.contains("no application protocol") {
+      error.message = "the server speaks only HTTP/2, and an upgrade or a WebSocket needs HTTP/1.1"
+    }
+    return error
   }
 }

@@ -47,7 +47,8 @@ extension Pipeline {
         throw TransportError(
           kind: .invalidResponse,
           message:
-            "a decorator or a transport returned a 101 without its connection. Return the response that it got."
+            "a decorator or a transport returned a 101 without its connection. Return the response that it got, "
+            + "or in a test, reply with .webSocket or .upgrade."
         ).located(at: request)
       }
       let source = StreamSource(

@@ -208,4 +208,11 @@ import Testing
     #expect(try await failure { try await opening.value }.kind == .cancelled)
     try await eventually { server.openCount == 0 }
   }
+
+  @Test func aServerWithoutHTTP1IsNamed() async throws {
+    let server = try ScriptedServer.silent()
+    #expect(
+      try await failure { try await client(server.http2URL, Fixtures.trusting).webSocket("") }.description
+        .contains("needs HTTP/1.1"))
+  }
 }
