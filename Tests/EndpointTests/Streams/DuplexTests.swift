@@ -33,11 +33,11 @@ import Testing
       response: try await controller.stream("", method: .post, body: .stream(source)))
   }
 
-  func heartbeats(_ count: Int, every seconds: Double = 0.05) -> AsyncStream<Data> {
+  func heartbeats(_ count: Int, every seconds: Double = 0.05, size: Int = 4) -> AsyncStream<Data> {
     let sent = Shared(0)
     return AsyncStream {
       try? await pause(seconds)
-      return sent.increment() <= count ? "beat".bytes : nil
+      return sent.increment() <= count ? Data(count: size) : nil
     }
   }
 
@@ -144,30 +144,30 @@ import Testing
   @Test(arguments: [false, true]) func theUploadGoesOnWhileTheReaderIsBehind(isHTTP2: Bool) async throws {
     let (written, received) = (Shared(0), Shared(0))
     let piece = String(repeating: "x", count: 1 << 14)
-    let exchange = try await open(isHTTP2, sending: heartbeats(200, every: 0.005)) { wire in
+    let exchange = try await open(isHTTP2, sending: heartbeats(200, every: 0.005, size: 1000)) { wire in
       // It writes only what the client has room for, and reads in between.
       func writeWhatFits() {
         while written.value < 8000, wire.hasRoom(for: piece.count), wire.send(piece) { written.increment() }
       }
       while let beats = wire.receive() {
         received.update { $0 += beats.count }
-        if received.value == 800 { break }
+        if received.value == 200_000 { break }
         writeWhatFits()
       }
       while written.value < 8000, wire.awaitRoom(for: piece.count), wire.send(piece) { written.increment() }
       wire.end()
     }
     defer { exchange.server.stop() }
-    // There the upload waits for the reader, as docs/libcurl.md says.
+    // Over HTTP/2 only the server's window is sure to go out, and on some libcurls not even that. See docs/libcurl.md.
     if isHTTP2 && CurlLibrary.version.pausesBothDirections {
       try await pause(1.5)
     } else {
-      try await eventually { received.value == 800 }
+      try await eventually { received.value >= (isHTTP2 ? 60_000 : 200_000) }
     }
     #expect(written.value < 3000)
     var count = 0
     for try await chunk in exchange.response { count += chunk.count }
     #expect(count == 8000 << 14)
-    #expect(received.value == 800)
+    #expect(received.value == 200_000)
   }
 }
