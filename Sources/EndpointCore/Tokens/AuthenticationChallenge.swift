@@ -73,10 +73,12 @@ public struct AuthenticationChallenge: Hashable, Sendable {
     return challenges
   }
 
-  /// The part that says which credential is wanted, without why the last one was refused.
-  var withoutComplaint: AuthenticationChallenge {
+  /// The part that says which credential is wanted, without what differs from one refusal to the next.
+  var lastingPart: AuthenticationChallenge {
     var bare = self
-    bare.parameters = parameters.filter { $0.key != "error" && !$0.key.hasPrefix("error_") }
+    bare.parameters = parameters.filter {
+      !["error", "nonce", "opaque", "stale"].contains($0.key) && !$0.key.hasPrefix("error_")
+    }
     return bare
   }
 

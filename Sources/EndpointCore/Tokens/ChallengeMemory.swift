@@ -32,14 +32,15 @@ final class ChallengeMemory: Sendable {
   func credential(expectedBy request: TransportRequest) -> Credential? {
     let now = context.time.now()
     return state.withLock { state in
-      state.byPlace[Self.place(of: request)] ?? state.latest.flatMap { $0.isFresh(at: now) ? $0 : nil }
+      state.byPlace[Self.place(of: request)].flatMap { $0.last == nil ? nil : $0 }
+        ?? state.latest.flatMap { $0.isFresh(at: now) ? $0 : nil }
     }
   }
 
   func credential(answering challenges: [AuthenticationChallenge], of request: TransportRequest) -> Credential
   {
     let offered = Array(challenges.prefix(Self.maxChallenges))
-    let key = offered.map(\.withoutComplaint)
+    let key = offered.map(\.lastingPart)
     return state.withLock { state in
       let credential = state.credentials[key] ?? makeCredential(for: offered)
       state.credentials[key] = credential

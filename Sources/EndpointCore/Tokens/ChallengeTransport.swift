@@ -45,7 +45,8 @@ private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
       return try await base.send(request)
     }
     request.publishDeadline(in: memory.context)
-    var sent = try await take(memory.credential(expectedBy: request), for: request)
+    // The request may not need the credential at all, so only a challenge makes its failure count.
+    var sent = try? await take(memory.credential(expectedBy: request), for: request)
     var response = try await send(request, with: &sent)
     // An answer that was kept may have been revoked since, so only a new one is final.
     for _ in 1...2 {

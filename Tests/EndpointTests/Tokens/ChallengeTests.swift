@@ -13,7 +13,8 @@ import Testing
         request.headers["Authorization"].flatMap { Int($0.trimmingPrefix("Bearer \(scope)-")) } ?? -1
       guard number < oldest.value else { return peer.respond() }
       let complaint = request.headers["Authorization"] == nil ? "" : ", error=invalid_token"
-      peer.respond(401, ["WWW-Authenticate": "Negotiate, Bearer scope=\(scope)\(complaint)"])
+      peer.respond(
+        401, ["WWW-Authenticate": "Negotiate, Bearer scope=\(scope), nonce=\(request.number)\(complaint)"])
     }
   }
 
@@ -69,6 +70,19 @@ import Testing
     }
     #expect(asked.value == ["home"])
     #expect(other.requests.map { $0.headers["Authorization"] } == [nil, nil])
+  }
+
+  @Test func aHookThatFailsStopsOnlyTheRequestsThatNeedIt() async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond(request.target == "/health" ? 200 : 401, ["WWW-Authenticate": "Basic"])
+    }
+    let api = Controller(
+      defaultServerUrl: server.url,
+      transport: CurlTransport().answeringChallenges(origin: server.url) { _ in throw TestFailure("no") })
+    for _ in 1...3 {
+      _ = try await failure(as: TestFailure.self) { try await api.load(raw("private")) }
+      try await api.load(raw("health"))
+    }
   }
 
   @Test func aChallengeThatIsDeclinedIsTheResponse() async throws {
