@@ -10,7 +10,7 @@ import Foundation
 /// try await s3.put("today.tar", body: .file(URL(fileURLWithPath: "today.tar")))
 /// ```
 public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
-  private static let longestPresigning: Int64 = 7 * 86_400
+  private static let longestPresigning: Duration = .seconds(7 * 86_400)
 
   let region: String
   let service: String
@@ -61,7 +61,7 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
   public func presignedURL(
     _ method: RequestMethod = .get, _ url: URL, validFor lifetime: Duration, headers: [String: String] = [:]
   ) async throws -> URL {
-    guard (1...Self.longestPresigning).contains(lifetime.components.seconds) else {
+    guard (.seconds(1)...Self.longestPresigning).contains(lifetime) else {
       throw TransportError.invalidRequest("a presigned URL can be valid for one second to seven days")
     }
     let fields = try HeaderFields(unambiguous: headers)

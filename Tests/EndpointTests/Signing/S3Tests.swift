@@ -92,9 +92,11 @@ import Testing
     #expect(
       try await failure(as: Rejected.self) { try await s3.load(raw(at: download, method: .delete)) }
         .statusCode == 403)
-    #expect(
-      try await failure { try await Self.signer.presignedURL(.get, url, validFor: .seconds(604_801)) }.kind
-        == .invalidRequest)
+    for lifetime in [Duration.zero, .seconds(604_801), .seconds(Int64.max) * 4] {
+      #expect(
+        try await failure { try await Self.signer.presignedURL(.get, url, validFor: lifetime) }.kind
+          == .invalidRequest)
+    }
   }
 
   @Test func aRefusedKeyIsReplacedOnceForAll() async throws {
