@@ -9,7 +9,5 @@ extension Engine: EngineFacts {
     return addresses
   }
 
-  func hasEnvironmentProxy(for origin: Origin) -> Bool {
-    (try? ProxyEnvironment(environment).proxy(for: origin)) != nil
-  }
+  func environmentProxy(for origin: Origin) -> ProxyServer? { try? proxies.proxy(for: origin) }
 }

@@ -6,6 +6,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   let transportContext: TransportContext
   /// As it was when the transport was made.
   let environment: [String: String] = ProcessInfo.processInfo.environment
+  let proxies: ProxyEnvironment
   private let limits: ConnectionLimits
   private let loop: EventLoop
   private let defaultSettings: Result<TransferSettings, TransportError>
@@ -13,6 +14,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   init(context: TransportContext, limits: ConnectionLimits) {
     transportContext = context
     defaultSettings = Result { () throws(TransportError) in try TransferSettings(context.options) }
+    proxies = ProxyEnvironment(environment)
     loop = EventLoop(limits: limits, time: context.time, environment: environment)
     self.limits = limits
   }

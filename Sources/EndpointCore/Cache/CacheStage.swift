@@ -18,7 +18,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     self.next = next
     transportContext = transport
     rule = CacheKeyRule(ignoring: cache.ignoredHeaders)
-    routes = RouteDigests(time: transport.time)
+    routes = RouteDigests(transport: transport)
   }
 
   private var now: Double { cache.time.date.timeIntervalSince1970 }

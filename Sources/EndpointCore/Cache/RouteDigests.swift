@@ -5,6 +5,7 @@ final class RouteDigests: Sendable {
   private struct Settings: Hashable, Sendable {
     var tls: TLSOptions
     let proxy: ProxyOptions?
+    var environmentProxy: ProxyServer?
     let unixSocket: String?
     let policy: AddressPolicy?
     let connectTo: String?
@@ -40,22 +41,29 @@ final class RouteDigests: Sendable {
   private static let maxFileBytes: Int = 16 << 20
 
   private let time: TimeSource
+  private let engine: (any EngineFacts)?
   private let environment: [String: String] = ProcessInfo.processInfo.environment
   private let records: Locked<RecentValues<Settings, Record>> = Locked(RecentValues(capacity: 512))
 
-  init(time: TimeSource) { self.time = time }
+  init(transport: TransportContext) {
+    time = transport.time
+    engine = transport.engine
+  }
 
   /// Nil while the cache must not be used, as a file has just changed or cannot be read.
   nonisolated(nonsending) func digest(of options: TransferOptions, for request: TransportRequest) async
     -> String?
   {
-    let settings = Settings(
+    var settings = Settings(
       options, isSecure: request.url.origin.isSecure, replicaAddress: request.context.replicaAddress)
+    if options.proxy ?? .environment == .environment {
+      settings.environmentProxy = engine?.environmentProxy(for: request.url.origin)
+    }
     let now = time.now()
     var record = records.withLock { $0[settings] }
     if record.map({ !$0.stamps.isEmpty && now - $0.checkTime > .second / 2 }) ?? true {
       guard
-        let new = try? await WorkerExecutor.secrets.perform({ [record] in
+        let new = try? await WorkerExecutor.secrets.perform({ [record, settings] in
           try self.renew(record, of: settings, at: now)
         })
       else { return nil }
@@ -90,9 +98,10 @@ final class RouteDigests: Sendable {
     add("minimumVersion", tls.minimumVersion.map { [$0.description] })
     add("revocationList", try tls.revocationList.map { [try Self.digest(ofFile: $0, noting: &stamps)] })
     add("stapling", tls.requiresOCSPStapling == true ? [] : nil)
-    if case .server(let url, let username, _, _) = settings.proxy?.choice {
-      add("proxy", [url, username ?? ""])
+    if case .server(let url, let username, let password, let trust) = settings.proxy?.choice {
+      add("proxy", try [url, username ?? "", password ?? ""] + describe(trust, noting: &stamps))
     }
+    add("environmentProxy", settings.environmentProxy.map { [$0.url, $0.username ?? "", $0.password ?? ""] })
     add("direct", settings.proxy == .direct ? [] : nil)
     add("unixSocket", settings.unixSocket.map { [$0] })
     add("policy", settings.policy.flatMap { $0 == .any ? nil : [$0.text] })

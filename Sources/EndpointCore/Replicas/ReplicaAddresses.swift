@@ -10,7 +10,7 @@ struct ReplicaAddresses: Sendable {
     guard let engine = context.engine, IPAddress(host: origin.host) == nil else { return nil }
     self.origin = origin
     options = context.options
-    hasEnvironmentProxy = engine.hasEnvironmentProxy(for: origin)
+    hasEnvironmentProxy = engine.environmentProxy(for: origin) != nil
     var uncounted = context
     uncounted.tally = nil
     lookedUp = RenewedValue(

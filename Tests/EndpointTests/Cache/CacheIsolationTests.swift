@@ -38,6 +38,26 @@ import Testing
       .blocked, raw(at: site.server.tlsURL, TransferOptions(addressPolicy: .publicOnly)), by: api)
   }
 
+  @Test func aProxyCountsWithItsPasswordWhereverItIsNamed() async throws {
+    let site = try CachedServer(.folder)
+    func via(_ password: String) -> TransferOptions {
+      TransferOptions(proxy: .url(RealServer.proxy.url, username: "agent", password: password))
+    }
+    #expect(try await site.client(via("sesame")).ask() == "1 miss")
+    #expect((try? await site.client(via("wrong")).ask()) == nil)
+    await #expect(processExitsWith: .success) {
+      [proxy = site.server.url as URL, folder = site.folder as URL] in
+      for (user, expected) in [("a", "2 miss"), ("b", "3 miss"), ("a", "2 fresh")] {
+        setenv("http_proxy", "\(proxy)".replacing("//", with: "//\(user):p@"), 1)
+        let api = try EndpointClient(
+          baseURL: "http://config.test",
+          transport: CurlTransport(cache: .directory(folder, maxBytes: 1 << 20)))
+        #expect(try await api.ask() == expected)
+      }
+    }
+    withExtendedLifetime(site) {}
+  }
+
   @Test func theJarsCookiesCount() async throws {
     let site = try CachedServer()
     let engine = CurlTransport(options: TransferOptions(keepsCookies: true), cache: site.cache)
