@@ -100,7 +100,10 @@ final class CacheFolder: Sendable {
   /// Returns what the entries take afterwards.
   private func shrink(toFit cost: Int, replacing target: String) -> Int {
     for name in Self.names(in: path) where name.hasPrefix("draft-") {
-      if let draft = try? OpenFile("\(path)/\(name)"), flock(draft.descriptor, LOCK_EX | LOCK_NB) == 0 {
+      // A writer locks its draft before the first byte, so an empty one that is new may be about to be locked.
+      if let draft = try? OpenFile("\(path)/\(name)"), let status = try? draft.status(),
+        status.st_size > 0 || !FileStamp(status).isRecent, flock(draft.descriptor, LOCK_EX | LOCK_NB) == 0
+      {
         unlink("\(path)/\(name)")
       }
     }

@@ -110,6 +110,8 @@ import Testing
     let root = folder / "endpoint-cache-1"
     #expect(Int(try shell("cat \(root.path)/??/* | wc -c").text.dropLast())! <= 1 << 20)
     try Data(count: 10).write(to: root / "draft-0")
+    try shell("find \(root.path) -name 'draft-*' -empty -delete")
+    try Data().write(to: root / "draft-new")
     let api = Controller(
       defaultServerUrl: server.url, transport: CurlTransport(cache: .directory(folder, maxBytes: 1 << 24)))
     var hitCount = 0
@@ -119,7 +121,7 @@ import Testing
       if response.metrics.cache == .fresh { hitCount += 1 }
     }
     #expect(hitCount > 10)
-    #expect(!root.entries.contains { $0.hasPrefix("draft") })
+    #expect(root.entries.filter { $0.hasPrefix("draft") } == ["draft-new"])
   }
 
   static func body(_ number: Int) -> Data { Data(repeating: UInt8(number), count: 20_000 + number * 1000) }
