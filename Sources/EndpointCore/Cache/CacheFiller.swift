@@ -3,19 +3,22 @@ import Foundation
 /// Writes one response into the cache. A failure to do so never fails the load.
 final class CacheFiller: Sendable {
   private let draft: Locked<(any EntryDraft)?>
-  private let fill: CacheFills.Fill
+  let fill: CacheFills.Fill
   private let place: CacheKey
   private let store: any CacheStore
+  /// Whether the old entry has the same body, and so is still good if this fails.
+  private let isRefresh: Bool
   private let report: @Sendable (any Error) async -> Void
 
   init(
-    _ draft: any EntryDraft, fill: CacheFills.Fill, place: CacheKey, store: any CacheStore,
+    _ draft: any EntryDraft, fill: CacheFills.Fill, place: CacheKey, store: any CacheStore, isRefresh: Bool,
     report: @escaping @Sendable (any Error) async -> Void
   ) {
     self.draft = Locked(draft)
     self.fill = fill
     self.place = place
     self.store = store
+    self.isRefresh = isRefresh
     self.report = report
   }
 
@@ -43,9 +46,9 @@ final class CacheFiller: Sendable {
     fill.end(ending)
   }
 
-  /// The old entry has been replaced at the server, so it must not go on serving.
+  /// An old entry that the server has replaced must not go on serving.
   private func giveUp(after error: any Error) async {
-    await store.remove(place)
+    if !isRefresh { await store.remove(place) }
     drop(.answered)
     if !(error is WritingRoom.Full) { await report(error) }
   }
@@ -72,6 +75,8 @@ struct CopiedBody: BodySource {
 
   func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do {
+      filler.fill.noteReading(true)
+      defer { filler.fill.noteReading(false) }
       let hasMore = try await reader.refill(&chunk)
       if hasMore {
         if filler.isWriting { await filler.append(Data(chunk)) }
@@ -82,6 +87,32 @@ struct CopiedBody: BodySource {
     } catch {
       filler.drop(error.kind == .cancelled ? .abandoned : .failed)
       throw error
+    }
+  }
+}
+
+/// Where the body of a new entry comes from.
+enum BodyOrigin {
+  case stored(CacheEntry.Body)
+  case whole(count: Int)
+  /// The count is zero if it is unknown.
+  case arriving(count: Int)
+
+  var isStored: Bool { if case .stored = self { true } else { false } }
+
+  var count: Int {
+    switch self {
+    case .stored(let body): body.count
+    case .whole(let count), .arriving(let count): count
+    }
+  }
+
+  /// A body that is at hand is written at once, and a stream that lasts must not keep it out.
+  func share(of room: WritingRoom) -> WritingRoom.Share {
+    if case .arriving = self {
+      WritingRoom.Share(of: room)
+    } else {
+      WritingRoom.Share(of: WritingRoom(maxBytes: room.maxBytes))
     }
   }
 }

@@ -18,14 +18,23 @@ final class CacheFills: Sendable {
     fileprivate let progress: Atomic<Int> = Atomic(0)
     fileprivate let isSpoiled: Atomic<Bool> = Atomic(false)
 
-    /// Nil if it takes longer than `limit` to answer, or its body stands still. That moves at its own reader's pace.
-    func wait(atMost limit: Nanoseconds, forHead headLimit: Nanoseconds) async throws -> Ending? {
+    fileprivate let isBeingRead: Atomic<Bool> = Atomic(false)
+    private let timeouts: Timeouts
+
+    fileprivate init(timeouts: Timeouts) { self.timeouts = timeouts }
+
+    /// Nil after `limit`, and if its own reader stands still. Under other timeouts than the waiter's, a server that
+    /// is too slow for the waiter ends the wait too.
+    func wait(atMost limit: Nanoseconds, under own: Timeouts) async throws -> Ending? {
       let start = Nanoseconds.now
+      let isAlike = timeouts.firstByte == own.firstByte && timeouts.idle == own.idle
+      let headLimit = isAlike ? .max : Nanoseconds(clamping: own.firstByte ?? Defaults.firstByte)
       var seen = -1
       while true {
         let count = progress.load(ordering: .relaxed)
         let left = (count == 0 ? min(limit, headLimit) : limit) - (.now - start)
-        guard left > 0, count == 0 || count != seen else { return nil }
+        guard left > 0, count == 0 || count != seen || (isAlike && isBeingRead.load(ordering: .relaxed))
+        else { return nil }
         seen = count
         // The signal reports its firing as an error.
         try? await hasEnded.sleep(for: .nanoseconds(min(left, .second / 2)))
@@ -53,6 +62,8 @@ final class CacheFills: Sendable {
     var isSpoiled: Bool { watch.isSpoiled.load(ordering: .sequentiallyConsistent) }
 
     func noteProgress() { watch.progress.wrappingAdd(1, ordering: .relaxed) }
+
+    func noteReading(_ isReading: Bool) { watch.isBeingRead.store(isReading, ordering: .relaxed) }
 
     /// Waiting for an answer that cannot be shared only delays the others, so that is remembered.
     func noteAnswer(canBeShared: Bool) {
@@ -89,8 +100,8 @@ final class CacheFills: Sendable {
 
   private let state: Locked<State> = Locked(State())
 
-  func begin(_ key: CacheKey, mayFollow: Bool) -> Role {
-    let own = Watch()
+  func begin(_ key: CacheKey, under timeouts: Timeouts, mayFollow: Bool) -> Role {
+    let own = Watch(timeouts: timeouts)
     let leader = state.withLock { state -> Watch? in
       let leader = state.leaders[key].flatMap { $0.isSpoiled.load(ordering: .relaxed) ? nil : $0 }
       if let leader, mayFollow, state.unshared[key.hashValue] == nil { return leader }

@@ -6,6 +6,7 @@ struct CacheQuery: Sendable {
   let key: CacheKey
   let cookies: [String]
   let rule: CacheKeyRule
+  let transport: TransportContext
 
   /// With conditions of the caller's own, the server's verdict is what is wanted.
   var isConditional: Bool {
@@ -16,6 +17,18 @@ struct CacheQuery: Sendable {
 
   var wantsStandIn: Bool { lastGood != nil || control.staleIfError != nil }
 
+  /// A stored error must not answer a retry, or stand in the way of one or of another replica.
+  func mayUse(_ head: StoredHead) -> Bool {
+    let mendsFailures = request.context.originHealth != nil || !request.context.replicas.isEmpty
+    return !isConditional
+      && (head.status < 400 || (request.attempt == 1 && (head.status < 500 || !mendsFailures)))
+  }
+
+  /// A last good answer may be one that HTTP would not store, such as the 302 that leads to it.
+  func mayStore(_ head: StoredHead) -> Bool {
+    head.isStorable || (lastGood != nil && head.status < 400 && head.isKeepable)
+  }
+
   func variant(by head: StoredHead) -> String {
     rule.variant(
       of: request, by: head.varyingNames, decompresses: options.decompresses != false,
@@ -23,13 +36,19 @@ struct CacheQuery: Sendable {
   }
 
   /// The request's entry, and where a new one belongs.
-  nonisolated(nonsending) func find(in store: any CacheStore) async -> (entry: CacheEntry?, place: CacheKey) {
-    guard let first = await store.entry(for: key) else { return (nil, key) }
-    let wanted = variant(by: first.head)
-    guard first.head.variant != wanted else { return (first, key) }
+  nonisolated(nonsending) func find(in store: any CacheStore) async throws -> (
+    entry: CacheEntry?, place: CacheKey
+  ) {
+    var first = try await store.entry(for: key, wantedBy: request, in: transport)
+    guard let head = first?.head else { return (nil, key) }
+    let wanted = variant(by: head)
+    guard head.variant != wanted else { return (first, key) }
+    first = nil
     let place = key.adding(variant: wanted)
     return (
-      await store.entry(for: place).flatMap { $0.head.variant == variant(by: $0.head) ? $0 : nil }, place
+      try await store.entry(for: place, wantedBy: request, in: transport).flatMap {
+        $0.head.variant == variant(by: $0.head) ? $0 : nil
+      }, place
     )
   }
 }

@@ -29,32 +29,43 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     }
     var waitCount = 0
     while true {
-      let (entry, place) = await query.find(in: cache.store)
-      let usable = query.isConditional ? nil : entry
-      if let usable,
-        let outcome = usable.head.outcome(for: query.control, at: now, guessing: cache.guessesFreshness)
-      {
-        return try await answer(query, with: usable, as: outcome)
-      }
-      let standIn = usable.flatMap {
-        $0.head.mayStandIn(
-          for: query.control, lastGood: query.lastGood, at: now, guessing: cache.guessesFreshness) ? $0 : nil
-      }
-      if request.context.asksCacheAlone {
-        guard let standIn else { throw TransportError.noStandIn }
-        return try await answer(query, with: standIn, as: .stale)
-      }
-      request.context.standIn?.note(isStored: standIn != nil)
+      let found = try await lookUp(query)
+      if let answer = found.answer { return answer }
       guard !query.control.onlyIfCached else { return Self.notStored }
       let mayFollow =
         waitCount < 3 && !query.control.noCache && query.control.maxAge != 0 && !query.isConditional
-      switch cache.fills.begin(query.key, mayFollow: mayFollow) {
+      switch cache.fills.begin(query.key, under: query.options.timeouts, mayFollow: mayFollow) {
       case .fetch(let fill):
-        return try await fetch(query, validating: usable, for: place, as: fill, looksAgain: mayFollow)
+        // Another request may have stored it since the last look.
+        let last = mayFollow ? try await lookUp(query) : found
+        if let answer = last.answer { return answer }
+        return try await fetch(query, validating: last.head, for: last.place, as: fill)
       case .follow(let watch):
         waitCount = try await follow(watch, for: query) == .abandoned ? waitCount + 1 : .max
       }
     }
+  }
+
+  /// An entry that cannot answer gives only its head, so that no file is held while the server is asked.
+  private nonisolated(nonsending) func lookUp(_ query: CacheQuery) async throws -> (
+    answer: TransportResponse?, head: StoredHead?, place: CacheKey
+  ) {
+    let (found, place) = try await query.find(in: cache.store)
+    let entry = found.flatMap { query.mayUse($0.head) ? $0 : nil }
+    if let entry,
+      let outcome = entry.head.outcome(for: query.control, at: now, guessing: cache.guessesFreshness)
+    {
+      return (try await answer(query, with: entry, as: outcome), nil, place)
+    }
+    let mayStandIn =
+      entry?.head.mayStandIn(
+        for: query.control, lastGood: query.lastGood, at: now, guessing: cache.guessesFreshness) == true
+    if query.request.context.asksCacheAlone {
+      guard let entry, mayStandIn else { throw TransportError.noStandIn }
+      return (try await answer(query, with: entry, as: .stale), nil, place)
+    }
+    query.request.context.standIn?.note(isStored: mayStandIn)
+    return (nil, entry?.head, place)
   }
 
   private static var notStored: TransportResponse {
@@ -71,7 +82,8 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     let cookies = cookies(for: request, under: options)
     let key = rule.key(for: request, route: route, cookies: cookies, partition: options.cache.partition)
     return CacheQuery(
-      request: request, options: options, control: control, key: key, cookies: cookies, rule: rule)
+      request: request, options: options, control: control, key: key, cookies: cookies, rule: rule,
+      transport: transportContext)
   }
 
   private func cookies(for request: TransportRequest, under options: TransferOptions) -> [String] {
@@ -99,8 +111,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     query.request.trace?.note("waiting for another request's answer")
     let expiry = query.request.expiry(in: transportContext)
     let ending = try await watch.wait(
-      atMost: expiry - .now,
-      forHead: Nanoseconds(clamping: query.options.timeouts.firstByte ?? Defaults.firstByte))
+      atMost: expiry - .now, under: query.options.timeouts)
     guard ending == nil, expiry <= .now else { return ending }
     throw TransportError(
       kind: .notResponding,
@@ -121,34 +132,27 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     return response
   }
 
-  /// With `looksAgain`, an entry that another request has stored since the last look is still taken.
   private func fetch(
-    _ query: CacheQuery, validating old: CacheEntry?, for place: CacheKey, as fill: CacheFills.Fill,
-    looksAgain: Bool
-  )
-    async throws -> TransportResponse
-  {
-    if looksAgain, let entry = await query.find(in: cache.store).entry,
-      let outcome = entry.head.outcome(for: query.control, at: now, guessing: cache.guessesFreshness)
-    {
-      fill.end(.answered)
-      return try await answer(query, with: entry, as: outcome)
-    }
+    _ query: CacheQuery, validating old: StoredHead?, for place: CacheKey, as fill: CacheFills.Fill
+  ) async throws -> TransportResponse {
     do {
-      if let old, !old.head.conditions.isEmpty {
-        let (response, head) = try await exchange(query, conditions: old.head.conditions)
+      if let old, !old.conditions.isEmpty {
+        let (response, head) = try await exchange(query, conditions: old.conditions)
         guard response.statusCode == 304 else {
           return await keep(response, head, of: query, at: place, replacing: old, as: fill)
         }
-        if let confirmed = old.head.confirmed(by: head) {
+        if let entry = try await query.find(in: cache.store).entry,
+          entry.head.conditions.elementsEqual(old.conditions, by: ==),
+          let confirmed = entry.head.confirmed(by: head)
+        {
           if let filler = await makeFiller(
-            for: confirmed, of: query, at: place, length: old.body.count, as: fill)
+            for: confirmed, of: query, at: place, from: .stored(entry.body), as: fill)
           {
-            do { try await old.body.produce(filler.append) } catch { filler.drop(.failed) }
+            do { try await entry.body.produce(filler.append) } catch { filler.drop(.failed) }
             await filler.finish()
           }
           return try await answer(
-            query, with: CacheEntry(head: confirmed, body: old.body), as: .revalidated,
+            query, with: CacheEntry(head: confirmed, body: entry.body), as: .revalidated,
             metrics: response.metrics)
         }
       }
@@ -181,7 +185,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
 
   private func keep(
     _ received: TransportResponse, _ head: StoredHead, of query: CacheQuery, at place: CacheKey,
-    replacing old: CacheEntry?,
+    replacing old: StoredHead?,
     as fill: CacheFills.Fill
   ) async -> TransportResponse {
     var response = received
@@ -195,9 +199,11 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
       fill.end(.answered)
       return response
     }
-    let length =
-      response.attachment == nil ? response.body.count : Int(clamping: response.headers.contentLength ?? 0)
-    guard let filler = await makeFiller(for: head, of: query, at: place, length: length, as: fill) else {
+    let source: BodyOrigin =
+      response.attachment == nil
+      ? .whole(count: response.body.count)
+      : .arriving(count: Int(clamping: response.headers.contentLength ?? 0))
+    guard let filler = await makeFiller(for: head, of: query, at: place, from: source, as: fill) else {
       return response
     }
     if let reader = response.stream?.unreadReader {
@@ -213,16 +219,17 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
   private func isWorthKeeping(_ response: TransportResponse, _ head: StoredHead, for query: CacheQuery)
     -> Bool
   {
-    guard head.isStorable, !response.isTruncated, response.trailers.isEmpty else { return false }
+    guard query.mayStore(head), !response.isTruncated, response.trailers.isEmpty else { return false }
     if head.isReusable(guessing: cache.guessesFreshness) { return true }
     // It could only stand in for a failure. A stream may never end, so it is copied only on request.
     return head.status < 400
       && (query.request.isDeliveredInMemory || query.wantsStandIn || head.control.staleIfError != nil)
   }
 
-  /// Nil if the response cannot be stored after all, and then any older one is gone too.
+  /// Nil if the response cannot be stored after all, and then any that it replaces is gone too.
   private func makeFiller(
-    for received: StoredHead, of query: CacheQuery, at place: CacheKey, length: Int, as fill: CacheFills.Fill
+    for received: StoredHead, of query: CacheQuery, at place: CacheKey, from source: BodyOrigin,
+    as fill: CacheFills.Fill
   )
     async -> CacheFiller?
   {
@@ -230,11 +237,12 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     head.variant = query.variant(by: head)
     // If the jar has changed meanwhile, it is unknown which cookies were sent.
     let hasSameCookies = cookies(for: query.request, under: query.options) == query.cookies
-    guard head.isStorable, length <= cache.store.room.maxBytes, hasSameCookies,
-      let draft = cache.store.beginEntry(head, for: place, sentFor: query.request)
+    guard query.mayStore(head), source.count <= cache.store.room.maxBytes, hasSameCookies,
+      let draft = cache.store.beginEntry(
+        head, for: place, sentFor: query.request, share: source.share(of: cache.store.room))
     else {
       if hasSameCookies {
-        await cache.store.remove(place)
+        if !source.isStored || !query.mayStore(head) { await cache.store.remove(place) }
         fill.noteAnswer(canBeShared: false)
       }
       fill.end(.answered)
@@ -242,7 +250,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     }
     fill.noteAnswer(
       canBeShared: head.outcome(for: CacheControl(nil), at: now, guessing: cache.guessesFreshness) != nil)
-    return CacheFiller(draft, fill: fill, place: place, store: cache.store) {
+    return CacheFiller(draft, fill: fill, place: place, store: cache.store, isRefresh: source.isStored) {
       [self, log = query.request.context.log] in
       await warn(of: $0, in: LogRoute(log, transportContext.log))
     }

@@ -4,7 +4,7 @@ import Foundation
 struct CacheEntry: Sendable {
   enum Body: Sendable {
     case bytes(Data)
-    /// It has been checked. The lease is for the file.
+    /// It has been checked. The lease is for the file, and for a download's own.
     case file(OpenFile, Range<Int64>, DescriptorLease)
 
     var count: Int {
@@ -32,9 +32,14 @@ struct CacheEntry: Sendable {
 protocol CacheStore: Sendable {
   var room: WritingRoom { get }
   /// Nil also for an entry that is damaged.
-  nonisolated(nonsending) func entry(for key: CacheKey) async -> CacheEntry?
+  /// It throws if the descriptors for a large one do not come free in time.
+  nonisolated(nonsending) func entry(
+    for key: CacheKey, wantedBy request: TransportRequest, in transport: TransportContext
+  ) async throws -> CacheEntry?
   /// Nil if there is no room to write it just now.
-  func beginEntry(_ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest) -> (
+  func beginEntry(
+    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, share: WritingRoom.Share
+  ) -> (
     any EntryDraft
   )?
   func remove(_ key: CacheKey) async
@@ -50,7 +55,7 @@ protocol EntryDraft: Sendable {
   func commit() async throws
 }
 
-/// Bounds the entries that are being written, together, by the cache's own cap.
+/// Bounds the bodies that are being copied as they arrive, together, by the cache's own cap.
 final class WritingRoom: Sendable {
   struct Full: Error {}
 

@@ -3,6 +3,9 @@ import Synchronization
 
 /// Entries in a folder. All its work runs on the disk executor.
 final class FolderStore: CacheStore {
+  /// The entry's file must stay open.
+  private struct LeaseNeeded: Error {}
+
   /// A larger entry is checked in pieces, and then read again as it is wanted.
   private static let wholeReadBytes: Int = 1 << 20
 
@@ -16,11 +19,27 @@ final class FolderStore: CacheStore {
     folder = CacheFolder(path: path, room: room)
   }
 
-  func entry(for key: CacheKey) async -> CacheEntry? {
-    try? await WorkerExecutor.disk.perform { try self.read(CacheFolder.name(of: key)) }
+  func entry(for key: CacheKey, wantedBy request: TransportRequest, in transport: TransportContext)
+    async throws -> CacheEntry?
+  {
+    func read(holding lease: DescriptorLease?) async throws -> CacheEntry? {
+      try await WorkerExecutor.disk.perform { try self.read(CacheFolder.name(of: key), holding: lease) }
+    }
+    do {
+      return try await read(holding: nil)
+    } catch is LeaseNeeded {
+      let claim = DescriptorClaim.files(
+        1 + (request.context.isDownload ? DescriptorClaim.filesOfDownload : 0))
+      let lease = try await DescriptorBudget.shared.lease(claim, for: request, in: transport)
+      return try? await read(holding: lease)
+    } catch {
+      return nil
+    }
   }
 
-  func beginEntry(_ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest) -> (
+  func beginEntry(
+    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, share: WritingRoom.Share
+  ) -> (
     any EntryDraft
   )? {
     // A redirect or a link may repeat the request's key, which must not reach the disk.
@@ -29,7 +48,7 @@ final class FolderStore: CacheStore {
     guard !hidden.areRepeated(in: head.headers.map(\.value).joined(separator: "\n")),
       let lease = DescriptorBudget.shared.lease(.files(1))
     else { return nil }
-    return FileDraft(head, for: key, in: folder, share: WritingRoom.Share(of: room), lease: lease)
+    return FileDraft(head, for: key, in: folder, share: share, lease: lease)
   }
 
   func remove(_ key: CacheKey) async {
@@ -51,13 +70,14 @@ final class FolderStore: CacheStore {
     }
   }
 
-  private func read(_ name: String) throws -> CacheEntry? {
+  private func read(_ name: String, holding lease: DescriptorLease?) throws -> CacheEntry? {
     if !isPrepared.load(ordering: .relaxed) { try folder.prepare() }
     isPrepared.store(true, ordering: .relaxed)
     let file = try OpenFile(folder.path(of: name), flags: O_RDONLY | O_NOFOLLOW)
     let status = try file.status()
     guard EntryFormat.isAvailable, status.isRegularFile, status.st_uid == geteuid() else { return nil }
     let end = Int(status.st_size) - EntryFormat.checksumBytes
+    if end > Self.wholeReadBytes && lease == nil { throw LeaseNeeded() }
     let start = try file.read(max(0, min(end, Self.wholeReadBytes)), at: 0)
     guard let (head, offset) = EntryFormat.head(in: start, named: name) else { return nil }
     var checksum = EntryFormat.checksum(0, adding: start)
@@ -69,7 +89,7 @@ final class FolderStore: CacheStore {
     else { return nil }
     FileDraft.markUse(of: file)
     guard start.count < end else { return CacheEntry(head: head, body: .bytes(Data(start[offset...]))) }
-    return DescriptorBudget.shared.lease(.files(1)).map {
+    return lease.map {
       CacheEntry(head: head, body: .file(file, Int64(offset)..<Int64(end), $0))
     }
   }

@@ -59,7 +59,9 @@ final class MemoryStore: CacheStore {
 
   init(maxBytes: Int) { room = WritingRoom(maxBytes: maxBytes) }
 
-  func entry(for key: CacheKey) -> CacheEntry? {
+  func entry(for key: CacheKey, wantedBy request: TransportRequest, in transport: TransportContext)
+    -> CacheEntry?
+  {
     state.withLock { state in
       guard let slot = state.slots[key.resource]?[key.asker] else { return nil }
       state.touch(slot)
@@ -67,10 +69,12 @@ final class MemoryStore: CacheStore {
     }
   }
 
-  func beginEntry(_ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest) -> (
+  func beginEntry(
+    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, share: WritingRoom.Share
+  ) -> (
     any EntryDraft
   )? {
-    Draft(store: self, head: head, key: key, share: WritingRoom.Share(of: room))
+    Draft(store: self, head: head, key: key, share: share)
   }
 
   func remove(_ key: CacheKey) { state.withLock { $0.remove(key) } }

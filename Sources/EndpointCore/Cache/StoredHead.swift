@@ -15,6 +15,8 @@ package struct StoredHead: Sendable {
   private static let fixedHeaders: Set<String> = ["content-length", "content-encoding", "content-range"]
   /// These may be stored without a word from the server (RFC 9110 §15.1).
   private static let cacheableStatuses: Set<Int> = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
+  /// They are about one request, and not about the resource.
+  private static let unstoredStatuses: Set<Int> = [206, 304, 401, 407, 408, 412, 429]
   private static let longestGuess: Double = 86_400
 
   let status: Int
@@ -76,11 +78,16 @@ package struct StoredHead: Sendable {
 
   /// Whether it may be stored at all (§3).
   package var isStorable: Bool {
-    guard status >= 200, status != 206, status != 304, !varyingNames.contains("*") else { return false }
-    guard control.mustUnderstand ? Self.cacheableStatuses.contains(status) : !control.noStore else {
+    isKeepable
+      && (statedLifetime != nil || control.isMarkedCacheable || Self.cacheableStatuses.contains(status))
+  }
+
+  /// Whether nothing forbids storing it.
+  var isKeepable: Bool {
+    guard status >= 200, !Self.unstoredStatuses.contains(status), !varyingNames.contains("*") else {
       return false
     }
-    return statedLifetime != nil || control.isMarkedCacheable || Self.cacheableStatuses.contains(status)
+    return control.mustUnderstand ? Self.cacheableStatuses.contains(status) : !control.noStore
   }
 
   /// Whether it could serve more than as a stand-in for a failure.
@@ -116,7 +123,9 @@ package struct StoredHead: Sendable {
     return status < 500 && !control.noCache && !control.mustRevalidate && staleness < allowance
   }
 
-  private func lifetime(guessing: Bool) -> Double { statedLifetime ?? (guessing ? guessedLifetime : 0) }
+  private func lifetime(guessing: Bool) -> Double {
+    statedLifetime ?? (guessing && isStorable ? guessedLifetime : 0)
+  }
 
   private static func time(of name: String, in headers: HeaderFields) -> Double? {
     headers[name].flatMap(HTTPDate.parse)?.timeIntervalSince1970

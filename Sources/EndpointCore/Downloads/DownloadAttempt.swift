@@ -34,7 +34,10 @@ final class DownloadAttempt {
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
 
-  private var mayResume: Bool { options.resumes && request.method == .get && request.headers["Range"] == nil }
+  private var mayResume: Bool {
+    options.resumes && request.method == .get && request.headers["Range"] == nil
+      && !request.context.asksCacheAlone
+  }
 
   func run(_ exchange: Exchange) async throws -> TransportResponse {
     try await cleaningUp { try await fetch(exchange) }

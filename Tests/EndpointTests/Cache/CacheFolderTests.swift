@@ -124,6 +124,23 @@ import Testing
     #expect(root.entries.filter { $0.hasPrefix("draft") } == ["draft-new"])
   }
 
+  @Test func largeEntriesWaitForDescriptors() async throws {
+    let site = try CachedServer(.folder)
+    site.script.update { $0.padding = 1_100_000 }
+    try await site.client().load(raw(headers: [:]))
+    await #expect(processExitsWith: .success) { [url = site.server.url as URL, folder = site.folder as URL] in
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 128)
+      let api = Controller(
+        defaultServerUrl: url, transport: CurlTransport(cache: .directory(folder, maxBytes: 1 << 24)))
+      try await concurrently(80) {
+        try await api.load(
+          FileDownloadEndpoint(
+            destination: folder / "\($0)", download: DownloadOptions(maxBytesPerSecond: 8 << 20)))
+      }
+    }
+    #expect(site.server.requests.count == 1)
+  }
+
   static func body(_ number: Int) -> Data { Data(repeating: UInt8(number), count: 20_000 + number * 1000) }
 
   @Test func aFolderThatCannotBeUsedIsFoundAtStartUp() async throws {

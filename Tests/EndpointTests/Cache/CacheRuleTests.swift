@@ -123,7 +123,8 @@ import Testing
       age()
       #expect(try await api.stream("").all().reduce(0) { $0 + $1.count } == size + 1)
       age()
-      let copy = try await api.response(FileDownloadEndpoint(destination: file.appendingPathExtension("copy")))
+      let copy = try await api.response(
+        FileDownloadEndpoint(destination: file.appendingPathExtension("copy")))
       #expect(copy.metrics.cache == outcome)
       #expect(copy.payload.contents == file.contents)
     }
@@ -192,6 +193,19 @@ import Testing
       #expect(site.server.requests.count == expected)
       site.skip(60)
     }
+  }
+
+  @Test func thoseWhoWaitStayWhileTheServerPauses() async throws {
+    let server = try ScriptedServer { _, peer in
+      peer.writeHead(200, ["Cache-Control": "max-age=60"], length: 2)
+      peer.write("a")
+      peer.pause(1.3)
+      peer.write("b")
+    }
+    let api = Controller(
+      defaultServerUrl: server.url, transport: CurlTransport(cache: .memory(maxBytes: 1 << 20)))
+    try await concurrently(5) { _ in try await api.stream("").all() }
+    #expect(server.requests.count == 1)
   }
 
   @Test func thoseWhoWaitOutliveALeaderThatLeavesOrNeverReads() async throws {

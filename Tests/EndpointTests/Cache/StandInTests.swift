@@ -82,6 +82,50 @@ import Testing
     #expect((try? await client { throw Broken() }.ask()) == (partition == nil ? nil : "2 stale"))
   }
 
+  @Test func aConfirmedAnswerOutlastsAFailedRewrite() async throws {
+    let site = try CachedServer(.folder, ["Cache-Control": "no-cache", "ETag": "\"a\""])
+    let api = site.client(lastGood) { _ in }
+    _ = try await api.ask()
+    let ledger = try OpenFile((site.folder / "endpoint-cache-1/size").path)
+    flock(ledger.descriptor, LOCK_EX)
+    #expect(try await api.ask() == "1 revalidated")
+    site.server.stop()
+    #expect(try await api.ask() == "1 stale")
+    withExtendedLifetime(ledger) {}
+  }
+
+  @Test func itIsFoundBehindARedirectAndForADownloadThatWasCut() async throws {
+    let isCut = Shared(false)
+    let server = try ScriptedServer { request, peer in
+      guard request.target == "/file" else { return peer.respond(302, ["Location": "/file"]) }
+      peer.writeHead(200, ["ETag": isCut.value ? "\"2\"" : "\"1\""], length: 200_000)
+      peer.write(Data(count: isCut.value ? 100_000 : 200_000))
+      if isCut.value { peer.close() }
+    }
+    let api = Controller(
+      defaultServerUrl: server.url,
+      transport: CurlTransport(options: lastGood, cache: .memory(maxBytes: 1 << 20)))
+    try await api.load(raw())
+    isCut.value = true
+    #expect(
+      try await api.load(FileDownloadEndpoint(destination: try Fixtures.newFolder() / "file")).contents?.count
+        == 200_000)
+    server.stop()
+    #expect(try await api.response(raw()).metrics.cache == .stale)
+  }
+
+  @Test(arguments: [401, 503]) func aStoredErrorStopsNoRefreshOrRetry(status: Int) async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond(request.number == 1 ? status : 200, ["Cache-Control": "max-age=60"])
+    }
+    let transport = CurlTransport(
+      options: TransferOptions().with { $0.cache.partition = "me" }, cache: .memory(maxBytes: 1 << 20)
+    )
+    .authorizing(origin: server.url) { AccessToken("t") }.retrying(clock: JumpingClock())
+    for _ in 1...2 { try await Controller(transport: transport).load(raw(at: server.url)) }
+    #expect(server.requests.count == 2)
+  }
+
   @Test func aHitIsNoSignOfRecovery() async throws {
     let site = try CachedServer()
     let api = site.client()
