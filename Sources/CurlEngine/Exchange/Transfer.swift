@@ -125,7 +125,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     if let claim = shareClaim, !obtain(claim) { return }
     let now = Nanoseconds.now
     do {
-      if !history.hasLeft { try request.checkCredential(at: now) }
+      if !history.hasLeft { try request.checkStillWanted(at: now) }
       guard let pool = try findPool(for: lane, by: choice, at: now) else { return }
       if lane.pool == nil {
         lane.pool = pool

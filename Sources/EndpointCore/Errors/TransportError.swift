@@ -84,6 +84,8 @@ public struct TransportError: Error, Sendable {
   enum Cause {
     case openCircuit
     case expiredCredential
+    case recalled
+    case rateLimit
     /// It is real, but other replicas are up.
     case oneReplica
   }

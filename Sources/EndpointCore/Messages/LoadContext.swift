@@ -34,6 +34,7 @@ package struct LoadContext: Sendable {
   package var asksCacheAlone: Bool = false
   /// Who will sign the hops, which is below the cache and so not among the headers that it sees.
   package var signerNames: [String] = []
+  var recall: Recall?
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 

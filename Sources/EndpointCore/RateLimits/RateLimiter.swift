@@ -83,7 +83,7 @@ final class RateLimiter: Sendable {
   ) async throws {
     while true {
       if context.shutdown?.hasFired == true { throw TransportError.shutDown }
-      try request.checkCredential(at: .now)
+      try request.checkStillWanted(at: .now)
       let now = context.time.now()
       let dueTime = update(origin, at: now) { line in
         defer { if line.pace.dueTime <= now { line.pace.spend(at: now, hasWaited: true) } }
@@ -146,11 +146,14 @@ final class RateLimiter: Sendable {
     let cause = isHeld ? "the server's Retry-After" : "the rate limit"
     let message =
       if let wait, wait < limit.span {
-        "not sent: \(Self.maxWaiting) requests are already waiting for \(cause)"
+        "\(Self.maxWaiting) requests are already waiting for \(cause)"
       } else {
-        "not sent: \(cause) would keep it waiting \(wait.map { "for " + $0.readableText } ?? "too long"). Raise Timeouts.\(limit.phase) to wait."
+        "\(cause) would keep it waiting \(wait.map { "for " + $0.readableText } ?? "too long"). To wait, raise Timeouts.queue and Timeouts.total."
       }
-    return TransportError(kind: .resources, message: message, timeout: limit.phase, requestWasSent: false)
+    var error = TransportError(
+      kind: .resources, message: message, timeout: limit.phase, requestWasSent: false)
+    error.cause = .rateLimit
+    return error
   }
 }
 

@@ -89,6 +89,7 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
       tried.append(visit.name)
       var request = asked
       aim(&request, visit.name)
+      request.context.recall = visit.recall
       request.trace?.note("trying the replica \(visit.describe(for: request))")
       do {
         var response = try await base.send(request)
@@ -97,6 +98,10 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
         }
         refusal = response
         wasSent = true
+      } catch let error as TransportError where error.cause == .recalled {
+        tried.removeLast()
+      } catch let error as TransportError where error.cause == .rateLimit && !error.requestWasSent {
+        if failure.kind == .cancelled { failure = error.sent(wasSent) }
       } catch let error as TransportError {
         let isReplicasFault = await visit.note(error, of: request) != .unknown
         wasSent = wasSent || error.requestWasSent

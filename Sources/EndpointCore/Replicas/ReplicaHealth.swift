@@ -2,6 +2,7 @@
 final class ReplicaHealth: Sendable {
   fileprivate let context: TransportContext
   fileprivate let table: Locked<ReplicaTable>
+  private let recalls: Locked<RecentValues<String, Recall>> = Locked(RecentValues(capacity: 4096))
 
   init(policy: BalancingPolicy, names: [String], context: TransportContext) {
     var table = ReplicaTable(policy: policy)
@@ -22,6 +23,15 @@ final class ReplicaHealth: Sendable {
     return turn.map { ReplicaVisit($0, in: self) }
   }
 
+  fileprivate func recall(for name: String) -> Recall {
+    recalls.withLock { recalls in
+      if let known = recalls[name], !known.isIssued { return known }
+      let new = Recall()
+      recalls[name] = new
+      return new
+    }
+  }
+
   /// One replica's failure is no outage of the service while another is up.
   func excusing(_ failure: TransportError) -> TransportError {
     guard failure.isTransient, table.withLock({ $0.hasReplicaUp }) else { return failure }
@@ -34,11 +44,13 @@ final class ReplicaHealth: Sendable {
 /// One request's stay at a replica. It counts as under way until it is released, which a streamed body puts off.
 final class ReplicaVisit: Sendable {
   let name: String
+  let recall: Recall
   private let turn: Locked<ReplicaTable.Turn>
   private let health: ReplicaHealth
 
   fileprivate init(_ turn: ReplicaTable.Turn, in health: ReplicaHealth) {
     name = turn.name
+    recall = health.recall(for: turn.name)
     self.turn = Locked(turn)
     self.health = health
   }
@@ -94,6 +106,7 @@ final class ReplicaVisit: Sendable {
   private func announce(_ change: ReplicaTable.Change?, of request: TransportRequest) async {
     switch change {
     case .wentDown(let rest):
+      if health.table.withLock({ $0.hasReplicaUp }) { recall.issue() }
       health.context.tally?.count(.replicaOutage)
       await health.context.announce(
         "the replica \(describe(for: request)) has failed, and is left alone for \(rest.readableText)",

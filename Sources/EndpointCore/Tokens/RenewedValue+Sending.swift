@@ -42,15 +42,6 @@ extension RenewedValue {
 }
 
 extension TransportRequest {
-  /// Stops a request whose turn has come too late for its credential. The decorator that gave that sends it again.
-  package func checkCredential(at now: Nanoseconds) throws(TransportError) {
-    guard context.credentialExpiry <= now else { return }
-    var error = TransportError(
-      kind: .resources, message: "the credential expired while the request waited, so it gets another",
-      requestWasSent: false)
-    error.cause = .expiredCredential
-    throw error
-  }
 
   /// Whether the response is the request's own origin asking for credentials, before it has acted.
   func isChallenged(by response: TransportResponse) -> Bool {

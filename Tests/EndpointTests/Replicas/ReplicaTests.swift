@@ -103,6 +103,30 @@ import Testing
     #expect(recorder.kinds == [.notResponding])
   }
 
+  @Test func requestsThatStillWaitLeaveAReplicaThatFails() async throws {
+    let (frozen, good) = (try ScriptedServer.silent(), try ScriptedServer.json())
+    let engine = CurlTransport(
+      options: TransferOptions(timeouts: Timeouts(firstByte: .milliseconds(500))), maxConnectionsPerHost: 1)
+    let api = balanced([frozen.url, good.url], inOrder, engine: engine)
+    let failures = try await concurrently(10) { _ in (try? await api.load(raw(method: .post))) == nil }.count
+    { $0 }
+    // The first in line gets its turn just before the failure is known.
+    #expect((1...2).contains(failures))
+    #expect(frozen.requests.count == failures)
+  }
+
+  @Test func aReplicaThatHoldsRequestsForTooLongIsPassedOver() async throws {
+    let (held, good) = (
+      try ScriptedServer.json(status: 429, headers: ["Retry-After": "600"]), try ScriptedServer.json()
+    )
+    let api = Controller(
+      defaultServerUrl: held.url,
+      transport: CurlTransport().rateLimited(perSecond: 1000).balancing(across: [held.url, good.url]))
+    _ = try await failure(as: Rejected.self) { try await api.load(raw()) }
+    for _ in 1...6 { try await api.load(raw(method: .post)) }
+    #expect(held.requests.count == 1)
+  }
+
   @Test func aRefusalStandsIfNoOtherAnswers() async throws {
     let busy = try ScriptedServer.json(status: 503)
     let api = balanced([busy.url, try ScriptedServer.deadURL()], inOrder)
