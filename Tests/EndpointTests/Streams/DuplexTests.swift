@@ -151,7 +151,7 @@ import Testing
       }
       while let beats = wire.receive() {
         received.update { $0 += beats.count }
-        if received.value == 200_000 { break }
+
         writeWhatFits()
       }
       while written.value < 8000, wire.awaitRoom(for: piece.count), wire.send(piece) { written.increment() }
