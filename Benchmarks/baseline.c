@@ -13,12 +13,15 @@ struct lane {
   CURL *easy;
   double start;
   long received;
+  struct curl_slist *headers;
 };
 
 static CURLM *multi;
 static int poller, output = -1;
 static long expected_bytes;
 static double timer_due = -1;
+// Set for the real call.
+static const char *items_url;
 
 static void fail(const char *message) {
   fprintf(stderr, "baseline: %s\n", message);
@@ -57,8 +60,27 @@ static int on_timer(CURLM *handle, long milliseconds, void *context) {
   return 0;
 }
 
+// The real call, without encoding or decoding JSON.
+static void describe_call(struct lane *lane) {
+  static long id;
+  char text[256];
+  snprintf(text, sizeof text, "%s/%ld?view=full", items_url, ++id);
+  curl_easy_setopt(lane->easy, CURLOPT_URL, text);
+  snprintf(text, sizeof text, "X-Request-ID: %ld", id);
+  const char *lines[] = {text, "Accept: application/json", "Content-Type: application/json",
+                         "Authorization: Bearer 0123456789abcdef0123456789abcdef"};
+  curl_slist_free_all(lane->headers);
+  lane->headers = NULL;
+  for (int index = 0; index < 4; index++) lane->headers = curl_slist_append(lane->headers, lines[index]);
+  curl_easy_setopt(lane->easy, CURLOPT_HTTPHEADER, lane->headers);
+  snprintf(text, sizeof text, "{\"id\":%ld,\"name\":\"Widget\",\"quantity\":3}", id);
+  curl_easy_setopt(lane->easy, CURLOPT_COPYPOSTFIELDS, text);
+  curl_easy_setopt(lane->easy, CURLOPT_TIMEOUT_MS, 5000L);
+}
+
 static void submit(struct lane *lane) {
   lane->start = microseconds(CLOCK_MONOTONIC);
+  if (items_url) describe_call(lane);
   lane->received = 0;
   curl_multi_add_handle(multi, lane->easy);
 }
@@ -106,9 +128,10 @@ static CURL *make_handle(const char *work, const char *url, const char *authorit
   curl_easy_setopt(easy, CURLOPT_PROXY, "");
   curl_easy_setopt(easy, CURLOPT_CAINFO, authority);
   curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);  // Keeps the CA store cached.
+  curl_easy_setopt(easy, CURLOPT_SSL_EC_CURVES, "X25519");
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)(is_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
   curl_easy_setopt(easy, CURLOPT_PIPEWAIT, is_http2);
-  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)!strcmp(work, "get-fresh"));
+  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(!strcmp(work, "get-fresh") || !strcmp(work, "get-resumed")));
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, lane);
   curl_easy_setopt(easy, CURLOPT_PRIVATE, lane);
@@ -123,7 +146,9 @@ static int compare(const void *left, const void *right) {
 int main(int argc, char **argv) {
   if (argc != 8) fail("usage: WORK URL COUNT CONCURRENCY BYTES CA_FILE DESTINATION");
   int is_download = !strcmp(argv[1], "download");
-  if (!is_download && strncmp(argv[1], "get", 3)) return 3;
+  if (!strncmp(argv[1], "call", 4)) items_url = argv[2];
+  if (!is_download && !items_url && strncmp(argv[1], "get", 3)) return 3;
+  if (!strcmp(argv[1], "get-first") || !strcmp(argv[1], "get-quiet")) return 3;
   long count = atol(argv[3]), concurrency = atol(argv[4]);
   expected_bytes = atol(argv[5]);
   if (is_download && (output = open(argv[7], O_WRONLY | O_CREAT | O_TRUNC, 0600)) < 0) fail("cannot open the destination");

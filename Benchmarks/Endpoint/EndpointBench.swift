@@ -15,26 +15,34 @@ struct EndpointBench: Sendable {
   init(_ job: Job) {
     var options = TransferOptions()
     if job.url.scheme == "https" {
-      options.tls.trust = .file(job.authority)
+      let usesSystem = job.work == "get-first" || job.work == "get-quiet"
+      options.tls.trust = usesSystem ? .systemPlus(.file(job.authority)) : .file(job.authority)
+      options.tls.curves = ["X25519"]
       if job.work != "get-h2" { options.connection.httpVersion = .http1Only }
     }
-    if job.work == "get-fresh" { options.connection.maxIdleTime = .zero }
+    if job.work == "get-fresh" || job.work == "get-resumed" { options.connection.maxIdleTime = .zero }
     self.job = job
     transport =
       job.work.hasPrefix("held")
-      ? CurlTransport(options: options, maxConnectionsPerHost: 6000) : CurlTransport(options: options)
+      ? CurlTransport(options: options, maxConnectionsPerHost: 6000)
+      : job.work == "cached"
+        ? CurlTransport(cache: .memory(maxBytes: 1 << 20)) : CurlTransport(options: options)
     controller = Controller(defaultServerUrl: job.url.deletingLastPathComponent(), transport: transport)
     path = job.url.lastPathComponent
   }
 
   /// A load throws unless its status is 2xx, and nginx has no other than 200 for this.
-  func get() async throws {
+  func get(_ number: Int = 0) async throws {
     job.check(status: 200, length: try await controller.load(Endpoint<Data>(pathPrefix: path)).count)
   }
 
   @concurrent func run() async throws {
     switch job.work {
-    case "get", "get-h2", "get-fresh": try await job.measure(get)
+    case "get", "get-h2", "get-fresh", "get-resumed", "cached": try await job.measure(get)
+    case "call", "call-class": try await measureRealCall()
+    case let work where work.hasPrefix("json-"): try await measureFeature(work.dropFirst("json-".count))
+    case "get-first": try await measureFirstRequest()
+    case "get-quiet": try await measureQuietRequests()
     case "download":
       try await job.measureDownload {
         try await controller.response(FileDownloadEndpoint(destination: job.destination, pathPrefix: path))

@@ -41,6 +41,27 @@ extension EndpointBench {
     checkStillHeld()
   }
 
+  func measureFirstRequest() async throws {
+    let meter = Meter()
+    try await get()
+    meter.report(units: 1, latencies: [meter.microseconds])
+  }
+
+  /// One request a second, so that each finds the TLS files due for a check.
+  func measureQuietRequests() async throws {
+    try await get()
+    try await Task.sleep(for: .seconds(2))
+    let meter = Meter()
+    var latencies: [Double] = []
+    for _ in 0..<job.count {
+      try await Task.sleep(for: .seconds(1))
+      let start = Meter.now
+      try await get()
+      latencies.append(Meter.now - start)
+    }
+    meter.report(units: Double(job.count), latencies: latencies)
+  }
+
   /// All loads are submitted before the first is awaited.
   func measureBurst() async throws {
     try await get()

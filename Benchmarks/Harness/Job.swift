@@ -34,8 +34,8 @@ package struct Job: Sendable {
     }
   }
 
-  /// Warms up, then times `count` requests from `concurrency` tasks.
-  package func measure(_ request: @escaping @Sendable () async throws -> Void) async throws {
+  /// Warms up, then times `count` requests from `concurrency` tasks. Each gets a number of its own.
+  package func measure(_ request: @escaping @Sendable (Int) async throws -> Void) async throws {
     _ = try await run(count / 10, request)
     let meter = Meter()
     let latencies = try await run(count, request)
@@ -50,16 +50,16 @@ package struct Job: Sendable {
     check(status: status, length: try destination.resourceValues(forKeys: [.fileSizeKey]).fileSize ?? -1)
   }
 
-  private func run(_ count: Int, _ request: @escaping @Sendable () async throws -> Void) async throws
+  private func run(_ count: Int, _ request: @escaping @Sendable (Int) async throws -> Void) async throws
     -> [Double]
   {
     try await withThrowingTaskGroup(of: [Double].self) { group in
-      for _ in 0..<concurrency {
+      for lane in 0..<concurrency {
         group.addTask {
           var latencies = [Double](repeating: 0, count: max(1, count / concurrency))
           for index in latencies.indices {
             let start = Meter.now
-            try await request()
+            try await request(index * concurrency + lane)
             latencies[index] = Meter.now - start
           }
           return latencies

@@ -12,7 +12,7 @@ enum URLSessionBench {
     configuration.urlCache = nil
     configuration.httpCookieStorage = nil
     let session = URLSession(configuration: configuration)
-    try await job.measure {
+    try await job.measure { _ in
       let (body, response) = try await session.data(from: job.url)
       job.check(status: (response as? HTTPURLResponse)?.statusCode ?? 0, length: body.count)
     }
