@@ -250,9 +250,9 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     }
     fill.noteAnswer(
       canBeShared: head.outcome(for: CacheControl(nil), at: now, guessing: cache.guessesFreshness) != nil)
+    let log = LogRoute(query.request.context.log, transportContext.log)
     return CacheFiller(draft, fill: fill, place: place, store: cache.store, isRefresh: source.isStored) {
-      [self, log = query.request.context.log] in
-      await warn(of: $0, in: LogRoute(log, transportContext.log))
+      await self.warn(of: $0, in: log)
     }
   }
 

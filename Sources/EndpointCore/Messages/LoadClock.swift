@@ -5,16 +5,26 @@
 /// 3. If a decorator changes `total`, or clears the deadline, it counts anew from the next stage of ours. So it
 ///    does for a request that is sent again after its load has ended.
 package struct LoadClock: Sendable {
-  private(set) var deadline: ContinuousClock.Instant?
+  private static let epoch: ContinuousClock.Instant = .now
+
+  /// An instant has no fixed layout, which would make each copy of a request several times as slow.
+  private var deadlineSinceEpoch: Duration?
   /// Whether the deadline only shows what `total` comes to.
   private var isDeadlineDerived: Bool = false
+  /// A deadline that a decorator has set, on our own clock.
+  private var chosenExpiry: Nanoseconds = .max
   private var startTime: Nanoseconds?
   private var watch: DeadlineWatch?
+
+  private(set) var deadline: ContinuousClock.Instant? {
+    get { deadlineSinceEpoch.map { Self.epoch + $0 } }
+    set { deadlineSinceEpoch = newValue.map { $0 - Self.epoch } }
+  }
 
   var isRunning: Bool { startTime != nil && watch?.hasEnded != true }
 
   func expiry(total: Nanoseconds) -> Nanoseconds {
-    if let deadline, !isDeadlineDerived { return Nanoseconds(instant: deadline) }
+    if deadlineSinceEpoch != nil && !isDeadlineDerived { return chosenExpiry }
     return (startTime ?? .now).advanced(saturating: total)
   }
 
@@ -41,7 +51,8 @@ package struct LoadClock: Sendable {
     guard new != deadline else { return }
     deadline = new
     isDeadlineDerived = false
-    if let new { watch?.extend(to: Nanoseconds(instant: new)) } else { startTime = nil }
+    chosenExpiry = new.map { Nanoseconds(instant: $0) } ?? .max
+    if new != nil { watch?.extend(to: chosenExpiry) } else { startTime = nil }
   }
 
   /// Nil stands for the transport's, which the next stage knows.
@@ -52,7 +63,7 @@ package struct LoadClock: Sendable {
 
   private mutating func stop() {
     startTime = nil
-    if isDeadlineDerived { deadline = nil }
+    if isDeadlineDerived { deadlineSinceEpoch = nil }
     isDeadlineDerived = false
   }
 }

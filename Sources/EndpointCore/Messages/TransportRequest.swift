@@ -42,22 +42,22 @@ public struct TransportRequest: Sendable {
 
   /// The method.
   public var method: RequestMethod {
-    get { fields.value.method }
-    set { fields.value.method = newValue }
+    _read { yield fields.value.method }
+    _modify { yield &fields.value.method }
   }
   /// The URL, as it goes on the wire.
   public var url: RequestURL {
-    get { fields.value.url }
-    set { fields.value.url = newValue }
+    _read { yield fields.value.url }
+    _modify { yield &fields.value.url }
   }
   /// The headers. The transport adds `Host`, `User-Agent`, `Accept-Encoding` and the body's length.
   public var headers: HeaderFields {
-    get { fields.value.headers }
-    set { fields.value.headers = newValue }
+    _read { yield fields.value.headers }
+    _modify { yield &fields.value.headers }
   }
   /// The body. A gzipped one sets `Content-Encoding`.
   public var body: RequestBody? {
-    get { fields.value.body }
+    _read { yield fields.value.body }
     set {
       let isGzipped = newValue?.isGzipped == true
       if isGzipped != (body?.isGzipped == true) { headers["Content-Encoding"] = isGzipped ? "gzip" : nil }
@@ -66,7 +66,7 @@ public struct TransportRequest: Sendable {
   }
   /// The endpoint's options. The transport merges them over its own. A changed `total` counts from then on.
   public var options: TransferOptions {
-    get { fields.value.options }
+    _read { yield fields.value.options }
     set {
       if newValue.timeouts.total != options.timeouts.total {
         context.clock.noteNewTotal(newValue.timeouts.total)
@@ -76,8 +76,8 @@ public struct TransportRequest: Sendable {
   }
   /// Which attempt this is, from 1.
   public var attempt: Int {
-    get { fields.value.attempt }
-    set { fields.value.attempt = newValue }
+    _read { yield fields.value.attempt }
+    _modify { yield &fields.value.attempt }
   }
   /// When the load's total time runs out. Setting it overrides ``Timeouts/total``, which holds while this is nil.
   public var deadline: ContinuousClock.Instant? {
@@ -104,20 +104,20 @@ public struct TransportRequest: Sendable {
   }
 
   package var delivery: Delivery {
-    get { fields.value.delivery }
-    set { fields.value.delivery = newValue }
+    _read { yield fields.value.delivery }
+    _modify { yield &fields.value.delivery }
   }
   package var acceptedStatuses: StatusCodeSet {
-    get { fields.value.acceptedStatuses }
-    set { fields.value.acceptedStatuses = newValue }
+    _read { yield fields.value.acceptedStatuses }
+    _modify { yield &fields.value.acceptedStatuses }
   }
   /// Empty accepts any type.
   package var acceptedTypes: [String] {
-    get { fields.value.acceptedTypes }
-    set { fields.value.acceptedTypes = newValue }
+    _read { yield fields.value.acceptedTypes }
+    _modify { yield &fields.value.acceptedTypes }
   }
   package var context: LoadContext {
-    get { fields.value.context }
+    _read { yield fields.value.context }
     _modify { yield &fields.value.context }
   }
 

@@ -1,39 +1,102 @@
 /// What the transport at the bottom of a stack tells those above it.
 public struct TransportContext: Sendable {
-  /// The options that a request's own are merged over.
-  public let options: TransferOptions
-  /// Fires when the transport starts to shut down.
-  public let shutdown: ShutdownSignal?
-  /// Two of the options, which every load asks for.
-  let total: Nanoseconds?
-  let hidesPaths: Bool
-  /// It ages tokens and TLS files. Timeouts always run on the real clock.
-  package var time: TimeSource = .system
-  package var log: LogEntryHandler?
-  /// The outermost first.
-  var observers: [AnyObserver] = []
-  package var isTracedByEnvironment: Bool = false {
-    didSet { if isTracedByEnvironment && trace == nil { trace = .standardError } }
+  private struct Fields: Sendable {
+    let options: TransferOptions
+    let shutdown: ShutdownSignal?
+    let total: Nanoseconds?
+    let hidesPaths: Bool
+    var trace: TraceOptions?
+    var isTracedByEnvironment: Bool = false
+    var time: TimeSource = .system
+    var log: LogEntryHandler?
+    var observers: [AnyObserver] = []
+    var engine: (any EngineFacts)?
+    var replicas: [ReplicaSet] = []
+    var retries: Bool = false
+    var cache: ResponseCache?
+    var tally: Tally?
+    var attempts: AttemptRegister?
   }
-  /// What holds for a request whose own options are silent.
-  private(set) var trace: TraceOptions?
-  package var engine: (any EngineFacts)?
-  package var replicas: [ReplicaSet] = []
-  package var cache: ResponseCache?
-  package var tally: Tally?
-  /// Only the engine has one.
-  package var attempts: AttemptRegister?
 
-  /// The engine leaves redirects and content codings to the stages. Any other transport has dealt with them.
-  package var isEngine: Bool { attempts != nil }
+  /// Every stage passes it on, so it is one word.
+  private var fields: CopyOnWrite<Fields>
+
+  /// The options that a request's own are merged over.
+  public var options: TransferOptions { fields.value.options }
+  /// Fires when the transport starts to shut down.
+  public var shutdown: ShutdownSignal? { fields.value.shutdown }
 
   /// Describes a transport.
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {
-    self.options = options
-    self.shutdown = shutdown
-    total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
-    hidesPaths = options.hasSecretPath == true
-    trace = options.trace.flatMap { $0.isOn ? $0 : nil }
+    fields = CopyOnWrite(
+      Fields(
+        options: options, shutdown: shutdown, total: options.timeouts.total.map { Nanoseconds(clamping: $0) },
+        hidesPaths: options.hasSecretPath == true, trace: options.trace.flatMap { $0.isOn ? $0 : nil }))
+  }
+
+  /// Two of the options, which every load asks for.
+  var total: Nanoseconds? { fields.value.total }
+  var hidesPaths: Bool { fields.value.hidesPaths }
+  /// What holds for a request whose own options are silent.
+  var trace: TraceOptions? { fields.value.trace }
+  /// The engine leaves redirects and content codings to the stages. Any other transport has dealt with them.
+  package var isEngine: Bool { fields.value.attempts != nil }
+
+  package var isTracedByEnvironment: Bool {
+    get { fields.value.isTracedByEnvironment }
+    set {
+      fields.value.isTracedByEnvironment = newValue
+      if newValue && trace == nil { fields.value.trace = .standardError }
+    }
+  }
+
+  /// It ages tokens and TLS files. Timeouts always run on the real clock.
+  package var time: TimeSource {
+    _read { yield fields.value.time }
+    _modify { yield &fields.value.time }
+  }
+
+  package var log: LogEntryHandler? {
+    get { fields.value.log }
+    set { fields.value.log = newValue }
+  }
+
+  /// The outermost first.
+  var observers: [AnyObserver] {
+    _read { yield fields.value.observers }
+    _modify { yield &fields.value.observers }
+  }
+
+  package var engine: (any EngineFacts)? {
+    _read { yield fields.value.engine }
+    _modify { yield &fields.value.engine }
+  }
+
+  package var replicas: [ReplicaSet] {
+    _read { yield fields.value.replicas }
+    _modify { yield &fields.value.replicas }
+  }
+
+  /// Whether `retrying` is among the decorators.
+  var retries: Bool {
+    _read { yield fields.value.retries }
+    _modify { yield &fields.value.retries }
+  }
+
+  package var cache: ResponseCache? {
+    _read { yield fields.value.cache }
+    _modify { yield &fields.value.cache }
+  }
+
+  package var tally: Tally? {
+    _read { yield fields.value.tally }
+    _modify { yield &fields.value.tally }
+  }
+
+  /// Only the engine has one.
+  package var attempts: AttemptRegister? {
+    _read { yield fields.value.attempts }
+    _modify { yield &fields.value.attempts }
   }
 
   package func using(_ time: TimeSource) -> TransportContext {
