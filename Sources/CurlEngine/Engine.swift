@@ -9,11 +9,11 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   let proxies: ProxyEnvironment
   private let limits: ConnectionLimits
   private let loop: EventLoop
-  private let defaultSettings: Result<TransferSettings, TransportError>
+  private let settings: SettingsCache
 
   init(context: TransportContext, limits: ConnectionLimits) {
     transportContext = context
-    defaultSettings = Result { () throws(TransportError) in try TransferSettings(context.options) }
+    settings = SettingsCache(base: context.options)
     proxies = ProxyEnvironment(environment)
     loop = EventLoop(limits: limits, time: context.time, environment: environment)
     self.limits = limits
@@ -75,9 +75,8 @@ final class Engine: HTTPTransport, DeadlineKeeping {
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     let transfer = try makeTransfer(for: request)
-    if let body = request.body, !request.isUpgrade {
-      let idleLimit = min(transfer.settings.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
-      transfer.sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext))
+    if transfer.sending.body == nil && request.body != nil && !request.isUpgrade {
+      try await openBody(of: transfer)
     }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {
@@ -96,10 +95,17 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     return try takeOutcome(of: transfer)
   }
 
+  @inline(never) private func openBody(of transfer: Transfer) async throws {
+    guard let body = transfer.request.body else { return }
+    let idleLimit = min(transfer.clock.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
+    transfer.sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext))
+  }
+
   // These two are kept out of `send`, so that their locals are not part of every waiting load.
   @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
-    try Transfer(
-      request, settings: try settings(for: request), expiry: request.expiry(in: transportContext),
+    let (settings, limits) = try settings.resolve(request.options)
+    return try Transfer(
+      request, settings: settings, limits: limits, expiry: request.expiry(in: transportContext),
       total: request.total(in: transportContext), loop: loop)
   }
 
@@ -107,8 +113,4 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     return try (transfer.outcome.take() ?? .failure(.cancelled)).get()
   }
 
-  private func settings(for request: TransportRequest) throws(TransportError) -> TransferSettings {
-    if request.options.isEmpty { return try defaultSettings.get() }
-    return try TransferSettings(request.options.merged(over: transportContext.options))
-  }
 }

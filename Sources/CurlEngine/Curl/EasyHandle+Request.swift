@@ -55,7 +55,7 @@ extension EasyHandle {
     }
     configured.isPlainGet = isPlainGet
     // Our timers decide. Curl's default of 300 s is moved only if it is in their way, as that costs a timer.
-    if !configured.connectsSlowly && transfer.settings.limits.connectionTotal > 290 * .second {
+    if !configured.connectsSlowly && transfer.clock.limits.connectionTotal > 290 * .second {
       configured.connectsSlowly = true
       try set(CURLOPT_CONNECTTIMEOUT_MS, Int(Int32.max))
     }

@@ -7,11 +7,13 @@ enum OutgoingBody: Sendable {
   case small(Data)
   case produced(OpenedBody)
 
+  /// Nil if it must be opened first.
+  init?(small body: RequestBody) {
+    guard let data = body.data, data.count <= 64 << 10, !body.reportsProgress else { return nil }
+    self = .small(data)
+  }
+
   init(_ body: RequestBody, idleLimit: Nanoseconds, in context: TransportContext) async throws {
-    if let data = body.data, data.count <= 64 << 10, !body.reportsProgress {
-      self = .small(data)
-      return
-    }
     let opened = try await OpenedBody(body)
     // Curl never reads an empty body, so its source would go unchecked.
     if opened.length == 0 { try await Self.drain(opened, idleLimit: idleLimit, in: context) }

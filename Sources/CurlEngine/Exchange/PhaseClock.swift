@@ -49,7 +49,7 @@ package struct PhaseClock {
     case resolving, connecting, handshaking, sending, waiting, receiving
   }
 
-  private let limits: PhaseLimits
+  let limits: PhaseLimits
   let deadline: Nanoseconds
   package let startTime: Nanoseconds
   package private(set) var stage: Stage = .queued

@@ -79,7 +79,7 @@ extension Transfer: LookupWaiter {
 
   /// How long to wait for one address. Each gets a share of the time left, so that the last is reached.
   func timeForNextAddress(at now: Nanoseconds) -> Nanoseconds {
-    let longest = min(settings.limits.connect / 3, 2 * .second)
+    let longest = min(clock.limits.connect / 3, 2 * .second)
     guard let addresses = resolving.addresses, clock.stage == .connecting else { return longest }
     let untriedCount = addresses.count { !connecting.triedAddresses.contains($0) }
     let share = (clock.nextCheck - now) / Nanoseconds(untriedCount + 1)

@@ -61,7 +61,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) private var isAwaitingWake: Bool = false
 
   init(
-    _ request: TransportRequest, settings: TransferSettings, expiry: Nanoseconds, total: Nanoseconds,
+    _ request: TransportRequest, settings: TransferSettings, limits: PhaseLimits, expiry: Nanoseconds,
+    total: Nanoseconds,
     loop: EventLoop
   ) throws(TransportError) {
     let request = request.withUserInfoAsHeader
@@ -69,10 +70,11 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     self.settings = settings
     trace = HopTrace(request)
     receiving = Receiving(allowsSwitch: request.isUpgrade)
+    if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(small:))) }
     self.loop = loop
     let now = Nanoseconds.now
     self.total = total
-    clock = PhaseClock(limits: settings.limits, deadline: expiry, now: now)
+    clock = PhaseClock(limits: limits, deadline: expiry, now: now)
     guard expiry > now else {
       throw TransportError(
         kind: .resources, message: "the total time ran out before this attempt could start", timeout: .total,

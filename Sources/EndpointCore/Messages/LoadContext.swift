@@ -50,7 +50,7 @@ extension TransportRequest {
 
   /// The limit on the whole load.
   package func total(in transport: TransportContext) -> Nanoseconds {
-    (options.isEmpty ? nil : options.timeouts.total).map { Nanoseconds(clamping: $0) } ?? transport.total
+    options.total.map { Nanoseconds(clamping: $0) } ?? transport.total
       ?? defaultTotal
   }
 

@@ -68,9 +68,7 @@ public struct TransportRequest: Sendable {
   public var options: TransferOptions {
     _read { yield fields.value.options }
     set {
-      if newValue.timeouts.total != options.timeouts.total {
-        context.clock.noteNewTotal(newValue.timeouts.total)
-      }
+      if newValue.total != options.total { context.clock.noteNewTotal(newValue.total) }
       fields.value.options = newValue
     }
   }

@@ -58,7 +58,7 @@ extension TransportRequest: CustomStringConvertible, CustomReflectable {
     url.redacted(hidingPath: hidesPath)
   }
 
-  package var hidesPath: Bool { (options.isEmpty ? nil : options.hasSecretPath) ?? context.hidesPath }
+  package var hidesPath: Bool { (options.hasOnlyTimeouts ? nil : options.hasSecretPath) ?? context.hidesPath }
 
   /// The method and the redacted URL.
   public var description: String { "\(method) \(redactedURL)" }

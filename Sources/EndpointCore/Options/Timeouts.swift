@@ -74,7 +74,7 @@ public struct Timeouts: Hashable, Sendable {
     self.total = total
   }
 
-  func merged(over base: Timeouts) -> Timeouts {
+  package func merged(over base: Timeouts) -> Timeouts {
     Timeouts(
       queue: queue ?? base.queue, resolve: resolve ?? base.resolve, connect: connect ?? base.connect,
       tlsHandshake: tlsHandshake ?? base.tlsHandshake, firstByte: firstByte ?? base.firstByte,

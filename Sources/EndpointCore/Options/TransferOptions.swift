@@ -8,8 +8,8 @@
 /// try await api.get("export", options: TransferOptions(maxBodyBytes: 100 << 20))
 /// ```
 public struct TransferOptions: Hashable, Sendable {
+  /// All but the timeouts.
   private struct Fields: Hashable, Sendable {
-    var timeouts: Timeouts = Timeouts()
     var tls: TLSOptions = TLSOptions()
     var proxy: ProxyOptions?
     var unixSocket: String?
@@ -30,17 +30,22 @@ public struct TransferOptions: Hashable, Sendable {
     var cache: CacheOptions = CacheOptions()
   }
 
-  /// Boxed, so that a request without options carries one word.
-  private enum Storage: Hashable, Sendable {
-    case empty
-    indirect case some(Fields)
-  }
+  private static let noFields: CopyOnWrite<Fields> = CopyOnWrite(Fields())
 
-  private var storage: Storage = .empty
+  // Each is nil while nothing in it is set. The timeouts are apart, as many requests set nothing else.
+  private var ownTimeouts: CopyOnWrite<Timeouts>?
+  private var ownFields: CopyOnWrite<Fields>?
 
   private var fields: Fields {
-    get { if case .some(let fields) = storage { fields } else { Fields() } }
-    set { storage = newValue == Fields() ? .empty : .some(newValue) }
+    _read {
+      let present = ownFields ?? Self.noFields
+      yield present.value
+    }
+    _modify {
+      var changed = ownFields.take() ?? Self.noFields
+      defer { ownFields = changed == Self.noFields ? nil : changed }
+      yield &changed.value
+    }
   }
 
   /// Inherits everything.
@@ -85,8 +90,17 @@ public struct TransferOptions: Hashable, Sendable {
     isSafeToRepeat: Bool? = nil,
     hasSecretPath: Bool? = nil
   ) {
+    if let timeouts { self.timeouts = timeouts }
+    let hasRoute =
+      tls != nil || proxy != nil || unixSocket != nil || connection != nil || addressPolicy != nil
+    let hasLimit =
+      maxRedirects != nil || maxBodyBytes != nil || maxHeaderBytes != nil || truncateBodyAt != nil
+      || minimumRate != nil
+    let flag =
+      followsRedirects ?? allowsInsecureRedirects ?? decompresses ?? keepsCookies ?? isSafeToRepeat
+      ?? hasSecretPath
+    guard hasRoute || hasLimit || flag != nil else { return }
     fields = Fields(
-      timeouts: timeouts ?? Timeouts(),
       tls: tls ?? TLSOptions(),
       proxy: proxy,
       unixSocket: unixSocket,
@@ -107,8 +121,8 @@ public struct TransferOptions: Hashable, Sendable {
 
   /// The time limits.
   public var timeouts: Timeouts {
-    get { fields.timeouts }
-    set { fields.timeouts = newValue }
+    get { ownTimeouts?.value ?? Timeouts() }
+    set { ownTimeouts = newValue == Timeouts() ? nil : CopyOnWrite(newValue) }
   }
 
   /// Trust, identity and handshake settings.
@@ -225,10 +239,17 @@ public struct TransferOptions: Hashable, Sendable {
 
   /// These options, with the fields they leave nil taken from `base`.
   public func merged(over base: TransferOptions) -> TransferOptions {
-    guard case .some(let own) = storage else { return base }
-    guard case .some(let base) = base.storage else { return self }
+    var merged =
+      ownFields == nil ? base : base.ownFields == nil ? self : Self.merging(fields, over: base.fields)
+    merged.ownTimeouts = ownTimeouts ?? base.ownTimeouts
+    if ownTimeouts != nil && base.ownTimeouts != nil {
+      merged.timeouts = timeouts.merged(over: base.timeouts)
+    }
+    return merged
+  }
+
+  private static func merging(_ own: Fields, over base: Fields) -> TransferOptions {
     var merged = TransferOptions(
-      timeouts: own.timeouts.merged(over: base.timeouts),
       tls: own.tls.merged(over: base.tls),
       proxy: own.proxy ?? base.proxy,
       unixSocket: own.unixSocket ?? base.unixSocket,
@@ -252,5 +273,14 @@ public struct TransferOptions: Hashable, Sendable {
     return merged
   }
 
-  package var isEmpty: Bool { if case .empty = storage { true } else { false } }
+  package var isEmpty: Bool { ownTimeouts == nil && ownFields == nil }
+  package var hasTimeouts: Bool { ownTimeouts != nil }
+  package var hasOnlyTimeouts: Bool { ownFields == nil }
+  package var total: Duration? { ownTimeouts?.value.total }
+
+  package var withoutTimeouts: TransferOptions {
+    var rest = self
+    rest.ownTimeouts = nil
+    return rest
+  }
 }

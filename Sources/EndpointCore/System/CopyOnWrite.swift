@@ -22,3 +22,13 @@ struct CopyOnWrite<Value: Sendable>: Sendable {
     }
   }
 }
+
+extension CopyOnWrite: Equatable where Value: Equatable {
+  static func == (left: Self, right: Self) -> Bool {
+    left.storage === right.storage || left.value == right.value
+  }
+}
+
+extension CopyOnWrite: Hashable where Value: Hashable {
+  func hash(into hasher: inout Hasher) { hasher.combine(value) }
+}

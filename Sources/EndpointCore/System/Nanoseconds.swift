@@ -21,7 +21,8 @@ extension Nanoseconds {
     } else if duration >= Timeouts.never {
       self = .max
     } else {
-      self = duration.components.seconds * .second + duration.components.attoseconds / 1_000_000_000
+      let (seconds, attoseconds) = duration.components
+      self = seconds * .second + attoseconds / 1_000_000_000
     }
   }
 

@@ -14,7 +14,7 @@ package struct LoadTrace: Sendable {
 
   /// Nil unless the options or the environment ask for one.
   static func options(for request: TransportRequest, in transport: TransportContext) -> TraceOptions? {
-    guard !request.options.isEmpty, let own = request.options.trace else { return transport.trace }
+    guard !request.options.hasOnlyTimeouts, let own = request.options.trace else { return transport.trace }
     return own.isOn ? own : transport.isTracedByEnvironment ? .standardError : nil
   }
 
