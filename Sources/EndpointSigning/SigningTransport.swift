@@ -13,7 +13,8 @@ extension HTTPTransport {
   /// - Returns: The decorated transport.
   public func signing(origin: URL, with signer: AWSSigner) -> some HTTPTransport {
     SigningTransport(
-      base: self, origin: Origin.parse(origin), signer: signer, key: signer.makeKey(in: transportContext),
+      base: self, keepsDeadline: isKnownToKeepDeadline, origin: Origin.parse(origin), signer: signer,
+      key: signer.makeKey(in: transportContext),
       context: transportContext)
   }
 }
@@ -26,7 +27,7 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
   ]
 
   let base: any HTTPTransport
-  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+  let keepsDeadline: Bool
   let origin: Result<Origin, TransportError>
   let signer: AWSSigner
   let key: RenewedValue<AWSCredentials>
@@ -40,7 +41,7 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
     else {
       return try await base.send(request)
     }
-    request.publishDeadline(in: context)
+    request.publishDeadline(in: context, isBaseOurs: keepsDeadline)
     var ticket = try await key.ticket(for: request)
     let response = try await send(request, with: &ticket)
     guard Self.blamesKey(response, to: request), request.mayGoAgain(after: response) else { return response }

@@ -15,7 +15,7 @@ package struct LoadContext: Sendable {
   var hadStreamedBody: Bool = false
   /// Set below the download stage, where the request asks for a stream.
   package var downloadFiles: FileLeaseSlot?
-  /// The retry budgets and circuit breakers, which a redirect to another origin must ask too.
+  /// The circuit breakers, which a redirect to another origin must ask too.
   var originHealth: OriginHealth?
   /// The hops that led to this one, without their contexts. Their secrets stay hidden.
   var earlierHops: [TransportRequest] = []
@@ -35,6 +35,7 @@ package struct LoadContext: Sendable {
   /// Who will sign the hops, which is below the cache and so not among the headers that it sees.
   package var signerNames: [String] = []
   var recall: Recall?
+  var isRetried: Bool = false
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 
@@ -45,6 +46,7 @@ extension TransportRequest {
   /// Takes over what the transport's options say about describing a request, and its replicas.
   package mutating func adopt(_ transport: TransportContext) {
     if transport.hidesPaths && !context.hidesPath { context.hidesPath = true }
+    if transport.retries && !context.isRetried { context.isRetried = true }
     if transport.replicas.count > context.replicas.count { context.replicas = transport.replicas }
   }
 
@@ -68,8 +70,11 @@ extension TransportRequest {
   }
 
   /// Also shows the deadline to the decorators below, as one does that sends more than once or waits first.
-  package mutating func publishDeadline(in transport: TransportContext) {
+  ///
+  /// Our own stages do not need it, and a request that stays unchanged is not copied.
+  package mutating func publishDeadline(in transport: TransportContext, isBaseOurs: Bool) {
     startClock(in: transport)
+    guard !isBaseOurs || !transport.isEngine else { return }
     let total = total(in: transport)
     if deadline == nil && total > 0 && total < .max { context.clock.publishDeadline(total: total) }
   }

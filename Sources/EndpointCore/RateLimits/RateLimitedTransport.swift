@@ -50,7 +50,7 @@ private final class RateLimitedTransport: TransportDecorator, DeadlineKeeping {
     guard !request.context.asksCacheAlone else { return try await base.send(request) }
     var request = request
     request.adopt(limiter.context)
-    request.publishDeadline(in: limiter.context)
+    request.publishDeadline(in: limiter.context, isBaseOurs: keepsDeadline)
     request.startTrace(in: limiter.context)
     let duty = PacingDuty(limiter: limiter)
     if !paysAtHop.load(ordering: .relaxed) { try await duty.prepay(for: request) }

@@ -53,7 +53,7 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     guard set.base(of: request.url) != nil, !request.context.asksCacheAlone else {
       return try await base.send(request)
     }
-    request.publishDeadline(in: transportContext)
+    request.publishDeadline(in: transportContext, isBaseOurs: keepsDeadline)
     request.startTrace(in: transportContext)
     guard set.bases.count == 1 else {
       return try await send(request, among: nil) { request, name in

@@ -1,3 +1,5 @@
+import Synchronization
+
 /// The retry budget and the circuit breaker of each origin. A healthy origin takes no room.
 final class OriginHealth: Sendable {
   private struct Record: Equatable {
@@ -11,6 +13,8 @@ final class OriginHealth: Sendable {
   private let policy: RetryPolicy
   private let now: @Sendable () -> Nanoseconds
   private let records: Locked<[Origin: Record]> = Locked([:])
+  /// Spares healthy origins the lock and the hashing.
+  private let hasRecords: Atomic<Bool> = Atomic(false)
 
   init(policy: RetryPolicy, now: @escaping @Sendable () -> Nanoseconds) {
     self.policy = policy
@@ -19,7 +23,9 @@ final class OriginHealth: Sendable {
 
   /// Throws while the origin's circuit is open. Once a cooldown, one request is let through to try.
   func admit(_ origin: Origin) throws(TransportError) {
+    guard hasRecords.load(ordering: .relaxed) else { return }
     let open = records.withLock { records -> Record? in
+      defer { hasRecords.store(!records.isEmpty, ordering: .relaxed) }
       guard var record = records[origin] else { return nil }
       if let breaker = policy.circuitBreaker, isOpen(record) {
         guard record.nextProbe <= now() else { return record }
@@ -32,7 +38,8 @@ final class OriginHealth: Sendable {
     guard let open else { return }
     var error = TransportError(
       kind: open.failureKind ?? .notResponding,
-      message: "not sent: the circuit breaker is open after \(open.failuresInARow) failures in a row, "
+      message:
+        "not sent: the circuit breaker is open after \(open.failuresInARow) \(open.failuresInARow == 1 ? "failure" : "failures") in a row, "
         + "and will let a request try in \((open.nextProbe - now()).readableText)",
       requestWasSent: false)
     error.cause = .openCircuit
@@ -90,6 +97,7 @@ final class OriginHealth: Sendable {
       let value = change(&record)
       if records.count >= Self.maxOrigins && records[origin] == nil { _ = records.popFirst() }
       records[origin] = record == Record() ? nil : record
+      hasRecords.store(!records.isEmpty, ordering: .relaxed)
       return value
     }
   }

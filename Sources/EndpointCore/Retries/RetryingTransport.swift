@@ -19,12 +19,13 @@ extension HTTPTransport {
   }
 }
 
-private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
+private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
   let base: any HTTPTransport
-  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+  let keepsDeadline: Bool
   private let policy: RetryPolicy
   private let health: OriginHealth
   private let context: TransportContext
+  var transportContext: TransportContext { context }
   private let now: @Sendable () -> Nanoseconds
   private let sleep: @Sendable (Duration) async throws -> Void
 
@@ -33,44 +34,59 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
     sleep: @escaping @Sendable (Duration) async throws -> Void
   ) {
     self.base = base
+    keepsDeadline = base.isKnownToKeepDeadline
     self.policy = policy
     self.now = now
     self.sleep = sleep
     health = OriginHealth(policy: policy, now: now)
-    context = base.transportContext
+    var context = base.transportContext
+    context.retries = true
+    self.context = context
   }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     guard !request.context.asksCacheAlone else { return try await base.send(request) }
     var request = request
-    request.publishDeadline(in: context)
+    request.publishDeadline(in: context, isBaseOurs: keepsDeadline)
     request.adopt(context)
     request.startTrace(in: context)
-    request.context.originHealth = health
+    if policy.circuitBreaker != nil { request.context.originHealth = health }
     do {
       try health.admit(request.url.origin)
-      return try await sendUntilFinal(&request)
+      let startTime = now()
+      let timeLeft = request.expiry(in: context) - .now
+      var outcome: Result<TransportResponse, TransportError>
+      do { outcome = .success(try await base.send(request)) } catch let error as TransportError {
+        outcome = .failure(error)
+      }
+      if let response = takeAsFinal(outcome, of: request) { return response }
+      return try await retry(&request, after: &outcome, deadline: startTime.advanced(saturating: timeLeft))
     } catch let error as TransportError {
       if error.cause == .openCircuit { request.trace?.note(error.message) }
       throw error.located(at: request)
     }
   }
 
-  private func sendUntilFinal(_ request: inout TransportRequest) async throws -> TransportResponse {
-    // Measured on the injected clock as well, whose waits may take no real time.
-    let deadline =
-      request.deadline.map { now().advanced(saturating: Nanoseconds(clamping: $0 - .now)) } ?? .max
+  private func takeAsFinal(_ outcome: Result<TransportResponse, TransportError>, of request: TransportRequest)
+    -> TransportResponse?
+  {
+    health.note(outcome, of: request)
+    guard case .success(let response) = outcome else { return nil }
+    return request.acceptedStatuses.contains(response.statusCode) || response.isFromCacheAlone
+      ? response : nil
+  }
+
+  /// Kept apart, so that its locals are not part of every waiting load.
+  ///
+  /// `deadline` is on the injected clock, whose waits may take no real time.
+  @inline(never) private func retry(
+    _ request: inout TransportRequest, after outcome: inout Result<TransportResponse, TransportError>,
+    deadline: Nanoseconds
+  ) async throws -> TransportResponse {
     var wasSent = false
     var attempt = 1
     while true {
-      var outcome = try await Result(catchingTransportError: { try await base.send(request) })
-      health.note(outcome, of: request)
-      if case .success(let response) = outcome,
-        request.acceptedStatuses.contains(response.statusCode) || response.isFromCacheAlone
-      {
-        return response
-      }
-      let timeLeft = min(.nanoseconds(deadline - now()), request.deadline.map { $0 - .now } ?? Timeouts.never)
+      let timeLeft = Duration.nanoseconds(min(deadline - now(), request.expiry(in: context) - .now))
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(
           after: outcome, attempt: attempt,
@@ -99,6 +115,8 @@ private struct RetryingTransport: TransportDecorator, DeadlineKeeping {
       }
       attempt += 1
       request.countAnotherAttempt()
+      outcome = try await Result(catchingTransportError: { try await base.send(request) })
+      if let response = takeAsFinal(outcome, of: request) { return response }
     }
   }
 

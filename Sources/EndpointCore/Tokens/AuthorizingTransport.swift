@@ -37,9 +37,9 @@ extension HTTPTransport {
   }
 }
 
-private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
+private final class AuthorizingTransport: TransportDecorator, DeadlineKeeping {
   let base: any HTTPTransport
-  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+  let keepsDeadline: Bool
   private let origin: Result<Origin, TransportError>
   /// The value of `Authorization`.
   private let token: RenewedValue<String>
@@ -49,6 +49,7 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     source: @escaping @Sendable () async throws -> AccessToken
   ) {
     self.base = base
+    keepsDeadline = base.isKnownToKeepDeadline
     self.origin = Origin.parse(origin)
     token = RenewedValue("token", timeout: timeout, context: base.transportContext.using(time)) {
       try await source().asHeader()
@@ -63,12 +64,20 @@ private struct AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     else {
       return try await base.send(request)
     }
-    request.publishDeadline(in: token.context)
+    request.publishDeadline(in: token.context, isBaseOurs: keepsDeadline)
     var ticket = try await token.ticket(for: request)
     let response = try await token.send(request, authorizedBy: &ticket, through: base)
     guard request.isChallenged(by: response) else { return response }
+    return try await sendAgain(&request, after: response, replacing: ticket)
+  }
+
+  /// Kept apart, so that its locals are not part of every waiting load.
+  @inline(never) private func sendAgain(
+    _ request: inout TransportRequest, after response: TransportResponse,
+    replacing refused: RenewedValue<String>.Ticket
+  ) async throws -> TransportResponse {
     request.trace?.note("the token was refused, so another is fetched")
-    ticket = try await token.ticket(for: request, replacing: ticket)
+    var ticket = try await token.ticket(for: request, replacing: refused)
     guard request.body?.canBeSent != false else { return response }
     request.countAnotherAttempt()
     var second = try await token.send(request, authorizedBy: &ticket, through: base)

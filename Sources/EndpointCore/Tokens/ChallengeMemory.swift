@@ -30,10 +30,9 @@ final class ChallengeMemory: Sendable {
 
   /// What to send unasked: what the request's folder wanted, or else a guess that is at hand.
   func credential(expectedBy request: TransportRequest) -> Credential? {
-    let now = context.time.now()
-    return state.withLock { state in
+    state.withLock { state in
       state.byPlace[Self.place(of: request)].flatMap { $0.last == nil ? nil : $0 }
-        ?? state.latest.flatMap { $0.isFresh(at: now) ? $0 : nil }
+        ?? state.latest.flatMap { $0.fresh != nil ? $0 : nil }
     }
   }
 

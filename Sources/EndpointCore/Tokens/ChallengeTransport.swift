@@ -23,7 +23,7 @@ extension HTTPTransport {
     _ answer: @escaping @Sendable (AuthenticationChallenge) async throws -> AuthenticationChallenge.Answer?
   ) -> some HTTPTransport {
     ChallengeTransport(
-      base: self, origin: Origin.parse(origin),
+      base: self, keepsDeadline: isKnownToKeepDeadline, origin: Origin.parse(origin),
       memory: ChallengeMemory(context: transportContext.using(clock), timeout: timeout, hook: answer))
   }
 }
@@ -32,7 +32,7 @@ private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
   private typealias Sent = (credential: ChallengeMemory.Credential, ticket: ChallengeMemory.Credential.Ticket)
 
   let base: any HTTPTransport
-  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+  let keepsDeadline: Bool
   let origin: Result<Origin, TransportError>
   let memory: ChallengeMemory
 
@@ -44,7 +44,7 @@ private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
     else {
       return try await base.send(request)
     }
-    request.publishDeadline(in: memory.context)
+    request.publishDeadline(in: memory.context, isBaseOurs: keepsDeadline)
     // The request may not need the credential at all, so only a challenge makes its failure count.
     var sent = try? await take(memory.credential(expectedBy: request), for: request)
     var response = try await send(request, with: &sent)

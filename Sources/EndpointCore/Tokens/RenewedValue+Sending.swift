@@ -9,12 +9,13 @@ extension RenewedValue {
   package nonisolated(nonsending) func ticket(for request: TransportRequest, replacing refused: Ticket? = nil)
     async throws -> Ticket
   {
+    if refused == nil, let fresh { return fresh }
     if request.context.asksCacheAlone {
       guard let last else { throw TransportError.noStandIn }
       return last
     }
     do {
-      return try await ticket(replacing: refused, deadline: request.deadline)
+      return try await ticket(replacing: refused, expiry: request.expiry(in: context))
     } catch {
       if !(error is ChallengeMemory.Declined) { request.context.standIn?.noteSourceFailure() }
       throw (error as? TransportError)?.sent(false) ?? error

@@ -75,9 +75,10 @@ package final class RenewedValue<Value: Sendable>: Sendable {
   /// The last value, even if it has expired.
   var last: Ticket? { state.withLock { $0.held } }
 
-  /// Whether the value would be given without a fetch.
-  func isFresh(at now: Nanoseconds) -> Bool {
-    state.withLock { state in state.held.map { now < min($0.expiry, state.renewal) } ?? false }
+  /// The value, if it needs no fetch.
+  var fresh: Ticket? {
+    let now = context.time.now()
+    return state.withLock { now < min($0.held?.expiry ?? 0, $0.renewal) ? $0.held : nil }
   }
 
   /// Has the value renewed within `delay`.
@@ -86,8 +87,8 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     state.withLock { $0.renewal = min($0.renewal, time) }
   }
 
-  /// A valid value. After a refusal, pass the ticket that was refused.
-  package func ticket(replacing refused: Ticket? = nil, deadline: ContinuousClock.Instant?) async throws
+  /// A valid value, waited for until `expiry`. After a refusal, pass the ticket that was refused.
+  package func ticket(replacing refused: Ticket? = nil, expiry: Nanoseconds) async throws
     -> Ticket
   {
     let now = context.time.now()
@@ -95,7 +96,7 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     case .answer(let answer): return try answer.get()
     case .wait(let promise, let fallback, let starts):
       if starts { startFetch() }
-      return try await wait(for: promise, fallback: fallback, deadline: deadline)
+      return try await wait(for: promise, fallback: fallback, expiry: expiry)
     }
   }
 
@@ -124,13 +125,13 @@ package final class RenewedValue<Value: Sendable>: Sendable {
 
   private func wait(
     for promise: Promise<Ticket>, fallback: (ticket: Ticket, delay: Nanoseconds)?,
-    deadline: ContinuousClock.Instant?
+    expiry: Nanoseconds
   ) async throws -> Ticket {
     let fallbackAlarm = fallback.map { ticket, delay in
       Alarm(after: .nanoseconds(delay)) { promise.settle(.success(ticket)) }
     }
-    let limit = deadline.map { deadline in
-      Alarm(after: deadline - .now) { [noun] in
+    let limit = (expiry < .max ? expiry : nil).map { expiry in
+      Alarm(after: .nanoseconds(expiry - .now)) { [noun] in
         let error = TransportError(
           kind: .notResponding, message: "the total time ran out while waiting for a \(noun)", timeout: .total
         )
