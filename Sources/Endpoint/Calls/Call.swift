@@ -34,7 +34,9 @@ struct Call {
     endpoint.method = method
     endpoint.extras.call = (path, isPaged)
     endpoint.queryParams = query
-    endpoint.headers = headers.isEmpty ? headers : headers.mapValues(\.trimmingPasteMarks)
+    endpoint.headers =
+      headers.values.allSatisfy { $0.trimmingPasteMarks.utf8.count == $0.utf8.count }
+      ? headers : headers.mapValues(\.trimmingPasteMarks)
     endpoint.options = options
     return endpoint
   }

@@ -11,6 +11,7 @@ extension RequestPath {
       return try Self.parse(try Self.require(base).origin.description + text, beside: base)
     case .parts(let parts):
       var writer = PathWriter()
+      writer.text.reserveCapacity(96)
       for part in parts { try writer.append(part) }
       let text = try writer.finish()
       guard !writer.isWholeURL else { return try Self.parse(text, beside: base) }
@@ -68,7 +69,7 @@ private struct PathWriter {
   }
 
   private(set) var isWholeURL: Bool = false
-  private var text: [UInt8] = []
+  var text: [UInt8] = []
   private var place: Place = .path
   private var segmentStart: Int = 0
   private var valueCount: Int = 0
@@ -77,6 +78,9 @@ private struct PathWriter {
 
   /// Also for a mistyped one, so that it is refused and does not pass for a path.
   static func startsWithScheme(_ text: String) -> Bool {
+    guard
+      text.withBytes({ $0.contains { $0 == ":" } }) || text.utf8.first?.asciiLowercased == UInt8(ascii: "h")
+    else { return false }
     let first = text.utf8.prefix { $0 != "/" && $0 != "?" }
     let isHTTP = ["http", "https"].contains { first.prefix { $0 != ":" }.equalsIgnoringCase($0.utf8) }
     return text.utf8.dropFirst(first.count).starts(with: "//".utf8)
@@ -96,8 +100,17 @@ private struct PathWriter {
   }
 
   private mutating func append(literal: String) throws(TransportError) {
-    var rest = literal.utf8[...]
-    if text.isEmpty && valueCount == 0 && Self.startsWithScheme(literal) {
+    let hasScheme = text.isEmpty && valueCount == 0 && Self.startsWithScheme(literal)
+    try literal.withBytes { bytes in
+      Result { () throws(TransportError) in try append(literal: bytes[...], hasScheme: hasScheme) }
+    }.get()
+  }
+
+  private mutating func append(literal: Slice<UnsafeBufferPointer<UInt8>>, hasScheme: Bool)
+    throws(TransportError)
+  {
+    var rest = literal
+    if hasScheme {
       isWholeURL = true
       place = .authority
       let scheme = rest.prefix { $0 != "/" }.count + 2
@@ -176,6 +189,7 @@ private struct PathWriter {
 
   private mutating func endSegment() throws(TransportError) {
     guard exchange(&isSegmentInterpolated, with: false), place == .path else { return }
+    if segmentStart < text.count, text[segmentStart].isLetter || text[segmentStart].isDigit { return }
     // Servers decode a dot, and some drop what follows a semicolon, before they resolve the path.
     let segment = PercentEncoding.decode(String(bytes: text[segmentStart...].prefix { $0 != ";" }))
     guard segment.count > 2 || segment.contains(where: { $0 != "." }) else {

@@ -10,8 +10,10 @@ extension Endpoint {
       if let call = extras.call { try call.path.resolve(against: defaultServer) } else {
         try joinParts(defaultServer: defaultServer)
       }
-    if !queryParams.isEmpty {
-      url.append(queryItems: queryParams.sorted { $0.key < $1.key }.map(URLQueryItem.init))
+    if queryParams.count == 1, let (name, value) = queryParams.first {
+      url.appendParameter(name, value)
+    } else if !queryParams.isEmpty {
+      for (name, value) in queryParams.sorted(by: { $0.key < $1.key }) { url.appendParameter(name, value) }
     }
     url.append(queryItems: extras.queryItems)
     if extras.call?.isPaged != false, let paging = Payload.self as? any EndpointPageable.Type {
@@ -39,17 +41,21 @@ extension Endpoint {
     var request = TransportRequest(
       method: method, url: try makeURL(page: page, defaultServer: defaultServer), options: options)
     applyExpectations(to: &request, isStream: isStream)
-    if let types = chosenTypes {
-      if !types.isEmpty { request.headers.add("Accept", types.joined(separator: ", ")) }
-    } else if !isStream {
-      request.headers = acceptsJSON
-    }
     do throws(TransportError) {
-      request.body = try makeBody()
-      if let type = contentType ?? request.body?.contentType { request.headers.add("Content-Type", type) }
-      if !headers.isEmpty {
-        for field in try HeaderFields(unambiguous: headers) { request.headers[field.name] = field.value }
+      let body = try makeBody()
+      var fields = HeaderFields()
+      if body == nil && headers.isEmpty && chosenTypes == nil {
+        if !isStream { fields = acceptsJSON }
+      } else {
+        fields.reserve(headers.count + 3)
+        if let types = chosenTypes ?? (isStream ? nil : onlyJSON), !types.isEmpty {
+          fields.add("Accept", types.count == 1 ? types[0] : types.joined(separator: ", "))
+        }
       }
+      request.headers = exchange(&fields, with: HeaderFields())
+      if body != nil { request.body = body }
+      if let type = contentType ?? body?.contentType { request.headers.add("Content-Type", type) }
+      if !headers.isEmpty { try request.headers.set(unambiguous: headers) }
       if username != nil || password != nil {
         guard username?.contains(":") != true else {
           throw TransportError.invalidRequest("a Basic username cannot hold a colon")
@@ -70,17 +76,20 @@ extension Endpoint {
 
   func hasCredentials(_ url: RequestURL) -> Bool { username != nil || password != nil || url.userInfo != nil }
 
-  func makeBody() throws(TransportError) -> RequestBody? {
-    if formParams.isEmpty && jsonParams.isEmpty && extras.json == nil && extras.upload == nil {
-      return body.map { .data($0) }
-    }
+  private var severalBodies: TransportError {
     let given = [
       ("formParams", !formParams.isEmpty), ("jsonParams", !jsonParams.isEmpty), ("json", extras.json != nil),
       ("body", body != nil), (extras.call == nil ? "upload" : "body", extras.upload != nil),
     ].filter(\.1).map(\.0)
-    guard given.count == 1 else {
-      throw .invalidRequest("a request has one body, but \(given.joined(separator: " and ")) are set")
+    return .invalidRequest("a request has one body, but \(given.joined(separator: " and ")) are set")
+  }
+
+  func makeBody() throws(TransportError) -> RequestBody? {
+    if formParams.isEmpty && jsonParams.isEmpty && extras.json == nil && extras.upload == nil {
+      return body.map { .data($0) }
     }
+    let count = (formParams.isEmpty ? 0 : 1) + (jsonParams.isEmpty ? 0 : 1) + (extras.json == nil ? 0 : 1)
+    guard count + (body == nil ? 0 : 1) + (extras.upload == nil ? 0 : 1) == 1 else { throw severalBodies }
     if let upload = extras.upload { return upload }
     guard formParams.isEmpty else { return .form(formParams) }
     let encoder = extras.encoder ?? JSONCoding.encoder(formatter: dateFormatter)

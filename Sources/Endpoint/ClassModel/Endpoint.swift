@@ -47,10 +47,10 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
   public var options: TransferOptions
 
   // These stay internal, so that a subclass may have members with the obvious names.
-  var extras: EndpointExtras
-  var acceptedStatuses: StatusCodeSet
+  @exclusivity(unchecked) final var extras: EndpointExtras
+  @exclusivity(unchecked) final var acceptedStatuses: StatusCodeSet
   /// Nil means JSON for a load, and anything for a download or a stream.
-  var chosenTypes: [String]?
+  @exclusivity(unchecked) final var chosenTypes: [String]?
 
   /// The response types to accept, such as `text/csv`, `text/*` or `*/*`. They are also sent as `Accept`.
   public var mimeTypes: [String] {

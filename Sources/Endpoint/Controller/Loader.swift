@@ -21,7 +21,7 @@ final class Loader: Sendable {
       request.adopt(pipeline.context)
       defaultHeaders?.apply(to: &request, of: endpoint)
       if let call = endpoint.extras.call {
-        request.describeCall(route: call.path.route(under: defaultServer))
+        request.describeCall { [path = call.path, defaultServer] in path.route(under: defaultServer) }
       }
       return request
     } catch let error as TransportError {
@@ -113,8 +113,8 @@ extension Endpoint {
 
 extension TransportRequest {
   /// A call has no `mimeTypes`, so it accepts JSON and what its `Accept` header names.
-  fileprivate mutating func describeCall(route: String?) {
-    context.route = route
+  fileprivate mutating func describeCall(route: @escaping @Sendable () -> String?) {
+    context.makeRoute = route
     context.isCall = true
     guard let named = headers["Accept"], named != MediaType.json, !acceptedTypes.isEmpty else { return }
     acceptedTypes += named.split(separator: ",").map { MediaType.essence(of: String($0)) }.filter {

@@ -2,15 +2,30 @@ import Foundation
 
 /// JSON as both models read and write it.
 package enum JSONCoding {
-  /// Dates are read by `formatter` if it can, and otherwise as RFC 3339.
+  // Both are safe to share, and nothing changes them.
+  private static let plainDecoder: JSONDecoder = makeDecoder(formatter: nil, readsNumericDates: false)
+  private static let lenientDecoder: JSONDecoder = makeDecoder(formatter: nil, readsNumericDates: true)
+  private static let plainEncoder: JSONEncoder = makeEncoder(formatter: nil)
+
+  /// Dates are read by `formatter` if it can, and otherwise as RFC 3339. The result must not be changed.
   package static func decoder(formatter: DateFormatter? = nil, readsNumericDates: Bool = false) -> JSONDecoder
   {
+    guard formatter != nil else { return readsNumericDates ? lenientDecoder : plainDecoder }
+    return makeDecoder(formatter: formatter, readsNumericDates: readsNumericDates)
+  }
+
+  /// The result must not be changed.
+  package static func encoder(formatter: DateFormatter?) -> JSONEncoder {
+    formatter == nil ? plainEncoder : makeEncoder(formatter: formatter)
+  }
+
+  private static func makeDecoder(formatter: DateFormatter?, readsNumericDates: Bool) -> JSONDecoder {
     let decoder = JSONDecoder()
     decoder.dateDecodingStrategy = dateDecoding(formatter: formatter, readsNumericDates: readsNumericDates)
     return decoder
   }
 
-  package static func encoder(formatter: DateFormatter?) -> JSONEncoder {
+  private static func makeEncoder(formatter: DateFormatter?) -> JSONEncoder {
     let encoder = JSONEncoder()
     encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
     encoder.dateEncodingStrategy = dateEncoding(formatter: formatter)
@@ -51,9 +66,10 @@ package enum JSONCoding {
   package static func decode<Value: Decodable>(
     _ type: Value.Type, from data: Data, using decoder: JSONDecoder = decoder(), explainsFailure: Bool = true
   ) throws -> Value {
-    let unmarked = data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
+    let unmarked =
+      data.first == 0xEF && data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
     let json = Charset.ofResponse.flatMap { Charset.utf8(ofJSON: unmarked, in: $0) } ?? unmarked
-    guard json.allSatisfy({ $0.isBlank || $0 == "\r" || $0 == "\n" }) else {
+    guard json.withUnsafeBytes({ $0.allSatisfy { $0.isBlank || $0 == "\r" || $0 == "\n" } }) else {
       do {
         return try decoder.decode(type, from: json)
       } catch let error as DecodingError {

@@ -55,10 +55,32 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
       return joined
     }
     set {
-      self = filter { !$0.name.equalsIgnoringCase(name) }
+      if !wire.isEmpty { (list, wire) = (fields, []) }
+      if contains(name: name) { list.removeAll { $0.name.equalsIgnoringCase(name) } }
       if let newValue { add(name, newValue) }
     }
   }
+
+  /// Makes no string of the value.
+  package func contains(name: String) -> Bool {
+    var isFound = list.contains { $0.name.equalsIgnoringCase(name) }
+    if !wire.isEmpty {
+      name.withBytes { name in scanWire { found, _ in isFound = isFound || found.equalsIgnoringCase(name) } }
+    }
+    return isFound
+  }
+
+  /// Sets a dictionary's headers, in the order of their names. It must not give one header two values.
+  package mutating func set(unambiguous dictionary: [String: String]) throws(TransportError) {
+    if dictionary.count == 1, let (name, value) = dictionary.first {
+      self[name] = value
+    } else {
+      for field in try HeaderFields(unambiguous: dictionary).list { self[field.name] = field.value }
+    }
+  }
+
+  /// Room for the lines that decorators add.
+  package mutating func reserve(_ count: Int) { list.reserveCapacity(count) }
 
   /// The value of each line with this name, kept apart, as `Set-Cookie` needs.
   public func values(for name: String) -> [String] {

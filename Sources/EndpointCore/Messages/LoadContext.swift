@@ -7,7 +7,8 @@ package struct LoadContext: Sendable {
   package var log: LogEntryHandler?
   /// Whether `Authorization` is the controller's bearer token, and not the endpoint's own.
   package var hasControllersToken: Bool = false
-  package var route: String?
+  /// Most loads never ask for it.
+  package var makeRoute: (@Sendable () -> String?)?
   /// Whether a verb of the controller made the request, so that advice must not speak of an endpoint's properties.
   package var isCall: Bool = false
   package var tags: [String: String] = [:]

@@ -85,9 +85,18 @@ public struct RequestURL: Hashable, Sendable {
 
   /// Adds parameters after any that are there, escaping their names and values.
   public mutating func append(queryItems: [URLQueryItem]) {
-    guard !queryItems.isEmpty else { return }
-    let added = PercentEncoding.pairs(queryItems.map { ($0.name, $0.value) })
-    query = query.flatMap { $0.isEmpty ? nil : $0 + "&" + added } ?? added
+    for item in queryItems { appendParameter(item.name, item.value) }
+  }
+
+  package mutating func appendParameter(_ name: String, _ value: String?) {
+    appendToQuery(PercentEncoding.component.encode(name))
+    guard let value else { return }
+    query?.append("=")
+    query?.append(PercentEncoding.component.encode(value))
+  }
+
+  private mutating func appendToQuery(_ encoded: String) {
+    if query?.isEmpty == false { query?.append("&" + encoded) } else { query = encoded }
   }
 
   /// Replaces every parameter of that name.
@@ -129,16 +138,21 @@ public struct RequestURL: Hashable, Sendable {
 
   /// Adds a path and a query that are already encoded. The path stays under this one, and both queries are kept.
   package mutating func append(encodedTarget text: String) throws(TransportError) {
-    guard !text.utf8.contains(where: \.isControl) else {
+    guard text.withBytes({ !$0.contains(where: \.isControl) }) else {
       throw .invalidRequest("the path holds a line break or control character")
     }
-    let pathBytes = text.utf8.prefix { $0 != "?" }
-    if !pathBytes.isEmpty {
-      appendEncoded(PercentEncoding.encoded.encode(String(bytes: pathBytes.drop { $0 == "/" })))
+    text.withBytes { bytes in
+      let pathBytes = bytes.prefix { $0 != "?" }
+      if !pathBytes.isEmpty {
+        appendEncoded(
+          PercentEncoding.encoded.encode(
+            String(bytes: UnsafeBufferPointer(rebasing: pathBytes.drop { $0 == "/" }))))
+      }
+      guard pathBytes.count < bytes.count else { return }
+      appendToQuery(
+        PercentEncoding.encoded.encode(
+          String(bytes: UnsafeBufferPointer(rebasing: bytes[(pathBytes.count + 1)...]))))
     }
-    guard pathBytes.count < text.utf8.count else { return }
-    let added = PercentEncoding.encoded.encode(String(bytes: text.utf8.dropFirst(pathBytes.count + 1)))
-    query = query.flatMap { $0.isEmpty ? nil : $0 + "&" + added } ?? added
   }
 
   private mutating func appendEncoded(_ text: String) {

@@ -126,6 +126,8 @@ extension String {
   }
 
   private func trimmingEnds(where isDropped: (Unicode.Scalar) -> Bool) -> String {
+    // Printable ASCII at both ends is by far the most usual.
+    if (0x21..<0x7F).contains(utf8.first ?? 0) && (0x21..<0x7F).contains(utf8.last ?? 0) { return self }
     var rest = unicodeScalars.drop(while: isDropped)
     while rest.last.map(isDropped) == true { rest.removeLast() }
     return String(rest)

@@ -54,7 +54,7 @@ extension TransportRequest {
     response.redirectedURL.map { isMeant(for: $0.origin) && method.isIdempotent } ?? true
   }
 
-  package var hasOwnCredentials: Bool { headers["Authorization"] != nil || url.userInfo != nil }
+  package var hasOwnCredentials: Bool { headers.contains(name: "Authorization") || url.userInfo != nil }
 
   /// Whether it only asks the cache, where a partition stands for its credentials.
   package func needsNoCredentials(in transport: TransportContext) -> Bool {
