@@ -145,12 +145,18 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
     guard var request = try? makeRequest(page: page, defaultServer: ServerURL.current, isStream: false) else {
       return nil
     }
-    let own = HeaderFields(headers)
+    let described = request
+    let own = extraHeaders.isEmpty ? HeaderFields() : HeaderFields(headers)
     for (name, value) in extraHeaders.sorted(by: { $0.key < $1.key }) where own[name] == nil {
       let hasOwnCredentials = name.equalsIgnoringCase("Authorization") && hasCredentials(request.url)
       if !hasOwnCredentials { request.headers[name] = value }
     }
-    return try? request.makeURLRequest()
+    guard let converted = try? request.makeURLRequest() else { return nil }
+    // An override may have passed headers of its own.
+    if extraHeaders == SubclassCall.current?.extraHeaders {
+      SubclassCall.current?.note(described, of: self, convertedTo: converted)
+    }
+    return converted
   }
 
   /// Turns the body of an accepted response into the payload.

@@ -2,8 +2,8 @@ import EndpointCore
 
 /// A controller's default server, parsed once.
 final class ServerURL: Sendable {
-  /// The default server of the controller that is calling a subclass's `urlRequest`, which has no argument for it.
-  @TaskLocal static var current: ServerURL?
+  /// The default server of the controller that is calling a subclass's `urlRequest`.
+  static var current: ServerURL? { SubclassCall.current?.defaultServer }
 
   let parsed: Result<RequestURL, TransportError>
 

@@ -24,6 +24,8 @@ final class BearerToken: Sendable {
     }
   }
 
+  var isPresent: Bool { isSet.load(ordering: .acquiring) }
+
   /// The header that a request to `origin` would get.
   func peek(for origin: Origin) -> String? {
     state.withLock { state in state.home == nil || (try? state.home?.get()) == origin ? state.header : nil }

@@ -42,15 +42,27 @@ final class Loader: Sendable {
   private func askSubclass<Payload>(_ endpoint: Endpoint<Payload>, page: Int, isStream: Bool) throws
     -> TransportRequest
   {
+    let offered =
+      token.isPresent
+      ? (try? endpoint.makeURL(page: page, defaultServer: defaultServer)).flatMap {
+        token.peek(for: $0.origin)
+      } : nil
+    let extraHeaders = offered.map { ["Authorization": $0] } ?? [:]
+    let call = SubclassCall(defaultServer: defaultServer, extraHeaders: extraHeaders)
+    let answer = SubclassCall.$current.withValue(call) {
+      endpoint.urlRequest(page: page, extraHeaders: extraHeaders)
+    }
+    if !isStream, let answer, var request = call.request(of: endpoint, unchangedIn: answer) {
+      if request.options != endpoint.options { request.options = endpoint.options }
+      endpoint.applyExpectations(to: &request, isStream: false)
+      request.adopt(pipeline.context)
+      token.attach(to: &request, log: pipeline.log)
+      return request
+    }
     let described = Result {
       try endpoint.makeRequest(page: page, defaultServer: defaultServer, isStream: isStream)
     }
     let original = try? described.get()
-    let offered = original.flatMap { token.peek(for: $0.url.origin) }
-    let extraHeaders = offered.map { ["Authorization": $0] } ?? [:]
-    let answer = ServerURL.$current.withValue(defaultServer) {
-      endpoint.urlRequest(page: page, extraHeaders: extraHeaders)
-    }
     guard let answer else {
       _ = try described.get().makeURLRequest()
       try HeaderFields(extraHeaders).validate()

@@ -172,6 +172,10 @@ public struct RequestURL: Hashable, Sendable {
 
   package var foundationURL: URL? {
     let credentials = userInfo.map { $0 + "@" } ?? ""
+    guard
+      target.withBytes({ $0.contains { $0 > 0x5A && !$0.isLetter && $0 != "_" && $0 != "~" } })
+        || userInfo != nil
+    else { return URL(string: absoluteString) }
     // `URL` would escape every `%` again if one character in the same part were illegal.
     let legal = target.utf8.map { byte in
       "[]{}|^`\\".utf8.contains(byte)
