@@ -11,7 +11,9 @@ struct RequestConfiguration {
   fileprivate var decompresses: Bool = false
   fileprivate var connectsSlowly: Bool = false
   fileprivate var headers: HeaderFields?
-  fileprivate var headerList: StringList?
+  fileprivate let headerList: HeaderList = HeaderList()
+  /// Set if only the bytes need to change for another small body.
+  fileprivate var methodOfSmallBody: RequestMethod?
   fileprivate var addressList: StringList?
   fileprivate var connectTargetList: StringList?
 }
@@ -35,6 +37,7 @@ extension EasyHandle {
       try setMethod(transfer.request.method, body: transfer.sending.body)
       configured.headers = nil
     }
+    configured.isPlainGet = isPlainGet
     if configured.headers != transfer.request.headers
       || configured.decompresses != transfer.settings.decompresses
     {
@@ -46,14 +49,11 @@ extension EasyHandle {
         try set(CURLOPT_COOKIE, own.isEmpty ? nil : own.joined(separator: "; "))
         headers["Cookie"] = nil
       }
-      configured.headerList = try StringList(
-        try Self.headerLines(
-          headers, body: transfer.sending.body, offersCodings: configured.decompresses))
-      try set(CURLOPT_HTTPHEADER, pointer: configured.headerList?.head)
+      try listHeaders(headers, body: transfer.sending.body)
       configured.headers = transfer.request.headers
-      history.hasHostOrExpectHeader = ["Host", "Expect"].contains { transfer.request.headers[$0] != nil }
+      history.hasHostOrExpectHeader = headers.contains(name: "Host") || headers.contains(name: "Expect")
     }
-    configured.isPlainGet = isPlainGet
+
     // Our timers decide. Curl's default of 300 s is moved only if it is in their way, as that costs a timer.
     if !configured.connectsSlowly && transfer.clock.limits.connectionTotal > 290 * .second {
       configured.connectsSlowly = true
@@ -107,7 +107,7 @@ extension EasyHandle {
 
   /// Curl may rewrite the escapes in a URL's path, which would break a signature over it.
   private func setExactTarget(of url: RequestURL) throws(TransportError) {
-    let hasEscapes = url.path.utf8.contains(UInt8(ascii: "%"))
+    let hasEscapes = url.path.withBytes { $0.contains(UInt8(ascii: "%")) }
     guard hasEscapes || configured.hasExactTarget else { return }
     configured.hasExactTarget = hasEscapes
     // A proxy that forwards, rather than tunnels, is given the whole URL.
@@ -117,18 +117,16 @@ extension EasyHandle {
   }
 
   private func setMethod(_ method: RequestMethod, body: OutgoingBody?) throws(TransportError) {
+    if case .small(let data) = body, configured.methodOfSmallBody == method { return try setBody(data) }
+    configured.methodOfSmallBody = nil
     try set(CURLOPT_POSTFIELDS, pointer: nil)
     try set(CURLOPT_UPLOAD, 0)
     try set(CURLOPT_HTTPGET, 1)
     // These methods announce even an empty body, or some servers answer 411.
     switch body ?? ([.post, .put, .patch].contains(method) ? .small(Data()) : nil) {
     case .small(let data)?:
-      try check(
-        ep_set_offset(raw, CURLOPT_POSTFIELDSIZE_LARGE, Int64(data.count)), CURLOPT_POSTFIELDSIZE_LARGE)
-      let bytes = data.isEmpty ? Data([0]) : data
-      try check(
-        bytes.withUnsafeBytes { ep_set_pointer(raw, CURLOPT_COPYPOSTFIELDS, $0.baseAddress) },
-        CURLOPT_COPYPOSTFIELDS)
+      try setBody(data)
+      configured.methodOfSmallBody = method
     case .produced(let source)?:
       try set(CURLOPT_UPLOAD, 1)
       try check(ep_set_offset(raw, CURLOPT_INFILESIZE_LARGE, source.length ?? -1), CURLOPT_INFILESIZE_LARGE)
@@ -138,12 +136,19 @@ extension EasyHandle {
     try set(CURLOPT_CUSTOMREQUEST, method == .head ? nil : method.rawValue)
   }
 
-  private static func headerLines(_ headers: HeaderFields, body: OutgoingBody?, offersCodings: Bool)
-    throws(TransportError)
-    -> [String]
-  {
-    var lines: [String] = []
-    for field in headers {
+  private func setBody(_ data: Data) throws(TransportError) {
+    try check(ep_set_offset(raw, CURLOPT_POSTFIELDSIZE_LARGE, Int64(data.count)), CURLOPT_POSTFIELDSIZE_LARGE)
+    let bytes = data.isEmpty ? Data([0]) : data
+    try check(
+      bytes.withUnsafeBytes { ep_set_pointer(raw, CURLOPT_COPYPOSTFIELDS, $0.baseAddress) },
+      CURLOPT_COPYPOSTFIELDS)
+  }
+
+  private func listHeaders(_ headers: HeaderFields, body: OutgoingBody?) throws(TransportError) {
+    let (list, fields) = (configured.headerList, headers.fields)
+    // The handle may hold the old list, and is not used again after an error.
+    list.reset(for: fields)
+    for field in fields {
       // Curl frames the body. A header that disagreed would desynchronise the connection.
       if field.name.equalsIgnoringCase("Content-Length") {
         guard let stated = Array(field.value.utf8).trimmingBlanks.decimalValue,
@@ -157,15 +162,19 @@ extension EasyHandle {
           throw .invalidRequest("Transfer-Encoding cannot be set")
         }
       } else {
-        lines.append(field.curlLine)
+        list.append(field.name, field.value)
       }
     }
     // As a plain header, it leaves the body to the decoding stage.
-    if offersCodings && headers["Accept-Encoding"] == nil && !ContentCoding.accepted.isEmpty {
-      lines.append("Accept-Encoding: " + ContentCoding.accepted)
+    if configured.decompresses && !headers.contains(name: "Accept-Encoding")
+      && !ContentCoding.accepted.isEmpty
+    {
+      list.append("Accept-Encoding", ContentCoding.accepted)
     }
     // Curl would claim a form, and wait a second for a 100 that many servers never send.
-    return lines + ["Content-Type", "Expect"].filter { headers[$0] == nil }.map { $0 + ":" }
+    if !configured.isPlainGet && !headers.contains(name: "Content-Type") { list.append("Content-Type", nil) }
+    if !configured.isPlainGet && !headers.contains(name: "Expect") { list.append("Expect", nil) }
+    try set(CURLOPT_HTTPHEADER, pointer: list.head)
   }
 
   /// Puts addresses into the pool's DNS cache. With the `+` they expire like any other entry.

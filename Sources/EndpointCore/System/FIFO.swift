@@ -1,25 +1,27 @@
 /// A first-in, first-out queue with amortised constant-time operations.
-package struct FIFO<Element> {
-  private var incoming: [Element] = []
-  private var outgoing: [Element] = []
+///
+/// It is inlinable, as unspecialized it took a hundredth of each request.
+@usableFromInline package struct FIFO<Element> {
+  @usableFromInline var incoming: [Element] = []
+  @usableFromInline var outgoing: [Element] = []
 
   package init() {}
 
-  package var count: Int { incoming.count + outgoing.count }
-  package var isEmpty: Bool { incoming.isEmpty && outgoing.isEmpty }
+  @inlinable package var count: Int { incoming.count + outgoing.count }
+  @inlinable package var isEmpty: Bool { incoming.isEmpty && outgoing.isEmpty }
 
-  package mutating func append(_ element: Element) { incoming.append(element) }
+  @inlinable package mutating func append(_ element: Element) { incoming.append(element) }
 
-  package var first: Element? { outgoing.last ?? incoming.first }
+  @inlinable package var first: Element? { outgoing.last ?? incoming.first }
 
-  package mutating func removeAll(where isRemoved: (Element) -> Bool) {
+  @inlinable package mutating func removeAll(where isRemoved: (Element) -> Bool) {
     incoming.removeAll(where: isRemoved)
     outgoing.removeAll(where: isRemoved)
     incoming.releaseSpareCapacity()
     outgoing.releaseSpareCapacity()
   }
 
-  package mutating func popFirst() -> Element? {
+  @inlinable package mutating func popFirst() -> Element? {
     if outgoing.isEmpty {
       swap(&incoming, &outgoing)
       outgoing.reverse()

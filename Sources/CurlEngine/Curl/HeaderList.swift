@@ -1,0 +1,65 @@
+internal import CCurl
+import EndpointCore
+
+/// A request's header lines as a `curl_slist`, in one block that a handle uses again and again.
+///
+/// Curl only reads the list. Its own functions would allocate twice for each line.
+final class HeaderList {
+  private static let keptBytes: Int = 8 << 10
+
+  @exclusivity(unchecked) private var block: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(
+    start: nil, count: 0)
+  @exclusivity(unchecked) private var end: Int = 0
+  @exclusivity(unchecked) private var last: UnsafeMutablePointer<curl_slist>?
+
+  deinit { block.deallocate() }
+
+  var head: UnsafeRawPointer? { last == nil ? nil : UnsafeRawPointer(block.baseAddress) }
+
+  /// Starts again, with room for these lines and for three of our own.
+  func reset(for fields: [HeaderFields.Field]) {
+    let ownLineBytes = 128
+    let needed = fields.reduce(3 * ownLineBytes) { $0 + Self.size(name: $1.name, value: $1.value) }
+    if needed > block.count || (block.count > Self.keptBytes && needed <= Self.keptBytes) {
+      block.deallocate()
+      block = .allocate(byteCount: max(needed, 768), alignment: MemoryLayout<curl_slist>.alignment)
+    }
+    end = 0
+    last = nil
+  }
+
+  /// With no value it removes a header that curl would send. See `Field.curlLine`.
+  func append(_ name: String, _ value: String?) {
+    let size = Self.size(name: name, value: value ?? "")
+    guard let base = block.baseAddress, size <= block.count - end else {
+      return assertionFailure("`reset` has made room.")
+    }
+    let start = base + end + MemoryLayout<curl_slist>.size
+    var next = start
+    func put(_ text: String) {
+      text.withBytes { bytes in
+        if let source = bytes.baseAddress { next.copyMemory(from: source, byteCount: bytes.count) }
+        next += bytes.count
+      }
+    }
+    put(name)
+    if let value, value.withBytes({ !$0.allSatisfy(\.isBlank) }) {
+      put(": ")
+      put(value)
+    } else {
+      put(value == nil ? ":" : ";")
+    }
+    next.storeBytes(of: 0, as: UInt8.self)
+    let node = (base + end).initializeMemory(
+      as: curl_slist.self, to: curl_slist(data: start.assumingMemoryBound(to: CChar.self), next: nil))
+    last?.pointee.next = node
+    last = node
+    end += size
+  }
+
+  private static func size(name: String, value: String) -> Int {
+    let alignment = MemoryLayout<curl_slist>.alignment
+    return (MemoryLayout<curl_slist>.size + name.utf8.count + value.utf8.count + 3 + alignment) / alignment
+      * alignment
+  }
+}
