@@ -69,6 +69,10 @@ static inline CURLSHcode ep_share_cookies(CURLSH *share) {
   return curl_share_setopt(share, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
 }
 
+static inline CURLSHcode ep_share_sessions(CURLSH *share) {
+  return curl_share_setopt(share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+}
+
 static const size_t EP_WRITE_PAUSE = CURL_WRITEFUNC_PAUSE;
 static const size_t EP_WRITE_ERROR = 0xFFFFFFFF;
 static const size_t EP_READ_PAUSE = CURL_READFUNC_PAUSE;

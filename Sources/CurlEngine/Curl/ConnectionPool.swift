@@ -21,6 +21,8 @@ final class ConnectionPool: Scheduled {
   let route: Route
   @exclusivity(unchecked) private(set) var credentials: Credentials
   let cookies: CookieJar?
+  /// A handle has one share, and the jar's serves other trusts and identities too. So with a jar there is none.
+  let sessions: SessionShare?
   let connections: ConnectionTable = ConnectionTable()
   @exclusivity(unchecked) private(set) var isRetired: Bool = false
   @exclusivity(unchecked) private(set) var lastUse: Nanoseconds = .now
@@ -53,6 +55,8 @@ final class ConnectionPool: Scheduled {
     self.route = route
     self.credentials = credentials
     self.cookies = cookies
+    sessions =
+      route.tls != nil && cookies == nil && !CurlLibrary.version.poolsTLSSessions ? SessionShare() : nil
     self.lease = lease
     self.poller = poller
     // Without reuse there is no connection to age, and the pool is still worth keeping for its CA store.

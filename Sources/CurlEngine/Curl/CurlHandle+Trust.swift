@@ -40,7 +40,9 @@ extension CurlHandle {
     let code = ep_set_string(raw, names.folder, names.emptyFolder)
     if code != CURLE_NOT_BUILT_IN { try check(code, names.folder) }
     try set(names.file, snapshot.primaryFile?.procPath)
-    if snapshot.primaryFile == nil {
+    // Parsing even one certificate is a sixth of a handshake's time, so it is given only where it is needed.
+    let needsBlob = snapshot.store == nil || code != CURLE_OK || CurlLibrary.version.mayLoadDefaultBundle
+    if snapshot.primaryFile == nil && needsBlob {
       try set(names.blob, blob: snapshot.store?.placeholder ?? snapshot.primary)
     }
     guard snapshot.secondary != nil else { return }

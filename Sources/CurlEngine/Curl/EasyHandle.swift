@@ -11,8 +11,9 @@ final class EasyHandle: CurlHandle {
   @exclusivity(unchecked) var configured: RequestConfiguration = RequestConfiguration()
   @exclusivity(unchecked) var history: HandleHistory = HandleHistory()
   private let errorBuffer: UnsafeMutablePointer<CChar>
-  /// The handle refers to the jar until it is cleaned up.
+  /// The handle refers to these until it is cleaned up.
   private let cookies: CookieJar?
+  private let sessions: SessionShare?
 
   init(pool: ConnectionPool) throws(TransportError) {
     guard let raw = curl_easy_init() else {
@@ -21,11 +22,13 @@ final class EasyHandle: CurlHandle {
     self.raw = raw
     self.pool = pool
     cookies = pool.cookies
+    sessions = pool.sessions
     errorBuffer = .allocate(capacity: Int(CURL_ERROR_SIZE))
     errorBuffer.initialize(repeating: 0, count: Int(CURL_ERROR_SIZE))
     try set(CURLOPT_ERRORBUFFER, pointer: errorBuffer)
     try installCallbacks()
     try apply(pool.route, credentials: pool.credentials, cookies: cookies)
+    if let sessions { try set(CURLOPT_SHARE, pointer: sessions.share) }
   }
 
   deinit {
