@@ -10,4 +10,10 @@ extension Engine: EngineFacts {
   }
 
   func environmentProxy(for origin: Origin) -> ProxyServer? { try? proxies.proxy(for: origin) }
+
+}
+
+extension Engine: CustomReflectable {
+  /// Hides the environment and the open connections from `dump`.
+  var customMirror: Mirror { Mirror(self, children: []) }
 }

@@ -4,7 +4,7 @@ import Glibc
 ///
 /// The standard library's `Mutex` is invisible to the thread sanitizer, which would then report every use,
 /// also in our users' programs. Unchecked because `mutex` guards the value.
-@usableFromInline package final class Locked<Value>: @unchecked Sendable {
+@usableFromInline package final class Locked<Value>: @unchecked Sendable, CustomReflectable {
   @usableFromInline let mutex: UnsafeMutablePointer<pthread_mutex_t> = .allocate(capacity: 1)
   @usableFromInline @exclusivity(unchecked) var value: Value
 
@@ -23,4 +23,7 @@ import Glibc
     defer { pthread_mutex_unlock(mutex) }
     return try body(&value)
   }
+
+  /// `dump` would read the value without the lock, and it may be a token.
+  @usableFromInline package var customMirror: Mirror { Mirror(self, children: []) }
 }

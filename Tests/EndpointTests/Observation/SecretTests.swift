@@ -99,6 +99,7 @@ import Testing
     }
     for value in [
       options, options.tls, options.proxy as Any, engine.cookies, engine.statistics, engine.transportContext,
+      engine,
       source, figures.all.value,
     ] as [Any] { show(value) }
     #expect(said.value.count { $0.contains("> Proxy-Authorization: Basic REDACTED") } >= 10)
