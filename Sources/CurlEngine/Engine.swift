@@ -75,7 +75,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     let transfer = try makeTransfer(for: request)
-    if transfer.sending.body == nil && request.body != nil && !request.isUpgrade {
+    if transfer.mustOpenBody {
       try await openBody(of: transfer)
     }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
@@ -88,11 +88,14 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     } onCancel: {
       loop.submit(.cancel(transfer))
     }
-    if !transfer.warnings.isEmpty {
-      let log = LogRoute(request.context.log, transportContext.log)
-      await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
-    }
+    if !transfer.warnings.isEmpty { await logWarnings(of: transfer) }
     return try takeOutcome(of: transfer)
+  }
+
+  // These are kept out of `send`, so that their locals are not part of every waiting load.
+  @inline(never) private func logWarnings(of transfer: Transfer) async {
+    let log = LogRoute(transfer.request.context.log, transportContext.log)
+    await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
   }
 
   @inline(never) private func openBody(of transfer: Transfer) async throws {
@@ -101,7 +104,6 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     transfer.sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext))
   }
 
-  // These two are kept out of `send`, so that their locals are not part of every waiting load.
   @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
     let (settings, limits) = try settings.resolve(request.options)
     return try Transfer(

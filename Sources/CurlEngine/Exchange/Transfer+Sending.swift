@@ -43,6 +43,10 @@ extension Transfer {
     return true
   }
 
+  var mustOpenBody: Bool {
+    @inline(never) get { sending.body == nil && request.body != nil && !request.isUpgrade }
+  }
+
   var canResendBody: Bool { !sending.hasStartedSource || request.body?.isOneShot == false }
 
 }

@@ -42,7 +42,7 @@ package final class EventHub: Sendable {
 
   var awaitsRecovery: Bool { hasFailingOrigins.load(ordering: .relaxed) }
 
-  func noteAnswer(_ response: TransportResponse, to request: TransportRequest) async {
+  @inline(never) func noteAnswer(_ response: TransportResponse, to request: TransportRequest) async {
     guard !response.isFromCacheAlone else { return }
     let recovered = state.withLock { state in
       defer { hasFailingOrigins.store(!state.failingOrigins.isEmpty, ordering: .relaxed) }

@@ -130,7 +130,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
 
   /// Refuses what could end a line early or start another (RFC 9110 §5.5).
   package func validate() throws(TransportError) {
-    for field in fields {
+    for field in wire.isEmpty ? list : fields {
       guard field.name.isToken else {
         // What follows a stray colon or line break may be a secret.
         let start = String(bytes: field.name.utf8.prefix(while: \.isTokenByte))
@@ -145,6 +145,9 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
 
   /// A quick check of a response's headers that makes no string.
   func hasLine(_ name: String, exactly value: String) -> Bool {
+    guard !wire.isEmpty else {
+      return list.contains { $0.name.equalsIgnoringCase(name) && $0.value == value }
+    }
     var isFound = false
     name.withBytes { name in
       value.withBytes { value in

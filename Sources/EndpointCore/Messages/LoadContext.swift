@@ -45,7 +45,7 @@ package struct LoadContext: Sendable {
 
 extension TransportRequest {
   /// Takes over what the transport's options say about describing a request, and its replicas.
-  package mutating func adopt(_ transport: TransportContext) {
+  @inline(never) package mutating func adopt(_ transport: TransportContext) {
     if transport.hidesPaths && !context.hidesPath { context.hidesPath = true }
     if transport.retries && !context.isRetried { context.isRetried = true }
     if transport.replicas.count > context.replicas.count { context.replicas = transport.replicas }
@@ -58,12 +58,12 @@ extension TransportRequest {
   }
 
   /// When that runs out.
-  package func expiry(in transport: TransportContext) -> Nanoseconds {
+  @inline(never) package func expiry(in transport: TransportContext) -> Nanoseconds {
     context.clock.expiry(total: total(in: transport))
   }
 
   /// Starts the clock of `total`, unless it is running.
-  package mutating func startClock(in transport: TransportContext) {
+  @inline(never) package mutating func startClock(in transport: TransportContext) {
     // A decorator above may have hidden this transport's options from the start of the load.
     guard !context.clock.isRunning else { return context.clock.extendWatch(total: total(in: transport)) }
     let total = total(in: transport)
@@ -73,7 +73,7 @@ extension TransportRequest {
   /// Also shows the deadline to the decorators below, as one does that sends more than once or waits first.
   ///
   /// Our own stages do not need it, and a request that stays unchanged is not copied.
-  package mutating func publishDeadline(in transport: TransportContext, isBaseOurs: Bool) {
+  @inline(never) package mutating func publishDeadline(in transport: TransportContext, isBaseOurs: Bool) {
     startClock(in: transport)
     guard !isBaseOurs || !transport.isEngine else { return }
     let total = total(in: transport)

@@ -160,7 +160,7 @@ public struct TransportRequest: Sendable {
     return request
   }
 
-  package func validate() throws(TransportError) {
+  @inline(never) package func validate() throws(TransportError) {
     guard method.rawValue.isToken else {
       throw .invalidRequest("the method is empty or has an illegal character")
     }

@@ -121,7 +121,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     _modify { yield &fields.value.isFromCacheAlone }
   }
 
-  mutating func noteSent(_ request: TransportRequest) {
+  @inline(never) mutating func noteSent(_ request: TransportRequest) {
     if statusCode >= 300 || !request.isDeliveredInMemory || !request.acceptedStatuses.contains(statusCode) {
       hiddenValues.add(request.withoutContext)
     }

@@ -1,6 +1,6 @@
 /// Writes the one entry that each attempt gets.
 enum AttemptLog {
-  static func record(
+  @inline(never) static func record(
     _ response: TransportResponse, to request: TransportRequest, in context: TransportContext
   ) async {
     let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
@@ -15,7 +15,9 @@ enum AttemptLog {
   }
 
   /// Returns the error, naming its request.
-  static func record(_ error: any Error, of request: TransportRequest, in context: TransportContext)
+  @inline(never) static func record(
+    _ error: any Error, of request: TransportRequest, in context: TransportContext
+  )
     async -> any Error
   {
     guard let failure = TransportError(matching: error) else {

@@ -23,7 +23,7 @@ package final class LoadObservation: Sendable {
   func start(_ kind: LoadStep.Kind, of request: inout TransportRequest) -> RunningStep {
     let earlierHops = kind == .hop ? hopCount.wrappingAdd(1, ordering: .relaxed).oldValue : 0
     var step = LoadStep(kind: kind, loadID: id, earlierHopCount: earlierHops, request: request)
-    defer { request = step.request }
+    defer { if kind == .hop { request = step.request } }
     guard kind == .hop, let trace else { return RunningStep(&step, telling: observers) }
     trace.note(request.description + (request.attempt > 1 ? " (attempt \(request.attempt))" : ""))
     return RunningStep(&step, telling: observers, trace: trace)
@@ -31,7 +31,7 @@ package final class LoadObservation: Sendable {
 }
 
 /// A step whose start the observers have heard. It must be ended once.
-package struct RunningStep: Sendable {
+package final class RunningStep: Sendable {
   private let step: LoadStep
   private let endings: [AnyObserver.Ending]
   private let trace: LoadTrace?
@@ -44,11 +44,11 @@ package struct RunningStep: Sendable {
   }
 
   /// If the body is still arriving, the step ends with it.
-  package func end(with response: TransportResponse) {
+  @inline(never) package func end(with response: TransportResponse) {
     guard response.attachment != nil, let reader = response.stream?.unreadReader else {
       return end(status: response.statusCode, error: nil, metrics: response.metrics)
     }
-    reader.observeEnd { [status = response.statusCode, metrics = response.metrics] ending in
+    reader.observeEnd { [self, status = response.statusCode, metrics = response.metrics] ending in
       switch ending {
       case .success(let whole): end(status: status, error: nil, metrics: whole ?? metrics)
       case .failure(let error):
@@ -59,12 +59,12 @@ package struct RunningStep: Sendable {
   }
 
   /// `response` is the one that led to the error, if any did.
-  package func end(with error: any Error, after response: TransportResponse? = nil) {
+  @inline(never) package func end(with error: any Error, after response: TransportResponse? = nil) {
     let failure = TransportError(matching: error)?.located(at: step.request)
     end(status: response?.statusCode, error: failure ?? error, metrics: failure?.metrics ?? response?.metrics)
   }
 
-  private func end(status: Int?, error: (any Error)?, metrics: TransferMetrics?) {
+  @inline(never) private func end(status: Int?, error: (any Error)?, metrics: TransferMetrics?) {
     let outcome = LoadStep.Outcome(
       statusCode: status, error: error, metrics: metrics, nanoseconds: .now - startTime)
     trace?.noteEnd(of: step, outcome)
@@ -74,7 +74,7 @@ package struct RunningStep: Sendable {
 
 extension TransportRequest {
   /// Starts a load anew, also for a request that was part of one before. Nil if nobody listens.
-  mutating func startObservedLoad(in transport: TransportContext) -> RunningStep? {
+  @inline(never) mutating func startObservedLoad(in transport: TransportContext) -> RunningStep? {
     if context.observation != nil { context.observation = nil }
     guard !transport.observers.isEmpty else {
       startTrace(in: transport)
@@ -85,7 +85,7 @@ extension TransportRequest {
   }
 
   /// Starts a trace that is wanted and has not begun, as for a request that is sent without a controller.
-  mutating func startTrace(in transport: TransportContext) {
+  @inline(never) mutating func startTrace(in transport: TransportContext) {
     guard trace == nil, LoadTrace.options(for: self, in: transport) != nil else { return }
     context.observation = LoadObservation(observers: [], of: self, in: transport)
   }
@@ -101,7 +101,7 @@ extension TransportRequest {
   }
 
   /// Nil if nobody listens.
-  mutating func startStep(_ kind: LoadStep.Kind) -> RunningStep? {
+  @inline(never) mutating func startStep(_ kind: LoadStep.Kind) -> RunningStep? {
     guard let observation = context.observation else { return nil }
     return observation.start(kind, of: &self)
   }

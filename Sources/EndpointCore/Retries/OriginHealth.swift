@@ -22,7 +22,7 @@ final class OriginHealth: Sendable {
   }
 
   /// Throws while the origin's circuit is open. Once a cooldown, one request is let through to try.
-  func admit(_ origin: Origin) throws(TransportError) {
+  @inline(never) func admit(_ origin: Origin) throws(TransportError) {
     guard hasRecords.load(ordering: .relaxed) else { return }
     let open = records.withLock { records -> Record? in
       defer { hasRecords.store(!records.isEmpty, ordering: .relaxed) }
@@ -47,7 +47,8 @@ final class OriginHealth: Sendable {
   }
 
   /// Charges the hop that gave the outcome. An origin that redirected to it has answered well.
-  func note(_ outcome: Result<TransportResponse, TransportError>, of request: TransportRequest) {
+  @inline(never) func note(_ outcome: Result<TransportResponse, TransportError>, of request: TransportRequest)
+  {
     guard let breaker = policy.circuitBreaker else { return }
     // The cache may have answered the one request that was let through to try.
     if case .success(let response) = outcome, response.isFromCacheAlone {
@@ -65,7 +66,7 @@ final class OriginHealth: Sendable {
     }
   }
 
-  private func note(
+  @inline(never) private func note(
     _ failure: TransportError.Kind?, at origin: Origin, by breaker: RetryPolicy.CircuitBreaker
   ) {
     update(origin) { record in

@@ -55,10 +55,14 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
     if response.attachment != nil { request.context.receipt?.issue() }
-    if response.attachment != nil || LogRoute(request.context.log, transportContext.log).wantsAttempts {
+    if response.attachment != nil || wantsLog(of: request) {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
     return response
+  }
+
+  @inline(never) private func wantsLog(of request: TransportRequest) -> Bool {
+    LogRoute(request.context.log, transportContext.log).wantsAttempts
   }
 }
 

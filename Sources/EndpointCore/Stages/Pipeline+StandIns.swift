@@ -2,7 +2,9 @@ extension Pipeline {
   /// A stored answer for a load that has failed, whose event has been posted. Nil if there is none.
   ///
   /// The request goes down once more, as the decorators' headers are part of its key. Ours let it straight through.
-  func standIn(for failed: TransportRequest, after error: any Error) async -> TransportResponse? {
+  @inline(never) func standIn(for failed: TransportRequest, after error: any Error) async
+    -> TransportResponse?
+  {
     var request = failed
     request.context.asksCacheAlone = true
     request.context.clock = LoadClock()

@@ -74,7 +74,7 @@ package final class Pipeline: Sendable {
     }
   }
 
-  private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
+  @inline(never) private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
     request.context.log = handler
     request.adopt(context)
     if context.cache != nil { request.context.standIn = request.isCacheable ? StandInNote() : nil }
@@ -88,7 +88,8 @@ package final class Pipeline: Sendable {
   }
 
   /// A decorator may answer any load with a stream.
-  func collect(_ response: inout TransportResponse, of request: TransportRequest) async throws {
+  @inline(never) func collect(_ response: inout TransportResponse, of request: TransportRequest) async throws
+  {
     // A response that is not accepted keeps the start of its body, when it is reported.
     guard request.acceptedStatuses.contains(response.statusCode) else { return }
     let plan = BodyRules(request.options.merged(over: context.options)).plan(
@@ -110,7 +111,8 @@ package final class Pipeline: Sendable {
   }
 
   /// Posts the event, if any, for a load that failed, and returns the error to throw.
-  package func report(_ error: any Error, of request: TransportRequest, reporting: EventScope) async
+  @inline(never) package func report(_ error: any Error, of request: TransportRequest, reporting: EventScope)
+    async
     -> any Error
   {
     guard let failure = TransportError(matching: error) else {
@@ -127,7 +129,7 @@ package final class Pipeline: Sendable {
     return located
   }
 
-  private func report(
+  @inline(never) private func report(
     _ rejection: Rejection, of response: TransportResponse, to request: TransportRequest,
     reporting: EventScope
   ) async -> any Error {

@@ -1,6 +1,6 @@
 extension TransportRequest {
   /// Why the response is not what the endpoint asked for, or nil if it is.
-  package func rejection(of response: TransportResponse) -> Rejection? {
+  @inline(never) package func rejection(of response: TransportResponse) -> Rejection? {
     switch response.attachment {
     // The download judged the type before writing, but a decorator may have changed the status since.
     case .file, .channel: return statusRejection(response)

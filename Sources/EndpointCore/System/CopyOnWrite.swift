@@ -17,10 +17,13 @@ struct CopyOnWrite<Value: Sendable>: Sendable {
   var value: Value {
     _read { yield storage.value }
     _modify {
-      if !isKnownUniquelyReferenced(&storage) { storage = Storage(storage.value) }
+      if !isKnownUniquelyReferenced(&storage) { copyStorage() }
       yield &storage.value
     }
   }
+
+  /// Inlined, it would put room for a whole value into the frame of each async caller.
+  @inline(never) private mutating func copyStorage() { storage = Storage(storage.value) }
 }
 
 extension CopyOnWrite: Equatable where Value: Equatable {

@@ -6,7 +6,9 @@ extension RenewedValue {
   private static var shortestGuardedLife: Nanoseconds { .second / 20 }
 
   /// A valid credential for a request that has not left, or was refused unread.
-  package nonisolated(nonsending) func ticket(for request: TransportRequest, replacing refused: Ticket? = nil)
+  @inline(never) package nonisolated(nonsending) func ticket(
+    for request: TransportRequest, replacing refused: Ticket? = nil
+  )
     async throws -> Ticket
   {
     if refused == nil, let fresh { return fresh }
@@ -28,11 +30,7 @@ extension RenewedValue {
     apply: (inout TransportRequest, Value) -> Void
   ) async throws -> TransportResponse {
     while true {
-      var request = plain
-      apply(&request, ticket.value)
-      let life = ticket.expiry == .max ? .max : ticket.expiry - context.time.now()
-      let expiry = life < Self.shortestGuardedLife ? .max : Nanoseconds.now.advanced(saturating: life)
-      request.context.credentialExpiry = min(request.context.credentialExpiry, expiry)
+      let (request, expiry) = prepare(plain, with: ticket, apply: apply)
       do {
         return try await base.send(request)
       } catch let error as TransportError where error.cause == .expiredCredential && expiry <= .now {
@@ -40,12 +38,26 @@ extension RenewedValue {
       }
     }
   }
+
+  @inline(never) private func prepare(
+    _ plain: TransportRequest, with ticket: Ticket, apply: (inout TransportRequest, Value) -> Void
+  )
+    -> (request: TransportRequest, expiry: Nanoseconds)
+  {
+    var request = plain
+    apply(&request, ticket.value)
+    guard ticket.expiry < .max else { return (request, .max) }
+    let life = ticket.expiry - context.time.now()
+    let expiry = life < Self.shortestGuardedLife ? .max : Nanoseconds.now.advanced(saturating: life)
+    request.context.credentialExpiry = min(request.context.credentialExpiry, expiry)
+    return (request, expiry)
+  }
 }
 
 extension TransportRequest {
 
   /// Whether the response is the request's own origin asking for credentials, before it has acted.
-  func isChallenged(by response: TransportResponse) -> Bool {
+  @inline(never) func isChallenged(by response: TransportResponse) -> Bool {
     response.statusCode == 401 && mayGoAgain(after: response)
   }
 
@@ -57,11 +69,13 @@ extension TransportRequest {
   package var hasOwnCredentials: Bool { headers.contains(name: "Authorization") || url.userInfo != nil }
 
   /// Whether it only asks the cache, where a partition stands for its credentials.
-  package func needsNoCredentials(in transport: TransportContext) -> Bool {
+  @inline(never) package func needsNoCredentials(in transport: TransportContext) -> Bool {
     context.asksCacheAlone && options.cache.partition ?? transport.options.cache.partition != nil
   }
 
-  package func isMeant(for origin: Origin) -> Bool { context.replicas.join(url.origin, origin) }
+  @inline(never) package func isMeant(for origin: Origin) -> Bool {
+    context.replicas.join(url.origin, origin)
+  }
 }
 
 extension Origin {

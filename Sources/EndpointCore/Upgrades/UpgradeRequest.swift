@@ -31,7 +31,7 @@ extension TransportRequest {
   }
 
   /// Each opening that is sent has a key of its own (RFC 6455 §4.1).
-  mutating func renewUpgradeKey() {
+  @inline(never) mutating func renewUpgradeKey() {
     if isUpgrade && headers[WebSocketHandshake.keyHeader] != nil && context.makesWebSocketKeys {
       headers[WebSocketHandshake.keyHeader] = WebSocketHandshake.makeKey()
     }

@@ -38,7 +38,7 @@ enum TraceWriter {
   }
 
   /// Waits for the lines so far, so that a program that exits on an error has shown what led to it.
-  static func flush() async {
+  @inline(never) static func flush() async {
     guard state.withLock({ $0.waitingCount > 0 && !$0.isBlocked }) else { return }
     let isWritten = Promise<Bool>()
     lane.run { isWritten.settle(.success(true)) }
