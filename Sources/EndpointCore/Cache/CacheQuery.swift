@@ -36,7 +36,7 @@ struct CacheQuery: Sendable {
   }
 
   /// The request's entry, and where a new one belongs.
-  nonisolated(nonsending) func find(in store: any CacheStore) async throws -> (
+  @inline(never) nonisolated(nonsending) func find(in store: any CacheStore) async throws -> (
     entry: CacheEntry?, place: CacheKey
   ) {
     var first = try await store.entry(for: key, wantedBy: request, in: transport)

@@ -75,7 +75,9 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     return response
   }
 
-  private nonisolated(nonsending) func makeQuery(for request: TransportRequest) async -> CacheQuery? {
+  @inline(never) private nonisolated(nonsending) func makeQuery(for request: TransportRequest) async
+    -> CacheQuery?
+  {
     let control = CacheControl(ofRequest: request.headers)
     let options = request.options.merged(over: transportContext.options)
     guard !control.noStore, let route = await routes.digest(of: options, for: request) else { return nil }
@@ -91,7 +93,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
   }
 
   /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
-  private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
+  @inline(never) private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
     guard !request.context.asksCacheAlone else { throw TransportError.noStandIn }
     let response = try await next.send(request)
     guard ![.get, .head, .options, .trace].contains(request.method), (200..<400).contains(response.statusCode)
@@ -107,7 +109,9 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     return response
   }
 
-  private func follow(_ watch: CacheFills.Watch, for query: CacheQuery) async throws -> CacheFills.Ending? {
+  @inline(never) private func follow(_ watch: CacheFills.Watch, for query: CacheQuery) async throws
+    -> CacheFills.Ending?
+  {
     query.request.trace?.note("waiting for another request's answer")
     let expiry = query.request.expiry(in: transportContext)
     let ending = try await watch.wait(
@@ -120,7 +124,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
       timeout: .total, requestWasSent: false)
   }
 
-  private nonisolated(nonsending) func answer(
+  @inline(never) private nonisolated(nonsending) func answer(
     _ query: CacheQuery, with entry: CacheEntry, as outcome: ResponseCache.Outcome,
     metrics: TransferMetrics = TransferMetrics()
   ) async throws -> TransportResponse {
@@ -132,7 +136,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     return response
   }
 
-  private func fetch(
+  @inline(never) private func fetch(
     _ query: CacheQuery, validating old: StoredHead?, for place: CacheKey, as fill: CacheFills.Fill
   ) async throws -> TransportResponse {
     do {

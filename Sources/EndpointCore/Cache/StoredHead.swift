@@ -105,7 +105,9 @@ package struct StoredHead: Sendable {
   func age(at now: Double) -> Double { firstAge + max(0, now - storeTime) }
 
   /// How the request may be answered without the server, if it may (§4.2, §5.2.1).
-  package func outcome(for asked: CacheControl, at now: Double, guessing: Bool) -> ResponseCache.Outcome? {
+  @inline(never) package func outcome(for asked: CacheControl, at now: Double, guessing: Bool)
+    -> ResponseCache.Outcome?
+  {
     // After the clock has been set back, its age is unknown.
     guard !control.noCache, !asked.noCache, now > storeTime - 5, age(at: now) < asked.maxAge ?? .infinity
     else { return nil }
@@ -115,8 +117,9 @@ package struct StoredHead: Sendable {
   }
 
   /// Whether it may replace a failure (RFC 5861 §4). `lastGood` is the caller's own allowance.
-  package func mayStandIn(for asked: CacheControl, lastGood: Double?, at now: Double, guessing: Bool) -> Bool
-  {
+  @inline(never) package func mayStandIn(
+    for asked: CacheControl, lastGood: Double?, at now: Double, guessing: Bool
+  ) -> Bool {
     let staleness = max(0, age(at: now) - lifetime(guessing: guessing))
     if let lastGood, status < 400, staleness < lastGood { return true }
     let allowance = asked.staleIfError ?? (asked.noCache ? nil : control.staleIfError) ?? 0

@@ -10,7 +10,9 @@ final class DownloadStage: Sendable {
     self.transport = transport
   }
 
-  nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
+  @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
+    -> TransportResponse
+  {
     guard let download = request.download else {
       let response = try await next.send(request)
       if request.acceptedStatuses.contains(206) { try request.checkRange(of: response, isFile: false) }

@@ -32,7 +32,8 @@ final class DeadlineWatch: Sendable {
 
   func extend(to expiry: Nanoseconds) { state.withLock { $0.expiry = max($0.expiry, expiry) } }
 
-  func send(_ request: TransportRequest, through transport: any HTTPTransport, hasEngine: Bool) async throws
+  @inline(never) func send(_ request: TransportRequest, through transport: any HTTPTransport, hasEngine: Bool)
+    async throws
     -> TransportResponse
   {
     let isLate = Promise<Bool>()

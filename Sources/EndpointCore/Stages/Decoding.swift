@@ -8,7 +8,9 @@ final class Decoding: Sendable {
     self.transport = transport
   }
 
-  nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
+  @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
+    -> TransportResponse
+  {
     let response = try await next.send(request)
     guard transport.isEngine, let header = response.headers["Content-Encoding"] else { return response }
     return try await decode(response, to: request, codings: ContentCoding.list(in: header))

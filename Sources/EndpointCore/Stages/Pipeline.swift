@@ -45,22 +45,11 @@ package final class Pipeline: Sendable {
         try await collect(&response, of: request)
       }
     } catch {
-      let reported = await report(error, of: request, reporting: reporting)
-      guard request.context.standIn?.mayReplace(error) == true,
-        let stored = await standIn(for: request, after: reported)
-      else {
-        step?.end(with: error)
-        throw reported
-      }
-      response = stored
+      response = try await replace(error, of: request, in: step, reporting: reporting)
     }
     do {
-      if let rejection = request.rejection(of: response) {
-        let reported = await report(rejection, of: response, to: request, reporting: reporting)
-        guard request.context.standIn?.mayReplace(status: response.statusCode) == true,
-          let stored = await standIn(for: request, after: reported)
-        else { throw reported }
-        response = stored
+      if !request.accepts(response) {
+        response = try await replace(response, to: request, reporting: reporting)
       }
       if reporting.contains(.responses) && events.awaitsRecovery {
         await events.noteAnswer(response, to: request)
@@ -72,6 +61,32 @@ package final class Pipeline: Sendable {
       step?.end(with: error, after: response)
       throw error
     }
+  }
+
+  /// Reports a failure, and throws it unless a stored answer stands in.
+  @inline(never) private func replace(
+    _ error: any Error, of request: TransportRequest, in step: RunningStep?, reporting: EventScope
+  ) async throws -> TransportResponse {
+    let reported = await report(error, of: request, reporting: reporting)
+    if request.context.standIn?.mayReplace(error) == true,
+      let stored = await standIn(for: request, after: reported)
+    {
+      return stored
+    }
+    step?.end(with: error)
+    throw reported
+  }
+
+  /// The same for a response that is not accepted.
+  @inline(never) private func replace(
+    _ response: TransportResponse, to request: TransportRequest, reporting: EventScope
+  ) async throws -> TransportResponse {
+    guard let rejection = request.rejection(of: response) else { return response }
+    let reported = await report(rejection, of: response, to: request, reporting: reporting)
+    guard request.context.standIn?.mayReplace(status: response.statusCode) == true,
+      let stored = await standIn(for: request, after: reported)
+    else { throw reported }
+    return stored
   }
 
   @inline(never) private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {

@@ -8,7 +8,9 @@ final class Redirects: Sendable {
     self.transport = transport
   }
 
-  nonisolated(nonsending) func send(_ request: TransportRequest) async throws -> TransportResponse {
+  @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
+    -> TransportResponse
+  {
     let response = try await next.send(request)
     guard RedirectRule.isRedirect(response.statusCode) && transport.isEngine else { return response }
     return try await follow(response, to: request)

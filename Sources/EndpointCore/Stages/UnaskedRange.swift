@@ -2,7 +2,7 @@ extension TransportRequest {
   /// Refuses a 206 with a part of the body that nobody asked for, as it would pass for the whole.
   ///
   /// Some APIs also answer a listing with a 206, and a range of items or none. Only a file must not be that.
-  func checkRange(of response: TransportResponse, isFile: Bool) throws(TransportError) {
+  @inline(never) func checkRange(of response: TransportResponse, isFile: Bool) throws(TransportError) {
     guard response.statusCode == 206, method != .head, !asksForRange else { return }
     let header = response.headers["Content-Range"]
     if let length = response.wholeRangeLength {

@@ -1,6 +1,8 @@
 extension TransportRequest {
+  @inline(never) func accepts(_ response: TransportResponse) -> Bool { rejection(of: response) == nil }
+
   /// Why the response is not what the endpoint asked for, or nil if it is.
-  @inline(never) package func rejection(of response: TransportResponse) -> Rejection? {
+  package func rejection(of response: TransportResponse) -> Rejection? {
     switch response.attachment {
     // The download judged the type before writing, but a decorator may have changed the status since.
     case .file, .channel: return statusRejection(response)
