@@ -50,15 +50,17 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     let set = try set.get()
     var request = request
     request.adopt(transportContext)
-    guard set.base(of: request.url) != nil, !request.context.asksCacheAlone else {
+    guard let home = set.base(of: request.url), !request.context.asksCacheAlone else {
       return try await base.send(request)
     }
     request.publishDeadline(in: transportContext, isBaseOurs: keepsDeadline)
     request.startTrace(in: transportContext)
     guard set.bases.count == 1 else {
       return try await send(request, among: nil) { request, name in
-        request.url =
-          set.bases.first { $0.name == name }.flatMap { set.url(request.url, at: $0) } ?? request.url
+        guard name != home.name, let target = set.bases.first(where: { $0.name == name }),
+          let moved = set.url(request.url, at: target)
+        else { return }
+        request.url = moved
       }
     }
     guard let names = try await addresses?.names(for: request) else { return try await base.send(request) }

@@ -5,11 +5,19 @@ package struct ReplicaSet: Sendable {
     /// The path without a slash at its end.
     let prefix: String
 
-    var name: String { url.origin.description + prefix }
+    let name: String
+
+    init(_ url: RequestURL) {
+      self.url = url
+      prefix = url.path.hasSuffix("/") ? String(url.path.dropLast()) : url.path
+      name = url.origin.description + prefix
+    }
 
     func holds(_ other: RequestURL) -> Bool {
-      guard other.origin == url.origin, other.path.utf8.starts(with: prefix.utf8) else { return false }
-      return other.path.utf8.dropFirst(prefix.utf8.count).first.map { $0 == "/" } ?? true
+      other.origin == url.origin
+        && other.path.withBytes { path in
+          prefix.withBytes { path.starts(with: $0) && (path.count == $0.count || path[$0.count] == "/") }
+        }
     }
   }
 
@@ -22,7 +30,7 @@ package struct ReplicaSet: Sendable {
     bases = try urls.map { text throws(TransportError) in
       let url = try RequestURL(text.withHTTPScheme)
       guard url.query == nil else { throw .invalidRequest("a replica's URL cannot have a query") }
-      return Base(url: url, prefix: url.path.hasSuffix("/") ? String(url.path.dropLast()) : url.path)
+      return Base(url)
     }.filter { seen.insert($0.name).inserted }
     guard let first = bases.min(by: { $0.name < $1.name }) else {
       throw .invalidRequest("the list of replicas is empty")
@@ -41,7 +49,10 @@ package struct ReplicaSet: Sendable {
     base(of: url).map { source in
       var moved = url.moved(
         to: target.url.origin,
-        path: target.prefix + String(bytes: url.path.utf8.dropFirst(source.prefix.utf8.count)))
+        path: target.prefix
+          + url.path.withBytes {
+            String(bytes: UnsafeBufferPointer(rebasing: $0[source.prefix.utf8.count...]))
+          })
       moved.userInfo = target.url.userInfo ?? url.userInfo
       return moved
     }
