@@ -149,6 +149,7 @@ int main(int argc, char **argv) {
   if (!strncmp(argv[1], "call", 4)) items_url = argv[2];
   if (!is_download && !items_url && strncmp(argv[1], "get", 3)) return 3;
   if (!strcmp(argv[1], "get-first") || !strcmp(argv[1], "get-quiet")) return 3;
+  int is_surge = !strcmp(argv[1], "get-surge");
   long count = atol(argv[3]), concurrency = atol(argv[4]);
   expected_bytes = atol(argv[5]);
   if (is_download && (output = open(argv[7], O_WRONLY | O_CREAT | O_TRUNC, 0600)) < 0) fail("cannot open the destination");
@@ -161,7 +162,7 @@ int main(int argc, char **argv) {
   double *latencies = calloc(count, sizeof *latencies);
   for (long index = 0; index < concurrency; index++) lanes[index].easy = make_handle(argv[1], argv[2], argv[6], &lanes[index]);
 
-  run(lanes, concurrency, count / 10, latencies);
+  run(lanes, concurrency, is_surge ? 1 : count / 10, latencies);
   double peak = peak_megabytes(), cpu = microseconds(CLOCK_PROCESS_CPUTIME_ID), start = microseconds(CLOCK_MONOTONIC);
   run(lanes, concurrency, count, latencies);
   if (is_download && fsync(output)) fail("cannot sync");

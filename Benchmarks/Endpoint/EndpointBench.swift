@@ -41,6 +41,7 @@ struct EndpointBench: Sendable {
     case "get", "get-h2", "get-fresh", "get-resumed", "cached": try await job.measure(get)
     case "call", "call-class": try await measureRealCall()
     case let work where work.hasPrefix("json-"): try await measureFeature(work.dropFirst("json-".count))
+    case "get-surge": try await job.measureSurge(get)
     case "get-first": try await measureFirstRequest()
     case "get-quiet": try await measureQuietRequests()
     case "download":

@@ -42,6 +42,14 @@ package struct Job: Sendable {
     meter.report(units: Double(latencies.count), latencies: latencies)
   }
 
+  /// Makes one request, which may leave a TLS session behind, and then times `count` at once.
+  package func measureSurge(_ request: @escaping @Sendable (Int) async throws -> Void) async throws {
+    try await request(0)
+    let meter = Meter()
+    let latencies = try await run(count, request)
+    meter.report(units: Double(latencies.count), latencies: latencies)
+  }
+
   /// Times one download to the destination.
   package func measureDownload(_ download: () async throws -> Int) async throws {
     let meter = Meter()

@@ -69,7 +69,7 @@ public enum Fixtures {
 /// What nginx's /whoami says about a request.
 public struct Visit: Codable, Sendable {
   public let connection: Int
-  public let client, tls, cipher, curve, http, host, address, via: String
+  public let client, tls, cipher, curve, http, host, address, via, resumed: String
 }
 
 extension URL {

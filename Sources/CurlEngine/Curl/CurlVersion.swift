@@ -69,7 +69,7 @@ package struct CurlVersion: Comparable, CustomStringConvertible, Sendable {
   /// Without a CA file it may load its built-in one (eefd03c572, and 5df33efab4 after it).
   var mayLoadDefaultBundle: Bool { self >= CurlVersion(8, 17) }
   /// Before this, each handle keeps TLS sessions of its own unless they share (fa0ccd9f1f).
-  var poolsTLSSessions: Bool { self >= CurlVersion(8, 12) }
+  package var poolsTLSSessions: Bool { self >= CurlVersion(8, 12) }
   /// `CURLMOPT_QUICK_EXIT`, without which closing a pool waits for a lookup that hangs (39036c9021).
   var hasMultiQuickExit: Bool { self >= CurlVersion(8, 20) }
 }

@@ -253,4 +253,15 @@ import Testing
     for _ in 0..<2 { try await controller.load(raw()) }
     #expect(log.value.filter { $0.level == .warning && $0.message.contains("not being verified") }.count == 1)
   }
+
+  @Test func concurrentConnectionsResumeAnEarlierOnesSession() async throws {
+    let controller = client(
+      RealServer.secureHTTP1.url, Fixtures.trusting.with { $0.connection.maxIdleTime = .zero })
+    _ = try await controller.visit()
+    let resumedCount = try await concurrently(16) { _ in try await controller.visit() }.count {
+      $0.resumed == "r"
+    }
+    // Newer libcurls use each ticket once.
+    #expect(resumedCount >= (CurlLibrary.version.poolsTLSSessions ? 1 : 8))
+  }
 }
