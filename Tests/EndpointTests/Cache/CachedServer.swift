@@ -59,8 +59,10 @@ extension EndpointController {
   ) async throws -> String {
     let response: EndpointResponse<String> = try await response(
       Endpoint<String>(
-        serverUrl: path.contains("://") ? URL(string: path) : nil, pathPrefix: path.contains("://") ? "" : String(path.prefix { $0 != "?" }),
-        queryItems: URLComponents(string: path)?.queryItems ?? [], headers: headers, mimeTypes: ["*/*"], options: options))
+        serverUrl: path.contains("://") ? URL(string: path) : nil,
+        pathPrefix: path.contains("://") ? "" : String(path.prefix { $0 != "?" }),
+        queryItems: URLComponents(string: path)?.queryItems ?? [], headers: headers, mimeTypes: ["*/*"],
+        options: options))
     return "\(response.payload.prefix { $0 != " " }) \(response.metrics.cache?.description ?? "passed")"
   }
 }
