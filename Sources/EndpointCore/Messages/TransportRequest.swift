@@ -42,22 +42,23 @@ public struct TransportRequest: Sendable {
 
   /// The method.
   public var method: RequestMethod {
-    _read { yield fields.value.method }
-    _modify { yield &fields.value.method }
+    get { fields.value.method }
+    set { fields.value.method = newValue }
   }
   /// The URL, as it goes on the wire.
   public var url: RequestURL {
-    _read { yield fields.value.url }
-    _modify { yield &fields.value.url }
+    get { fields.value.url }
+    set { fields.value.url = newValue }
   }
   /// The headers. The transport adds `Host`, `User-Agent`, `Accept-Encoding` and the body's length.
   public var headers: HeaderFields {
-    _read { yield fields.value.headers }
+    get { fields.value.headers }
+    set { fields.value.headers = newValue }
     _modify { yield &fields.value.headers }
   }
   /// The body. A gzipped one sets `Content-Encoding`.
   public var body: RequestBody? {
-    _read { yield fields.value.body }
+    get { fields.value.body }
     set {
       let isGzipped = newValue?.isGzipped == true
       if isGzipped != (body?.isGzipped == true) { headers["Content-Encoding"] = isGzipped ? "gzip" : nil }
@@ -66,7 +67,7 @@ public struct TransportRequest: Sendable {
   }
   /// The endpoint's options. The transport merges them over its own. A changed `total` counts from then on.
   public var options: TransferOptions {
-    _read { yield fields.value.options }
+    get { fields.value.options }
     set {
       if newValue.total != options.total { context.clock.noteNewTotal(newValue.total) }
       fields.value.options = newValue
@@ -74,8 +75,8 @@ public struct TransportRequest: Sendable {
   }
   /// Which attempt this is, from 1.
   public var attempt: Int {
-    _read { yield fields.value.attempt }
-    _modify { yield &fields.value.attempt }
+    get { fields.value.attempt }
+    set { fields.value.attempt = newValue }
   }
   /// When the load's total time runs out. Setting it overrides ``Timeouts/total``, which holds while this is nil.
   public var deadline: ContinuousClock.Instant? {
@@ -102,17 +103,17 @@ public struct TransportRequest: Sendable {
   }
 
   package var delivery: Delivery {
-    _read { yield fields.value.delivery }
-    _modify { yield &fields.value.delivery }
+    get { fields.value.delivery }
+    set { fields.value.delivery = newValue }
   }
   package var acceptedStatuses: StatusCodeSet {
-    _read { yield fields.value.acceptedStatuses }
-    _modify { yield &fields.value.acceptedStatuses }
+    get { fields.value.acceptedStatuses }
+    set { fields.value.acceptedStatuses = newValue }
   }
   /// Empty accepts any type.
   package var acceptedTypes: [String] {
-    _read { yield fields.value.acceptedTypes }
-    _modify { yield &fields.value.acceptedTypes }
+    get { fields.value.acceptedTypes }
+    set { fields.value.acceptedTypes = newValue }
   }
   package var context: LoadContext {
     _read { yield fields.value.context }

@@ -30,13 +30,13 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
 
   /// The status.
   public var statusCode: Int {
-    _read { yield fields.value.statusCode }
-    _modify { yield &fields.value.statusCode }
+    get { fields.value.statusCode }
+    set { fields.value.statusCode = newValue }
   }
   /// The headers.
   public var headers: HeaderFields {
-    _read { yield fields.value.headers }
-    _modify { yield &fields.value.headers }
+    get { fields.value.headers }
+    set { fields.value.headers = newValue }
   }
   /// The body, if it is in memory. Otherwise this is empty, and ``stream`` has it. Bytes that are set here replace that.
   public var body: Data {
@@ -68,8 +68,8 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   }
   /// Whether ``body`` is only the start: of an error's body, or by ``TransferOptions/truncateBodyAt``.
   public var isTruncated: Bool {
-    _read { yield fields.value.isTruncated }
-    _modify { yield &fields.value.isTruncated }
+    get { fields.value.isTruncated }
+    set { fields.value.isTruncated = newValue }
   }
   /// The fields that came after the body. Those of a ``stream`` are here once it has been read to its end.
   public var trailers: HeaderFields {
@@ -78,47 +78,47 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   }
   /// All copies of a streamed response share it, and the engine fills it later.
   package var trailerSlot: Locked<HeaderFields>? {
-    _read { yield fields.value.trailers }
-    _modify { yield &fields.value.trailers }
+    get { fields.value.trailers }
+    set { fields.value.trailers = newValue }
   }
   /// Where the last redirect led, if there was one.
   public var redirectedURL: RequestURL? {
-    _read { yield fields.value.redirectedURL }
-    _modify { yield &fields.value.redirectedURL }
+    get { fields.value.redirectedURL }
+    set { fields.value.redirectedURL = newValue }
   }
   /// The attempt's timings and connection.
   public var metrics: TransferMetrics {
-    _read { yield fields.value.metrics }
-    _modify { yield &fields.value.metrics }
+    get { fields.value.metrics }
+    set { fields.value.metrics = newValue }
   }
 
   package var attachment: Attachment? {
-    _read { yield fields.value.attachment }
-    _modify { yield &fields.value.attachment }
+    get { fields.value.attachment }
+    set { fields.value.attachment = newValue }
   }
 
   /// What was really sent, such as a decorator's token. It is noted only where an error may quote the server.
   package var hiddenValues: HiddenValues {
-    _read { yield fields.value.hiddenValues }
-    _modify { yield &fields.value.hiddenValues }
+    get { fields.value.hiddenValues }
+    set { fields.value.hiddenValues = newValue }
   }
 
   /// How many attempts were made and why they stopped, for the error that this may become.
   var attemptsNote: String? {
-    _read { yield fields.value.attemptsNote }
-    _modify { yield &fields.value.attemptsNote }
+    get { fields.value.attemptsNote }
+    set { fields.value.attemptsNote = newValue }
   }
 
   /// Whether a rate limit keeps all requests waiting for its `Retry-After`, so that a retry adds no load.
   var holdsOrigin: Bool {
-    _read { yield fields.value.holdsOrigin }
-    _modify { yield &fields.value.holdsOrigin }
+    get { fields.value.holdsOrigin }
+    set { fields.value.holdsOrigin = newValue }
   }
 
   /// Whether no server was asked, so that it is no news of one.
   var isFromCacheAlone: Bool {
-    _read { yield fields.value.isFromCacheAlone }
-    _modify { yield &fields.value.isFromCacheAlone }
+    get { fields.value.isFromCacheAlone }
+    set { fields.value.isFromCacheAlone = newValue }
   }
 
   @inline(never) mutating func noteSent(_ request: TransportRequest) {
