@@ -3,6 +3,9 @@ import EndpointCore
 
 /// Turns the facts of a failure into its error. It is pure, and never decides on errno, which curl leaves stale.
 package enum FailureClassifier {
+  /// TLS's `no_application_protocol` (RFC 7301 §3.2).
+  private static let noCommonProtocolAlert: Int = 120
+
   package static func classify(_ facts: FailureFacts) -> TransportError {
     if facts.requiresHTTP1 && facts.stage != .receiving {
       return silence(
@@ -96,6 +99,11 @@ package enum FailureClassifier {
     }
     if facts.isProxysTLS, let advice = TLSDiagnosis.adviceForProxy(on: failure) {
       return .tls(failure, "TLS with the proxy failed: \(cause ?? detail). \(advice)")
+    }
+    if facts.isUpgrade
+      && (facts.receivedAlert == noCommonProtocolAlert || detail.contains("no application protocol"))
+    {
+      return .tls(failure, "the server speaks only HTTP/2, and an upgrade or a WebSocket needs HTTP/1.1")
     }
     let evidence = TLSDiagnosis.evidence(of: failure, in: facts.peerCertificates)
     return .tls(

@@ -22,6 +22,7 @@ package struct FailureFacts {
   var stalledDirection: DuplexClock.Direction?
   package var attempt: Int = 1
   package var isIdempotent: Bool = true
+  package var isUpgrade: Bool = false
   package var requestHasLeft: Bool = false
   package var isConnectionReused: Bool = false
   /// Whether the socket leads to loopback or a unix socket. With a proxy, it is the proxy that counts.

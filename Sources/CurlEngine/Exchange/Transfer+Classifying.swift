@@ -13,6 +13,7 @@ extension Transfer {
       sending.isStarved && (clock.stage == .sending || (clock.duplex != nil && facts.stalledDirection == nil))
     facts.attempt = request.attempt
     facts.isIdempotent = request.method.isIdempotent
+    facts.isUpgrade = request.isUpgrade
     facts.requestHasLeft = history.hasLeft
     facts.isConnectionReused = history.hasLeft && metrics.isConnectionReused
     facts.isProxied = choice?.route.proxy != nil
@@ -56,10 +57,6 @@ extension Transfer {
           && !NetworkProbe.hasSpareDescriptors
     }
     if !facts.isLocal { facts.network = NetworkProbe.state(tried: addresses) }
-    var error = FailureClassifier.classify(facts)
-    if request.isUpgrade && error.message.contains("no application protocol") {
-      error.message = "the server speaks only HTTP/2, and an upgrade or a WebSocket needs HTTP/1.1"
-    }
-    return error
+    return FailureClassifier.classify(facts)
   }
 }

@@ -77,6 +77,14 @@ import Testing
     }
   }
 
+  @Test func aServerThatSpeaksOnlyHTTP2IsNamedAsTheCause() async throws {
+    let error = try await failure {
+      try await client(RealServer.strictHTTP2.url, Fixtures.trusting).webSocket("")
+    }
+    #expect(error.kind == .tls)
+    #expect(error.message.contains("speaks only HTTP/2"))
+  }
+
   @Test func theSchemeMayBeWSOrWSS() async throws {
     let (plain, secure) = (RealServer.plain.port, RealServer.secure.port)
     let transport = CurlTransport(options: Fixtures.trusting)
