@@ -191,8 +191,3 @@ extension EasyHandle {
     try set(CURLOPT_RESOLVE, pointer: configured.addressList?.head)
   }
 }
-
-extension HeaderFields.Field {
-  /// To curl, `Name:` removes a header and `Name;` sends it empty.
-  var curlLine: String { value.utf8.allSatisfy(\.isBlank) ? name + ";" : name + ": " + value }
-}

@@ -28,7 +28,13 @@ final class HeaderList {
     last = nil
   }
 
-  /// With no value it removes a header that curl would send. See `Field.curlLine`.
+  /// What follows a header's name. To curl, `Name:` removes a header and `Name;` sends it empty.
+  static func lineEnding(for value: String?) -> (separator: String, text: String) {
+    guard let value else { return (":", "") }
+    return value.withBytes { $0.allSatisfy(\.isBlank) } ? (";", "") : (": ", value)
+  }
+
+  /// With no value it removes a header that curl would send.
   func append(_ name: String, _ value: String?) {
     let size = Self.size(name: name, value: value ?? "")
     guard let base = block.baseAddress, size <= block.count - end else {
@@ -43,12 +49,9 @@ final class HeaderList {
       }
     }
     put(name)
-    if let value, value.withBytes({ !$0.allSatisfy(\.isBlank) }) {
-      put(": ")
-      put(value)
-    } else {
-      put(value == nil ? ":" : ";")
-    }
+    let (separator, text) = Self.lineEnding(for: value)
+    put(separator)
+    put(text)
     next.storeBytes(of: 0, as: UInt8.self)
     let node = (base + end).initializeMemory(
       as: curl_slist.self, to: curl_slist(data: start.assumingMemoryBound(to: CChar.self), next: nil))
@@ -61,5 +64,12 @@ final class HeaderList {
     let alignment = MemoryLayout<curl_slist>.alignment
     return (MemoryLayout<curl_slist>.size + name.utf8.count + value.utf8.count + 3 + alignment) / alignment
       * alignment
+  }
+}
+
+extension HeaderFields.Field {
+  var curlLine: String {
+    let (separator, text) = HeaderList.lineEnding(for: value)
+    return name + separator + text
   }
 }
