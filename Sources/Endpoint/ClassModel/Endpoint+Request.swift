@@ -76,20 +76,24 @@ extension Endpoint {
 
   func hasCredentials(_ url: RequestURL) -> Bool { username != nil || password != nil || url.userInfo != nil }
 
-  private var severalBodies: TransportError {
-    let given = [
-      ("formParams", !formParams.isEmpty), ("jsonParams", !jsonParams.isEmpty), ("json", extras.json != nil),
-      ("body", body != nil), (extras.call == nil ? "upload" : "body", extras.upload != nil),
-    ].filter(\.1).map(\.0)
-    return .invalidRequest("a request has one body, but \(given.joined(separator: " and ")) are set")
+  private func forEachGivenBody(_ visit: (_ name: String) -> Void) {
+    if !formParams.isEmpty { visit("formParams") }
+    if !jsonParams.isEmpty { visit("jsonParams") }
+    if extras.json != nil { visit("json") }
+    if body != nil { visit("body") }
+    if extras.upload != nil { visit(extras.call == nil ? "upload" : "body") }
   }
 
   func makeBody() throws(TransportError) -> RequestBody? {
-    if formParams.isEmpty && jsonParams.isEmpty && extras.json == nil && extras.upload == nil {
-      return body.map { .data($0) }
+    var count = 0
+    forEachGivenBody { _ in count += 1 }
+    guard count > 0 else { return nil }
+    guard count == 1 else {
+      var names: [String] = []
+      forEachGivenBody { names.append($0) }
+      throw .invalidRequest("a request has one body, but \(names.joined(separator: " and ")) are set")
     }
-    let count = (formParams.isEmpty ? 0 : 1) + (jsonParams.isEmpty ? 0 : 1) + (extras.json == nil ? 0 : 1)
-    guard count + (body == nil ? 0 : 1) + (extras.upload == nil ? 0 : 1) == 1 else { throw severalBodies }
+    if let body { return .data(body) }
     if let upload = extras.upload { return upload }
     guard formParams.isEmpty else { return .form(formParams) }
     let encoder = extras.encoder ?? JSONCoding.encoder(formatter: dateFormatter)
