@@ -18,8 +18,7 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
   /// For presigning. Each transport keeps a key of its own, under its own shutdown and statistics.
   private let presigningKey: RenewedValue<AWSCredentials>
   let time: TimeSource
-  /// The time of day when `time` began, less its reading then.
-  private let fixedStart: Date?
+  private let date: @Sendable () -> Date
 
   /// A signer with one key.
   public init(service: String = "s3", region: String, credentials: AWSCredentials) {
@@ -39,14 +38,16 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
     credentials: @escaping @Sendable () async throws -> AWSCredentials
   ) {
     let time = TransportContext().using(clock?.clock).time
+    // A test's clock has no time of day, so its readings are added to the date that came with it.
     let fixedStart = clock.map { $0.date - time.now().inSeconds }
+    let date: @Sendable () -> Date = { fixedStart.map { $0 + time.now().inSeconds } ?? Date() }
     self.service = service.trimmingPasteMarks.lowercased()
     self.region = region.trimmingPasteMarks
     self.time = time
-    self.fixedStart = fixedStart
+    self.date = date
     source = credentials
     presigningKey = Self.makeKey(
-      from: credentials, in: TransportContext().using(time), fixedStart: fixedStart)
+      from: credentials, in: TransportContext().using(time), date: date)
   }
 
   /// A URL that anyone can use for a time, with no key. Treat it as a secret.
@@ -82,23 +83,21 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
 
   func signature(with credentials: AWSCredentials) throws(TransportError) -> SignatureV4 {
     try SignatureV4(
-      credentials, region: region, service: service,
-      date: fixedStart.map { $0 + time.now().inSeconds } ?? Date())
+      credentials, region: region, service: service, date: date())
   }
 
   func makeKey(in context: TransportContext) -> RenewedValue<AWSCredentials> {
-    Self.makeKey(from: source, in: context.using(time), fixedStart: fixedStart)
+    Self.makeKey(from: source, in: context.using(time), date: date)
   }
 
   private static func makeKey(
     from source: @escaping @Sendable () async throws -> AWSCredentials, in context: TransportContext,
-    fixedStart: Date?
+    date: @escaping @Sendable () -> Date
   ) -> RenewedValue<AWSCredentials> {
-    RenewedValue("signing key", timeout: .seconds(30), context: context) { [time = context.time] in
+    RenewedValue("signing key", timeout: .seconds(30), context: context) {
       let credentials = try await source()
       try credentials.validate()
-      let now = fixedStart.map { $0 + time.now().inSeconds } ?? Date()
-      let life = credentials.expiry.map { Duration(clampingSeconds: $0.timeIntervalSince(now)) }
+      let life = credentials.expiry.map { Duration(clampingSeconds: $0.timeIntervalSince(date())) }
       return .init(credentials, expiresIn: life, renewAfter: life == nil ? .seconds(60) : nil)
     }
   }
