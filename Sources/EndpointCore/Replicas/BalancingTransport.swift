@@ -57,10 +57,8 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     request.startTrace(in: transportContext)
     guard set.bases.count == 1 else {
       return try await send(request, among: nil) { request, name in
-        guard name != home.name, let target = set.bases.first(where: { $0.name == name }),
-          let moved = set.url(request.url, at: target)
-        else { return }
-        request.url = moved
+        guard name != home.name, let target = set.bases.first(where: { $0.name == name }) else { return }
+        request.url = home.move(request.url, to: target)
       }
     }
     guard let names = try await addresses?.names(for: request) else { return try await base.send(request) }

@@ -42,24 +42,22 @@ final class ReplicaHealth: Sendable {
 }
 
 /// One request's stay at a replica. It counts as under way until it is released, which a streamed body puts off.
-final class ReplicaVisit: Sendable {
+///
+/// Unchecked because the table's lock guards `turn`.
+final class ReplicaVisit: @unchecked Sendable {
   let name: String
   let recall: Recall
-  private let turn: Locked<ReplicaTable.Turn>
+  private var turn: ReplicaTable.Turn
   private let health: ReplicaHealth
 
   fileprivate init(_ turn: ReplicaTable.Turn, in health: ReplicaHealth) {
     name = turn.name
     recall = health.recall(for: turn.name)
-    self.turn = Locked(turn)
+    self.turn = turn
     self.health = health
   }
 
-  deinit {
-    _ = judge(.unknown)
-    let turn = turn.withLock { $0 }
-    health.table.withLock { $0.end(turn) }
-  }
+  deinit { health.table.withLock { $0.end(turn) } }
 
   /// A base's path may be secret.
   func describe(for request: TransportRequest) -> String {
@@ -73,7 +71,7 @@ final class ReplicaVisit: Sendable {
       isOwn && (502...504).contains(response.statusCode)
       && !request.acceptedStatuses.contains(response.statusCode)
     let verdict: ReplicaTable.Verdict = isDown ? .failed(byTimeout: false) : .answered
-    await announce(judge(verdict), of: request)
+    if let change = judge(verdict) { await announce(change, of: request) }
     if isOwn, let reader = response.stream?.unreadReader {
       reader.observeEnd { [self] ending in
         if case .failure(let error) = ending { _ = await note(error, of: request) }
@@ -89,7 +87,7 @@ final class ReplicaVisit: Sendable {
     let isNews =
       isFault && error.cause == nil && !error.isOursToMend && isOwn(error.redirectedOrigin, for: request)
     let verdict: ReplicaTable.Verdict = isNews ? .failed(byTimeout: error.timeout != nil) : .unknown
-    await announce(judge(verdict), of: request)
+    if let change = judge(verdict) { await announce(change, of: request) }
     return verdict
   }
 
@@ -100,10 +98,10 @@ final class ReplicaVisit: Sendable {
 
   private func judge(_ verdict: ReplicaTable.Verdict) -> ReplicaTable.Change? {
     let now = health.context.time.now()
-    return turn.withLock { turn in health.table.withLock { $0.judge(&turn, verdict, at: now) } }
+    return health.table.withLock { $0.judge(&turn, verdict, at: now) }
   }
 
-  private func announce(_ change: ReplicaTable.Change?, of request: TransportRequest) async {
+  private func announce(_ change: ReplicaTable.Change, of request: TransportRequest) async {
     switch change {
     case .wentDown(let rest):
       if health.table.withLock({ $0.hasReplicaUp }) { recall.issue() }
@@ -113,7 +111,7 @@ final class ReplicaVisit: Sendable {
         about: request)
     case .cameBack:
       await health.context.announce("the replica \(describe(for: request)) answers again", about: request)
-    case nil: break
+
     }
   }
 }

@@ -1,6 +1,6 @@
 /// Base URLs that serve the same resources. They count as one origin.
 package struct ReplicaSet: Sendable {
-  struct Base: Sendable {
+  final class Base: Sendable {
     let url: RequestURL
     /// The path without a slash at its end.
     let prefix: String
@@ -11,6 +11,14 @@ package struct ReplicaSet: Sendable {
       self.url = url
       prefix = url.path.hasSuffix("/") ? String(url.path.dropLast()) : url.path
       name = url.origin.description + prefix
+    }
+
+    /// The same resource at another replica, for a URL that this one holds.
+    func move(_ url: RequestURL, to target: Base) -> RequestURL {
+      let rest = url.path.withBytes { String(bytes: UnsafeBufferPointer(rebasing: $0[prefix.utf8.count...])) }
+      var moved = url.moved(to: target.url.origin, path: target.prefix + rest)
+      moved.userInfo = target.url.userInfo ?? url.userInfo
+      return moved
     }
 
     func holds(_ other: RequestURL) -> Bool {
@@ -44,21 +52,9 @@ package struct ReplicaSet: Sendable {
     bases.lazy.filter { $0.holds(url) }.max { $0.prefix.utf8.count < $1.prefix.utf8.count }
   }
 
-  /// The same resource at another replica. Nil if the URL is under no base.
-  func url(_ url: RequestURL, at target: Base) -> RequestURL? {
-    base(of: url).map { source in
-      var moved = url.moved(
-        to: target.url.origin,
-        path: target.prefix
-          + url.path.withBytes {
-            String(bytes: UnsafeBufferPointer(rebasing: $0[source.prefix.utf8.count...]))
-          })
-      moved.userInfo = target.url.userInfo ?? url.userInfo
-      return moved
-    }
+  fileprivate func representativeURL(_ url: RequestURL) -> RequestURL? {
+    base(of: url)?.move(url, to: representative)
   }
-
-  fileprivate func representativeURL(_ url: RequestURL) -> RequestURL? { self.url(url, at: representative) }
 }
 
 extension [ReplicaSet] {

@@ -50,25 +50,28 @@ package struct ReplicaTable {
     replicas = names.map { known[$0] ?? Replica(name: $0) }
   }
 
-  /// A request that could not move on after a trial is given one only when no other has come for a cooldown.
   package mutating func begin(
     avoiding tried: [String], canMove: Bool, triesResting: Bool, at now: Nanoseconds
   ) -> Turn? {
     let isOrdered = policy.preference == .givenOrder
     let start = isOrdered ? 0 : nextIndex
-    let candidates = replicas.indices.map { (start + $0) % replicas.count }.filter {
-      !tried.contains(replicas[$0].name)
+    var preferred: Int?
+    var trial: Int?
+    var leastBad: Int?
+    for offset in replicas.indices {
+      let index = (start + offset) % replicas.count
+      guard !tried.contains(replicas[index].name) else { continue }
+      if replicas[index].isUp {
+        if preferred.map({ replicas[index].busyCount < replicas[$0].busyCount }) ?? true { preferred = index }
+        if isOrdered { break }
+      } else if trial == nil && isDueForTrial(replicas[index], canMove: canMove, at: now) {
+        trial = index
+      } else if leastBad.map({ replicas[$0].hasTimedOut && !replicas[index].hasTimedOut }) ?? true {
+        // One that fails quickly costs the least to ask.
+        leastBad = index
+      }
     }
-    let up = candidates.filter { replicas[$0].isUp }
-    let preferred = isOrdered ? up.first : up.min { replicas[$0].busyCount < replicas[$1].busyCount }
-    let dueBefore = canMove ? now : now - Nanoseconds(clamping: policy.cooldown)
-    let trial = candidates.first { index in
-      !replicas[index].isUp && !replicas[index].isOnTrial && replicas[index].restEnd <= dueBefore
-        && (!isOrdered || index < preferred ?? .max)
-    }
-    guard let index = trial ?? preferred ?? (triesResting ? leastBad(of: candidates) : nil) else {
-      return nil
-    }
+    guard let index = trial ?? preferred ?? (triesResting ? leastBad : nil) else { return nil }
     nextIndex = index + 1
     replicas[index].busyCount += 1
     if trial != nil { replicas[index].isOnTrial = true }
@@ -88,8 +91,10 @@ package struct ReplicaTable {
     return change
   }
 
+  /// A trial that was never judged leaves its place to another.
   package mutating func end(_ turn: Turn) {
     guard let index = replicas.firstIndex(where: { $0.name == turn.name }) else { return }
+    if turn.isTrial { replicas[index].isOnTrial = false }
     replicas[index].busyCount = max(0, replicas[index].busyCount - 1)
   }
 
@@ -116,8 +121,8 @@ package struct ReplicaTable {
     }
   }
 
-  /// One that fails quickly costs the least to ask.
-  private func leastBad(of candidates: [Int]) -> Int? {
-    candidates.first { !replicas[$0].hasTimedOut } ?? candidates.first
+  /// A request that could not move on after a trial is given one only when no other has come for a cooldown.
+  private func isDueForTrial(_ replica: Replica, canMove: Bool, at now: Nanoseconds) -> Bool {
+    !replica.isOnTrial && replica.restEnd <= (canMove ? now : now - Nanoseconds(clamping: policy.cooldown))
   }
 }
