@@ -12,7 +12,7 @@ package final class LoadObservation: Sendable {
     let earlier = request.context.observation
     let id = earlier?.id ?? Self.lastID.wrappingAdd(1, ordering: .relaxed).newValue
     self.id = id
-    self.observers = (earlier?.observers ?? []) + observers
+    self.observers = earlier.map { $0.observers + observers } ?? observers
     trace =
       earlier?.trace
       ?? LoadTrace.options(for: request, in: transport).map {
@@ -33,13 +33,16 @@ package final class LoadObservation: Sendable {
 /// A step whose start the observers have heard. It must be ended once.
 package final class RunningStep: Sendable {
   private let step: LoadStep
-  private let endings: [AnyObserver.Ending]
+  /// Most loads have one observer, which then needs no array.
+  private let firstEnding: AnyObserver.Ending?
+  private let laterEndings: [AnyObserver.Ending]
   private let trace: LoadTrace?
   private let startTime: Nanoseconds = .now
 
   fileprivate init(_ step: inout LoadStep, telling observers: [AnyObserver], trace: LoadTrace? = nil) {
     self.trace = trace
-    endings = observers.map { $0.start(&step) }
+    firstEnding = observers.first?.start(&step)
+    laterEndings = observers.count > 1 ? observers.dropFirst().map { $0.start(&step) } : []
     self.step = step
   }
 
@@ -68,7 +71,8 @@ package final class RunningStep: Sendable {
     let outcome = LoadStep.Outcome(
       statusCode: status, error: error, metrics: metrics, nanoseconds: .now - startTime)
     trace?.noteEnd(of: step, outcome)
-    for ending in endings.reversed() { ending(step, outcome) }
+    for ending in laterEndings.reversed() { ending(step, outcome) }
+    firstEnding?(step, outcome)
   }
 }
 
