@@ -44,7 +44,7 @@ package struct PEMBlock: Hashable, Sendable {
       return values.map { PEMBlock(label: DER.label(of: $0) ?? derLabel, contents: $0) }
     }
     let isUTF16 = data.starts(with: [0xFF, 0xFE]) || data.starts(with: [0xFE, 0xFF])
-    var rest = (isUTF16 ? data.filter { $0 != 0 } : Array(data))[...]
+    var rest = data.withUnsafeBytes { isUTF16 ? $0.filter { $0 != 0 } : Array($0) }[...]
     var blocks: [PEMBlock] = []
     while let begin = find("-----BEGIN ", in: rest) {
       rest = rest[begin.upperBound...]
@@ -68,20 +68,28 @@ package struct PEMBlock: Hashable, Sendable {
   }
 
   private init(label: String, body: ArraySlice<UInt8>) throws(Damage) {
-    var lines = body.split { $0 == "\n" || $0 == "\r" }
-    if body.contains(0x5C) {
-      let pieces = body.split(separator: 0x5C, omittingEmptySubsequences: false)
-      lines = pieces.prefix(1) + pieces.dropFirst().map { $0.dropFirst() }
-    }
-    var base64 = Data()
-    for line in lines {
-      if line.contains(0x3A) {
-        headers.append(String(bytes: line.trimmingBlanks))
-      } else {
-        base64.append(contentsOf: line.filter { $0 > 0x20 })
+    var base64: [UInt8] = []
+    // Almost every body is only base64 and blanks. Not splitting those saves 3 ms on the system's authorities.
+    if body.withUnsafeBufferPointer({ $0.nextIndex(of: 0x5C, from: 0) ?? $0.nextIndex(of: 0x3A, from: 0) })
+      == nil
+    {
+      base64 = Array(body)
+      base64.removeAll { $0 <= 0x20 }
+    } else {
+      var lines = body.split { $0 == "\n" || $0 == "\r" }
+      if body.contains(0x5C) {
+        let pieces = body.split(separator: 0x5C, omittingEmptySubsequences: false)
+        lines = pieces.prefix(1) + pieces.dropFirst().map { $0.dropFirst() }
+      }
+      for line in lines {
+        if line.contains(0x3A) {
+          headers.append(String(bytes: line.trimmingBlanks))
+        } else {
+          base64 += line.filter { $0 > 0x20 }
+        }
       }
     }
-    guard let contents = Data(base64Encoded: base64), !contents.isEmpty,
+    guard let contents = Data(base64Encoded: Data(base64)), !contents.isEmpty,
       label != "CERTIFICATE" || Self.isWholeDER(contents)
     else { throw Damage() }
     self.label = label
