@@ -31,19 +31,22 @@ struct TLSFileReader: Sendable {
     }
   }
 
+  enum Location {
+    case single(Input)
+    case folder(TrustFolder)
+  }
+
   private static let maxFileSize: Int = 64 << 20
   let source: TLSFileSnapshot.Source
   let environment: [String: String]
 
-  /// Changes whenever `read` may give something else. Folders are listed anew each time.
-  func stamps() -> [FileStamp?] {
-    let inputs: [Input]
+  /// Everywhere that `read` looks.
+  var locations: [Location] {
     switch source {
     case .trust(let trust, let list):
-      inputs = trustInputs(trust) + (list.map { [.file($0, isRequired: true)] } ?? [])
-    case .identity(let identity): inputs = identityInputs(identity)
+      locations(of: trust) + (list.map { [.single(.file($0, isRequired: true))] } ?? [])
+    case .identity(let identity): identityInputs(identity).map(Location.single)
     }
-    return inputs.compactMap(\.path).map { FileStamp(path: $0) }
   }
 
   /// A trust whose bytes are still those of `current` is not parsed again.
@@ -68,7 +71,7 @@ struct TLSFileReader: Sendable {
   {
     var seen: Set<PEMBlock> = []
     var contents = TrustContents()
-    for input in trustInputs(trust) {
+    for input in try trustInputs(trust) {
       contents.certificates += try certificates(in: input).filter { seen.insert($0).inserted }.map(
         input.entry)
     }
@@ -125,48 +128,38 @@ struct TLSFileReader: Sendable {
     }
   }
 
-  private func trustInputs(_ trust: [TLSOptions.Trust.Source]) -> [Input] {
-    trust.flatMap { source -> [Input] in
-      switch source {
-      case .system: return systemInputs
-      case .file(let path): return [.file(path, isRequired: true)]
-      case .pem(let data): return [.memory(data)]
-      case .directory(let path):
-        let entries = Self.entries(of: path, isSystem: false)
+  private func trustInputs(_ trust: [TLSOptions.Trust.Source]) throws(TransportError) -> [Input] {
+    var inputs: [Input] = []
+    for location in locations(of: trust) {
+      switch location {
+      case .single(let input): inputs.append(input)
+      case .folder(let folder):
+        let files = try folder.files()
+        inputs += files.map { .folderEntry($0, isSystem: folder.isSystem) }
         // Reading the folder as a file gives the error that says what is wrong with it.
-        return entries.isEmpty ? [.file(path + "/*", isRequired: true)] : entries
+        if files.isEmpty && !folder.isSystem { inputs.append(.file(folder.path + "/*", isRequired: true)) }
+      }
+    }
+    return inputs
+  }
+
+  private func locations(of trust: [TLSOptions.Trust.Source]) -> [Location] {
+    trust.flatMap { source -> [Location] in
+      switch source {
+      case .system: systemLocations
+      case .file(let path): [.single(.file(path, isRequired: true))]
+      case .pem(let data): [.single(.memory(data))]
+      case .directory(let path): [.folder(TrustFolder(path: path, isSystem: false))]
       }
     }
   }
 
-  private var systemInputs: [Input] {
+  private var systemLocations: [Location] {
     let named = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map { environment[$0].flatMap { $0.isEmpty ? nil : $0 } }
     let (file, folders) = named == [nil, nil] ? CurlLibrary.defaultTrustPaths : (named[0], named[1])
-    // As with curl, a file in the default folder is trusted only under its hash: renaming it withdraws it.
-    let entries = (folders ?? "").split(separator: ":").flatMap {
-      Self.entries(of: String($0), isSystem: true, needsHashedNames: named[1] == nil)
-    }
-    return (file.map { [.file($0, isRequired: named[0] != nil)] } ?? []) + entries
-  }
-
-  /// Whether it is a name that `openssl rehash` gives, such as `5ed36f99.0`.
-  private static func isHashed(_ name: String) -> Bool {
-    let parts = name.utf8.split(separator: UInt8(ascii: "."), omittingEmptySubsequences: false)
-    return parts.count == 2 && parts[0].count == 8 && parts[0].allSatisfy { $0.hexValue != nil }
-      && parts[1].decimalValue != nil
-  }
-
-  private static func entries(of folder: String, isSystem: Bool, needsHashedNames: Bool = false) -> [Input] {
-    let names = (try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []
-    var seen: Set<FileStamp> = []
-    return names.sorted().compactMap { name in
-      var status = stat()
-      let path = folder + "/" + name
-      guard !name.hasPrefix("."), !needsHashedNames || isHashed(name), stat(path, &status) == 0,
-        status.st_mode & S_IFMT == S_IFREG,
-        seen.insert(FileStamp(status)).inserted
-      else { return nil }
-      return .folderEntry(path, isSystem: isSystem)
-    }
+    return (file.map { [.single(.file($0, isRequired: named[0] != nil))] } ?? [])
+      + (folders ?? "").split(separator: ":").map {
+        .folder(TrustFolder(path: String($0), isSystem: true, needsHashedNames: named[1] == nil))
+      }
   }
 }

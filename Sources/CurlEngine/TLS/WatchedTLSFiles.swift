@@ -16,7 +16,7 @@ final class WatchedTLSFiles: @unchecked Sendable {
   private var proven: TLSFileSnapshot?
   private var rejected: TLSFileSnapshot?
   private var failure: TransportError?
-  private var stamps: [FileStamp?]?
+  private var survey: TLSFileSurvey?
   private var checkTime: Nanoseconds = 0
   private var isChecking: Bool = false
   private var waiters: [ObjectIdentifier: any CredentialWaiter] = [:]
@@ -66,19 +66,22 @@ final class WatchedTLSFiles: @unchecked Sendable {
   private func check(on loop: any LoopQueue, at now: Nanoseconds) {
     guard !isChecking else { return }
     isChecking = true
-    WorkerExecutor.secrets.run { [reader, current, known = stamps] in
-      let stamps = reader.stamps()
+    WorkerExecutor.secrets.run { [reader, current, known = survey] in
+      let survey = try? TLSFileSurvey(of: reader, after: known)
       let result =
-        stamps == known ? nil : Result { () throws(TransportError) in try reader.read(replacing: current) }
-      let isSettled = !stamps.contains { $0?.isRecent == true }
-      loop.run { self.finishCheck(result, stamps: isSettled ? stamps : nil, startedAt: now) }
+        survey != nil && survey == known
+        ? nil : Result { () throws(TransportError) in try reader.read(replacing: current) }
+      let settled = survey?.isSettled == true ? survey : nil
+      loop.run { self.finishCheck(result, survey: settled, startedAt: now) }
     }
   }
 
   private func finishCheck(
-    _ result: Result<TLSFileSnapshot, TransportError>?, stamps: [FileStamp?]?, startedAt time: Nanoseconds
+    _ result: Result<TLSFileSnapshot, TransportError>?, survey: TLSFileSurvey?, startedAt time: Nanoseconds
   ) {
-    (isChecking, checkTime, self.stamps) = (false, time, stamps)
+    isChecking = false
+    checkTime = time
+    self.survey = survey
     switch result {
     case .success(let snapshot)?:
       failure = nil
@@ -89,7 +92,8 @@ final class WatchedTLSFiles: @unchecked Sendable {
       if current != nil && error.message != failure?.message {
         warning = "\(error.message), so the last good TLS files stay in use"
       }
-      (failure, self.stamps) = (error, nil)
+      failure = error
+      self.survey = nil
     case nil: break
     }
     let waiting = waiters.values.sorted { $0.startTime < $1.startTime }
