@@ -80,11 +80,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {
-      await withUnsafeContinuation { continuation in
-        transfer.caller = continuation
-        transfer.isCallerOnSharedPool = withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil }
-        loop.submit(.start(transfer))
-      }
+      await withUnsafeContinuation { start(transfer, resuming: $0) }
     } onCancel: {
       loop.submit(.cancel(transfer))
     }
@@ -93,6 +89,12 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   }
 
   // These are kept out of `send`, so that their locals are not part of every waiting load.
+  @inline(never) private func start(_ transfer: Transfer, resuming caller: UnsafeContinuation<Void, Never>) {
+    transfer.caller = caller
+    transfer.isCallerOnSharedPool = withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil }
+    loop.submit(.start(transfer))
+  }
+
   @inline(never) private func logWarnings(of transfer: Transfer) async {
     let log = LogRoute(transfer.request.context.log, transportContext.log)
     await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
@@ -112,7 +114,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   }
 
   @inline(never) private func takeOutcome(of transfer: Transfer) throws -> TransportResponse {
-    return try (transfer.outcome.take() ?? .failure(.cancelled)).get()
+    try (transfer.outcome.take() ?? .failure(.cancelled)).get()
   }
 
 }

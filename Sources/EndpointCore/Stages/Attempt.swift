@@ -34,11 +34,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
-    request.adopt(transportContext)
-    request.startClock(in: transportContext)
-    request.startTrace(in: transportContext)
-    request.renewUpgradeKey()
-    let step = request.context.asksCacheAlone ? nil : request.startStep(.attempt)
+    let step = begin(&request)
     var response: TransportResponse
     do {
       try request.validate()
@@ -46,11 +42,37 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
       defer { transportContext.attempts?.leave() }
       response = try await next.send(request)
     } catch {
-      step?.end(with: error)
-      if request.trace != nil { await TraceWriter.flush() }
-      guard !request.context.asksCacheAlone else { throw error }
-      throw await AttemptLog.record(error, of: request, in: transportContext)
+      throw await end(step, of: request, with: error)
     }
+    if step != nil || response.attachment != nil || wantsLog(of: request) {
+      await end(step, of: request, with: &response)
+    } else {
+      response.noteSent(request)
+    }
+    return response
+  }
+
+  // These are kept out of `send`, so that their locals are not part of every waiting load.
+  @inline(never) private func begin(_ request: inout TransportRequest) -> RunningStep? {
+    request.adopt(transportContext)
+    request.startClock(in: transportContext)
+    request.startTrace(in: transportContext)
+    request.renewUpgradeKey()
+    return request.context.asksCacheAlone ? nil : request.startStep(.attempt)
+  }
+
+  @inline(never) private func end(_ step: RunningStep?, of request: TransportRequest, with error: any Error)
+    async -> any Error
+  {
+    step?.end(with: error)
+    if request.trace != nil { await TraceWriter.flush() }
+    guard !request.context.asksCacheAlone else { return error }
+    return await AttemptLog.record(error, of: request, in: transportContext)
+  }
+
+  @inline(never) private func end(
+    _ step: RunningStep?, of request: TransportRequest, with response: inout TransportResponse
+  ) async {
     step?.end(with: response)
     if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
@@ -58,7 +80,6 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     if response.attachment != nil || wantsLog(of: request) {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
-    return response
   }
 
   @inline(never) private func wantsLog(of request: TransportRequest) -> Bool {
