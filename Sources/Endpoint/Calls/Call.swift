@@ -48,6 +48,10 @@ extension EndpointController {
     try await response(call.endpoint(for: Value.self, coders: coders))
   }
 
+  nonisolated(nonsending) func payload<Value: Decodable>(of call: Call) async throws -> Value {
+    try await load(call.endpoint(for: Value.self, coders: coders))
+  }
+
   /// JSON is asked for first, as some servers explain an error only then.
   nonisolated(nonsending) func performIgnoringBody(_ call: Call) async throws {
     try await load(

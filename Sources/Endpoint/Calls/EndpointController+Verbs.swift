@@ -15,8 +15,7 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await perform(Call(method: .get, path: path, query: query, headers: headers, options: options))
-      .payload
+    try await payload(of: Call(method: .get, path: path, query: query, headers: headers, options: options))
   }
 
   /// Sends a GET, and returns the body with the status, the headers and the raw bytes.
@@ -58,8 +57,7 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await perform(Call(method: .head, path: path, query: query, headers: headers, options: options))
-      .payload
+    try await payload(of: Call(method: .head, path: path, query: query, headers: headers, options: options))
   }
 
   /// Sends a HEAD, and only checks that the status is 2xx.
@@ -88,10 +86,9 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await perform(
-      Call(
-        method: .post, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    ).payload
+    try await payload(
+      of: Call(
+        method: .post, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
 
   /// Sends a POST, and returns the body with the status, the headers and the raw bytes.
@@ -132,9 +129,9 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await perform(
-      Call(method: .put, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    ).payload
+    try await payload(
+      of: Call(
+        method: .put, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
 
   /// Sends a PUT, and returns the body with the status, the headers and the raw bytes.
@@ -175,10 +172,9 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await perform(
-      Call(
-        method: .patch, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    ).payload
+    try await payload(
+      of: Call(
+        method: .patch, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
 
   /// Sends a PATCH, and returns the body with the status, the headers and the raw bytes.
@@ -219,10 +215,10 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await perform(
-      Call(
+    try await payload(
+      of: Call(
         method: .delete, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    ).payload
+    )
   }
 
   /// Sends a DELETE, and returns the body with the status, the headers and the raw bytes.

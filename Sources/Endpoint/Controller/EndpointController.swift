@@ -112,7 +112,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     -> Payload
   {
     var request = try loader.makeRequest(for: endpoint, page: page)
-    return try await loader.load(endpoint, &request, page: page).payload
+    return try await loader.load(endpoint, &request, page: page) { payload, _ in payload }
   }
 
   /// Loads an endpoint and returns its payload with the status, the headers and the timings.
@@ -120,8 +120,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     _ endpoint: Endpoint<Payload>, page: Int = 1
   ) async throws -> EndpointResponse<Payload> {
     var request = try loader.makeRequest(for: endpoint, page: page)
-    let (payload, response) = try await loader.load(endpoint, &request, page: page)
-    return EndpointResponse(payload, from: response)
+    return try await loader.load(endpoint, &request, page: page, makeResult: EndpointResponse.init)
   }
 
   /// Loads an endpoint and calls `completion` exactly once. Leave the endpoint unchanged until then.
@@ -137,7 +136,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     let load: () async -> Result<Payload, any Error> = { [self] in
       do {
         var request = try prepared.get()
-        return .success(try await loader.load(endpoint, &request, page: page).payload)
+        return .success(try await loader.load(endpoint, &request, page: page) { payload, _ in payload })
       } catch {
         return .failure(error)
       }

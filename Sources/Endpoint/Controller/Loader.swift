@@ -85,13 +85,14 @@ final class Loader: Sendable {
     return request
   }
 
-  nonisolated(nonsending) func load<Payload>(
-    _ endpoint: Endpoint<Payload>, _ request: inout TransportRequest, page: Int
-  ) async throws -> (payload: Payload, response: TransportResponse) {
+  nonisolated(nonsending) func load<Payload, Value>(
+    _ endpoint: Endpoint<Payload>, _ request: inout TransportRequest, page: Int,
+    makeResult: (Payload, TransportResponse) -> Value
+  ) async throws -> Value {
     guard let download = try endpoint.makeDownload() else {
       try endpoint.checkParsable(as: request)
       return try await pipeline.load(&request, reporting: endpoint.eventScope) { response, request in
-        (
+        makeResult(
           try pipeline.parsing(response, to: request) { try endpoint.parse(data: response.body, page: page) },
           response
         )
@@ -101,7 +102,8 @@ final class Loader: Sendable {
     return try await pipeline.download(
       download, &request, commits: endpoint.isLibraryClass, reporting: endpoint.eventScope
     ) { response, request, file in
-      (try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response)
+      makeResult(
+        try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response)
     }
   }
 
