@@ -18,7 +18,7 @@ struct CurlCommand {
     self.request = request.withUserInfoAsHeader
     self.environment = environment
     choice = try RouteChoice(
-      origin: request.url.origin, settings: TransferSettings(options), isExclusive: false,
+      origin: request.origin, settings: TransferSettings(options), isExclusive: false,
       proxies: ProxyEnvironment(environment))
     // The first keeps a .curlrc from changing what is sent.
     script.add("curl", "--disable", "--globoff", "--path-as-is")
@@ -140,7 +140,7 @@ struct CurlCommand {
         choice.settings.keepsCookies && field.name.equalsIgnoringCase("Cookie") && field.value.contains("=")
       script.add(joinsJar ? "--cookie" : "--header", joinsJar ? field.value : field.curlLine)
     }
-    let host = request.url.origin.host
+    let host = request.origin.host
     let own = cookies.filter {
       choice.settings.keepsCookies && (host == $0.domain || host.hasSuffix("." + $0.domain))
     }

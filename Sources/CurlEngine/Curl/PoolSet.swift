@@ -66,7 +66,7 @@ final class PoolSet {
     }
     if [route.tls?.trust, route.proxy?.trust].contains(.dangerouslyAcceptAnyCertificate) {
       transfer.warn(
-        "certificates are not being verified, starting with \(transfer.request.url.origin): anyone on the path can read and change this traffic"
+        "certificates are not being verified, starting with \(transfer.request.origin): anyone on the path can read and change this traffic"
       )
     }
     return pool

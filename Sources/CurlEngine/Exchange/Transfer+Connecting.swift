@@ -36,7 +36,7 @@ extension Transfer {
   /// Curl has no callback between the TCP and the TLS handshakes, so the socket is asked.
   func checkConnected(_ socket: Int32) {
     guard clock.stage == .connecting,
-      request.url.origin.isSecure || choice?.route.proxy?.origin.isSecure == true
+      request.origin.isSecure || choice?.route.proxy?.origin.isSecure == true
     else { return }
     guard SocketAddress.isConnected(socket) else { return }
     metrics.peerAddress = SocketAddress.peer(of: socket)?.description
@@ -81,9 +81,9 @@ extension Transfer {
   }
 
   private func recordTLS(of connection: Connection) {
-    guard request.url.origin.isSecure else { return }
+    guard request.origin.isSecure else { return }
     metrics.tls = connection.tlsLayers.last?.details
-    loop.pools.tlsRecords.expiryWarning(for: metrics.tls?.certificates.first, of: .server(request.url.origin))
+    loop.pools.tlsRecords.expiryWarning(for: metrics.tls?.certificates.first, of: .server(request.origin))
       .map(warn)
   }
 
@@ -146,7 +146,7 @@ extension Transfer {
   private func findConnection(in pool: ConnectionPool, localPort: Int32, peerAddress: String?) -> Connection?
   {
     pool.connections.reused(
-      localPort: settings.unixSocket == nil ? localPort : 0, peerAddress: peerAddress, for: request.url.origin
+      localPort: settings.unixSocket == nil ? localPort : 0, peerAddress: peerAddress, for: request.origin
     ) { pool.isFree($0) || (pool.route.multiplexes && seat?.isSolo != true && $0.isHTTP2 != false) }
   }
 
@@ -164,7 +164,7 @@ extension Transfer {
     let connection = Connection(
       socket: winner, openTime: connecting.lastOpenTime, localPort: isTCP ? localPort : 0,
       peerAddress: peerAddress,
-      origin: request.url.origin, choice: choice,
+      origin: request.origin, choice: choice,
       tlsLayers: connecting.tlsLayers)
     connection.lease = leases.takeSocket()
     pool.connections.insert(connection)

@@ -5,12 +5,12 @@ extension Transfer {
   /// What it needs beside a socket, if anything.
   var shareClaim: DescriptorClaim? {
     let files =
-      (request.context.isDownload ? DescriptorClaim.filesOfDownload : 0)
+      (request.isDownload ? DescriptorClaim.filesOfDownload : 0)
       + (sending.isProduced && request.body?.hasFile == true ? 1 : 0)
     return files > 0 ? .files(files) : isStream ? .stream : nil
   }
 
-  var isStream: Bool { !request.isDeliveredInMemory && !request.context.isDownload }
+  var isStream: Bool { !request.isDeliveredInMemory && !request.isDownload }
 
   /// Returns false if the transfer now waits, and will be dispatched again. Curl must not have it.
   func obtain(_ claim: DescriptorClaim) -> Bool {

@@ -33,7 +33,7 @@ extension Transfer {
     }
     if sending.isProduced, receiving.head.version == .http2 { connection?.hasAnsweredUpload = true }
     if status == 101 { return }
-    if status == 407, !request.isUpgrade, !request.url.origin.isSecure,
+    if status == 407, !request.isUpgrade, !request.origin.isSecure,
       choice?.route.proxy?.speaksHTTP == true
     {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
@@ -57,7 +57,7 @@ extension Transfer {
   private func makePipe() -> BodyPipe {
     // A load into memory may share its connection, and so must never pause. Its plan bounds it.
     BodyPipe(
-      capacity: request.isDeliveredInMemory ? .max : request.context.isDownload ? 448 << 10 : 256 << 10,
+      capacity: request.isDeliveredInMemory ? .max : request.isDownload ? 448 << 10 : 256 << 10,
       onDrain: { self.loop.submit(.resume(self)) },
       onAbandon: { self.loop.submit(.cancel(self)) })
   }

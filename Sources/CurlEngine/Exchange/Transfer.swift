@@ -97,7 +97,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func start() {
     guard life == .new else { return fail(.cancelled) }
     life = .running
-    originRow = loop.origins.noteStart(to: request.url.origin, at: startTime)
+    originRow = loop.origins.noteStart(to: request.origin, at: startTime)
     enqueue()
   }
 
@@ -170,7 +170,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   private func makeSeat() throws(TransportError) -> Seat {
     let host = loop.admission.host(
-      of: request.url.origin, unixSocket: settings.unixSocket, isStream: isStream)
+      of: request.origin, unixSocket: settings.unixSocket, isStream: isStream)
     let isExclusive = mayPause
     if let last = host.lastRoute, last.choice.settings === settings,
       last.choice.route.isExclusive == isExclusive, last.choice.route.isStream == isStream,
@@ -180,7 +180,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       return Seat(host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection)
     }
     let choice = try RouteChoice(
-      origin: request.url.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
+      origin: request.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
       isUpgrade: request.isUpgrade, proxies: loop.proxies)
     self.choice = choice
     return Seat(

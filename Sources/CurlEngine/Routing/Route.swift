@@ -16,14 +16,30 @@ struct Route: Hashable {
   /// Curl only connects, with HTTP/1.1 in mind and through a tunnel where there is a proxy.
   let isUpgrade: Bool
 
-  var isCleartextHTTP2: Bool { tls == nil && connection.httpVersion == .cleartextHTTP2 && !isUpgrade }
-  var maySpeakHTTP2: Bool {
-    isCleartextHTTP2 || (tls != nil && connection.httpVersion != .http1Only && !isUpgrade)
-  }
-  var multiplexes: Bool { maySpeakHTTP2 && !isExclusive && reusesConnections }
+  // These follow from the rest. They are stored, as each socket event asks for them.
+  let isCleartextHTTP2: Bool
+  let maySpeakHTTP2: Bool
+  let reusesConnections: Bool
+  let multiplexes: Bool
 
-  var reusesConnections: Bool {
-    connection.allowsReuse && (!isCleartextHTTP2 || CurlLibrary.version.reusesCleartextHTTP2)
+  init(
+    tls: TLSOptions?, settings: TransferSettings, proxy: ProxyServer?, isExclusive: Bool = false,
+    isStream: Bool = false, isUpgrade: Bool = false
+  ) {
+    self.tls = tls
+    connection = settings.connection
+    self.proxy = proxy
+    unixSocket = settings.unixSocket
+    policy = settings.policy
+    keepsCookies = settings.keepsCookies
+    self.isExclusive = isExclusive
+    self.isStream = isStream
+    self.isUpgrade = isUpgrade
+    isCleartextHTTP2 = tls == nil && connection.httpVersion == .cleartextHTTP2 && !isUpgrade
+    maySpeakHTTP2 = isCleartextHTTP2 || (tls != nil && connection.httpVersion != .http1Only && !isUpgrade)
+    reusesConnections =
+      connection.allowsReuse && (!isCleartextHTTP2 || CurlLibrary.version.reusesCleartextHTTP2)
+    multiplexes = maySpeakHTTP2 && !isExclusive && reusesConnections
   }
 }
 
@@ -70,8 +86,7 @@ final class RouteChoice {
       throw Self.policyConflict(isWithProxy: proxy != nil)
     }
     route = Route(
-      tls: origin.isSecure ? settings.tls : nil, connection: settings.connection, proxy: proxy,
-      unixSocket: settings.unixSocket, policy: settings.policy, keepsCookies: settings.keepsCookies,
+      tls: origin.isSecure ? settings.tls : nil, settings: settings, proxy: proxy,
       isExclusive: isExclusive, isStream: isStream, isUpgrade: isUpgrade)
     let connectTarget = settings.connectTo
     let server = Destination(

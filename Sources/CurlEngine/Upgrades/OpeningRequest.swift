@@ -6,7 +6,7 @@ enum OpeningRequest {
   /// The request must have been validated. `cookies` are the jar's, as `name=value`.
   static func head(of request: TransportRequest, cookies: [String]) -> [UInt8] {
     var lines = ["\(request.method.rawValue) \(request.url.target) HTTP/1.1"]
-    lines.append("Host: " + (request.headers["Host"] ?? host(of: request.url.origin)))
+    lines.append("Host: " + (request.headers["Host"] ?? host(of: request.origin)))
     if request.headers["User-Agent"] == nil { lines.append("User-Agent: " + Defaults.userAgent) }
     let joined = cookies.isEmpty ? ["host", "content-length"] : ["host", "content-length", "cookie"]
     for field in request.headers where !joined.contains(field.name.lowercased()) {

@@ -115,7 +115,7 @@ extension Transfer {
       return concludeRefusal(isWhole: framing.endsWithConnection && failure == nil)
     }
     let isSilent = receiving.head.isEmpty && upgrading.partialLine.isEmpty
-    let hint = isSilent && !request.url.origin.isSecure ? " (the port may need wss or https)" : ""
+    let hint = isSilent && !request.origin.isSecure ? " (the port may need wss or https)" : ""
     let code = failure?.curlCode ?? Int((isSilent ? CURLE_GOT_NOTHING : CURLE_RECV_ERROR).rawValue)
     fail(classify(.curl(code, detail: failure?.message ?? "the server closed the connection" + hint)))
   }

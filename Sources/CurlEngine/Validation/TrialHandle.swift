@@ -23,10 +23,7 @@ struct TrialHandle: CurlHandle {
       snapshot: TLSFileSnapshot(primary: Data("-".utf8), secondary: nil))
     // Cleartext HTTP/2 is asked for only on a plain route.
     for tls in [settings.tls, nil] {
-      let route = Route(
-        tls: tls, connection: settings.connection, proxy: settings.proxy, unixSocket: settings.unixSocket,
-        policy: settings.policy, keepsCookies: settings.keepsCookies, isExclusive: false, isStream: false,
-        isUpgrade: false)
+      let route = Route(tls: tls, settings: settings, proxy: settings.proxy)
       try TrialHandle(raw: raw).apply(
         route, credentials: Credentials(trust: anyTrust, proxyTrust: anyTrust), cookies: cookies)
     }

@@ -134,6 +134,10 @@ public struct TransportRequest: Sendable {
 
   package var isDeliveredInMemory: Bool { if case .memory = delivery { true } else { false } }
 
+  // From another module, going through `url` or `context` would copy all of it.
+  package var origin: Origin { fields.value.url.origin }
+  package var isDownload: Bool { context.isDownload }
+
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
 
   /// A copy that keeps none of the load's files or timers alive.
