@@ -48,13 +48,29 @@ final class Loader: Sendable {
         token.peek(for: $0.origin)
       } : nil
     let extraHeaders = offered.map { ["Authorization": $0] } ?? [:]
+    // An override may copy the token into its headers. It is the endpoint's own only if it was there before.
+    let isOfferedOwn = offered != nil && HeaderFields(endpoint.headers)["Authorization"] == offered
+    func removeOffered(from request: inout TransportRequest) {
+      if offered != nil, !isOfferedOwn, request.headers["Authorization"] == offered {
+        request.headers["Authorization"] = nil
+      }
+    }
     let call = SubclassCall(defaultServer: defaultServer, extraHeaders: extraHeaders)
     let answer = SubclassCall.$current.withValue(call) {
       endpoint.urlRequest(page: page, extraHeaders: extraHeaders)
     }
+    // Left there, it would pass for the endpoint's own at the next load.
+    if let offered, !isOfferedOwn,
+      let copy = endpoint.headers.first(where: {
+        $0.value == offered && $0.key.equalsIgnoringCase("Authorization")
+      })
+    {
+      endpoint.headers[copy.key] = nil
+    }
     if !isStream, let answer, var request = call.request(of: endpoint, unchangedIn: answer) {
       if request.options != endpoint.options { request.options = endpoint.options }
       endpoint.applyExpectations(to: &request, isStream: false)
+      removeOffered(from: &request)
       request.adopt(pipeline.context)
       token.attach(to: &request, log: pipeline.log)
       return request
@@ -76,9 +92,7 @@ final class Loader: Sendable {
     }
     // The override may have changed the server, so where the token goes is decided anew.
     if offered == nil || request.headers["Authorization"] == offered {
-      if offered != nil, original?.headers["Authorization"] != offered {
-        request.headers["Authorization"] = nil
-      }
+      removeOffered(from: &request)
       request.adopt(pipeline.context)
       token.attach(to: &request, log: pipeline.log)
     }

@@ -43,6 +43,35 @@ private class Signed: Endpoint<String> {
     #expect(other.requests.map { $0.headers["Authorization"] } == [nil])
   }
 
+  @Test(arguments: [false, true]) func aTokenThatAnOverrideCopiesIntoItsHeadersStaysHomeToo(editsResult: Bool)
+    async throws
+  {
+    final class Copying: Endpoint<Data> {
+      var target: URL?
+      var editsResult = false
+
+      override func urlRequest(page: Int = 1, extraHeaders: [String: String] = [:]) -> URLRequest? {
+        headers.merge(extraHeaders) { $1 }
+        if !editsResult { serverUrl = target }
+        var request = super.urlRequest(page: page, extraHeaders: extraHeaders)
+        if editsResult { request?.url = target }
+        return request
+      }
+    }
+    let (home, other) = (try ScriptedServer.json(), try ScriptedServer.json())
+    let controller = client(home.url)
+    controller.addAuthBearer(authToken: "house")
+    for server in [home, other] {
+      let endpoint = Copying(pathPrefix: "x")
+      endpoint.target = server.url
+      endpoint.editsResult = editsResult
+      for _ in 0..<2 { try await controller.load(endpoint) }
+    }
+    #expect(
+      home.requests.map { $0.headers.values(for: "Authorization") } == [["Bearer house"], ["Bearer house"]])
+    #expect(other.requests.map { $0.headers["Authorization"] } == [nil, nil])
+  }
+
   @Test func aNilRequestSaysWhy() async throws {
     let (controller, endpoint) = (client(RealServer.plain.url), Signed("x"))
     endpoint.edit = { $0 = nil }
