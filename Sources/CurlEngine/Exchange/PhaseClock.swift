@@ -18,11 +18,8 @@ package final class PhaseLimits: Sendable {
       -> Nanoseconds
     {
       let limit = Nanoseconds(clamping: value ?? fallback)
-      guard limit == 0 else { return limit }
-      throw TransportError(
-        kind: .invalidRequest,
-        message: "the \(phase) limit is zero or negative. Use Timeouts.never for no limit.",
-        timeout: phase, requestWasSent: false)
+      guard limit > 0 else { throw .zeroLimit(phase) }
+      return limit
     }
     _ = try limit(timeouts.total, .total, default: Timeouts.never)
     queue = Nanoseconds(clamping: timeouts.queue ?? Defaults.queue)

@@ -147,7 +147,7 @@ extension DescriptorBudget {
       Nanoseconds(
         clamping: request.options.timeouts.queue ?? transport.options.timeouts.queue ?? Defaults.queue),
       Defaults.shortestDescriptorWait)
-    let timeLeft = request.expiry(in: transport) - .now
+    let timeLeft = try request.expiryOfWait(in: transport) - .now
     let timeout = TransportError(
       kind: .resources,
       message:

@@ -113,7 +113,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     -> CacheFills.Ending?
   {
     query.request.trace?.note("waiting for another request's answer")
-    let expiry = query.request.expiry(in: transportContext)
+    let expiry = try query.request.expiryOfWait(in: transportContext)
     let ending = try await watch.wait(
       atMost: expiry - .now, under: query.options.timeouts)
     guard ending == nil, expiry <= .now else { return ending }

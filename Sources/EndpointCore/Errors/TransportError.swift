@@ -199,6 +199,13 @@ extension TransportError {
     return error
   }
 
+  package static func zeroLimit(_ phase: Timeouts.Phase) -> TransportError {
+    TransportError(
+      kind: .invalidRequest,
+      message: "the \(phase) limit is zero or negative. Use Timeouts.never for no limit.", timeout: phase,
+      requestWasSent: false)
+  }
+
   package static func bodyTooLarge(limit: Int, isDefault: Bool = false) -> TransportError {
     TransportError(
       kind: .tooLarge,

@@ -38,7 +38,7 @@ final class RateLimiter: Sendable {
   }
 
   func awaitTurn(of request: TransportRequest, at origin: Origin) async throws {
-    let limit = WaitLimit(of: request, in: context)
+    let limit = try WaitLimit(of: request, in: context)
     let start = context.time.now()
     switch update(origin, at: start, { Self.enter(&$0, at: start, within: limit.span) }) {
     case .now: return
@@ -162,10 +162,10 @@ private struct WaitLimit {
   let span: Nanoseconds
   let phase: Timeouts.Phase
 
-  init(of request: TransportRequest, in context: TransportContext) {
+  init(of request: TransportRequest, in context: TransportContext) throws(TransportError) {
     let queue = Nanoseconds(
       clamping: request.options.timeouts.queue ?? context.options.timeouts.queue ?? Defaults.queue)
-    let left = request.expiry(in: context) - .now
+    let left = try request.expiryOfWait(in: context) - .now
     span = min(queue, left)
     phase = left <= queue ? .total : .queue
   }

@@ -38,7 +38,8 @@ struct ReplicaAddresses: Sendable {
     }
     guard !origin.isLoopback else { return nil }
     do {
-      return try await lookedUp.ticket(replacing: nil, expiry: request.expiry(in: lookedUp.context)).value
+      return try await lookedUp.ticket(replacing: nil, expiry: request.expiryOfWait(in: lookedUp.context))
+        .value
     } catch let error as TransportError where error.kind == .notResponding && error.timeout == nil {
       // The engine's own lookup tells an outage of the network from one of the name.
       return nil

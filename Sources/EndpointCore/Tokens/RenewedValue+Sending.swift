@@ -16,8 +16,9 @@ extension RenewedValue {
       guard let last else { throw TransportError.noStandIn }
       return last
     }
+    let expiry = try request.expiryOfWait(in: context)
     do {
-      return try await ticket(replacing: refused, expiry: request.expiry(in: context))
+      return try await ticket(replacing: refused, expiry: expiry)
     } catch {
       if !(error is ChallengeMemory.Declined) { request.context.standIn?.noteSourceFailure() }
       throw (error as? TransportError)?.sent(false) ?? error

@@ -120,6 +120,29 @@ import Testing
       ).count == 40)
   }
 
+  @Test(arguments: [Duration.zero, .seconds(-1)]) func aTotalOfZeroIsAMistakeAlsoWhereALoadWouldWait(
+    total: Duration
+  ) async throws {
+    let server = try ScriptedServer.silent()
+    let transports: [any HTTPTransport] = [
+      CurlTransport().authorizing(origin: server.url) {
+        try await Task.sleep(for: .seconds(5))
+        return AccessToken("late")
+      },
+      CurlTransport().rateLimited(perSecond: 0.1, burst: 1), CurlTransport(cache: .memory(maxBytes: 1 << 20)),
+    ]
+    for (index, transport) in transports.enumerated() {
+      let controller = Controller(defaultServerUrl: server.url, transport: transport)
+      // The first load takes the rate's only turn, or is the one that the cache would wait for.
+      let holder = Task { if index > 0 { try await controller.load(raw()) } }
+      defer { holder.cancel() }
+      try await eventually { server.requests.count == index }
+      let error = try await expectFailure(
+        .invalidRequest, raw(.init(timeouts: Timeouts(total: total))), by: controller)
+      #expect(error.timeout == .total)
+    }
+  }
+
   @Test(arguments: [Duration.zero, .seconds(-1), .seconds(Int64.min)]) func aLimitOfZeroOrLessSendsNothing(
     limit: Duration
   ) async throws {
