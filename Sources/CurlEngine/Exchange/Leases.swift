@@ -10,7 +10,13 @@ struct Leases {
 
   /// Returns false if the claim must be waited for.
   mutating func obtain(_ claim: DescriptorClaim) -> Bool {
-    guard claim.use == .brief ? sockets.isEmpty : share == nil else { return true }
+    if claim.use == .brief {
+      if sockets.first?.covers(claim) == true { return true }
+      // The pool may have closed while it waited for a socket alone. Holding on to that could deadlock the waiters.
+      sockets = []
+    } else if share != nil {
+      return true
+    }
     guard let lease = DescriptorBudget.shared.lease(claim) else { return false }
     accept(lease, for: claim)
     return true

@@ -10,6 +10,10 @@ package final class DescriptorLease: Sendable {
 
   deinit { budget.release(claim.withLock { $0 }) }
 
+  package func covers(_ other: DescriptorClaim) -> Bool {
+    claim.withLock { $0.descriptors >= other.descriptors }
+  }
+
   /// Moves sockets to a lease of their own, and keeps one. What is lacking is overdrawn.
   package func split(off count: Int) -> DescriptorLease {
     let moved = claim.withLock { claim in

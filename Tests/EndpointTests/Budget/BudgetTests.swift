@@ -2,6 +2,8 @@ import Endpoint
 import TestSupport
 import Testing
 
+@testable import CurlEngine
+
 /// Each client runs in a process of its own, under a limit on descriptors. The servers stay outside it.
 @Suite(.timeLimit(.minutes(5))) struct BudgetTests {
   /// Stands for the daemon, which must be able to open an eighth of its limit at any moment.
@@ -220,6 +222,22 @@ import Testing
         let controllers = (0..<600).map { _ in client(url) }
         for _ in 0..<2 { try await concurrently(600) { try await controllers[$0].load(raw()) } }
       }
+    }
+  }
+
+  /// A transfer that was granted a socket may then find its pool closed, and need descriptors for a new one.
+  @Test func aGrantedSocketDoesNotPayForAPool() async {
+    await #expect(processExitsWith: .success) {
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 1024)
+      var leases = Leases()
+      let hasSocket = leases.obtain(.sockets(1))
+      var others: DescriptorLease? = DescriptorBudget.shared.overdraw(DescriptorBudget.shared.capacity - 3)
+      let hasPoolWhileShort = withExtendedLifetime(others) { leases.obtain(.sockets(5)) }
+      others = nil
+      let hasPool = leases.obtain(.sockets(5))
+      #expect(hasSocket)
+      #expect(!hasPoolWhileShort)
+      #expect(hasPool)
     }
   }
 
