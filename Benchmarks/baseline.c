@@ -17,6 +17,7 @@ struct lane {
 };
 
 static CURLM *multi;
+static CURLSH *sessions;
 static int poller, output = -1;
 static long expected_bytes;
 static double timer_due = -1;
@@ -123,6 +124,7 @@ static void run(struct lane *lanes, long concurrency, long count, double *latenc
 static CURL *make_handle(const char *work, const char *url, const char *authority, struct lane *lane) {
   CURL *easy = curl_easy_init();
   long is_http2 = !strcmp(work, "get-h2");
+  int resumes = !strcmp(work, "get-resumed") || !strcmp(work, "get-surge");
   curl_easy_setopt(easy, CURLOPT_URL, url);
   curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(easy, CURLOPT_PROXY, "");
@@ -131,7 +133,8 @@ static CURL *make_handle(const char *work, const char *url, const char *authorit
   curl_easy_setopt(easy, CURLOPT_SSL_EC_CURVES, "X25519");
   curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)(is_http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
   curl_easy_setopt(easy, CURLOPT_PIPEWAIT, is_http2);
-  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(!strcmp(work, "get-fresh") || !strcmp(work, "get-resumed")));
+  curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)(!strcmp(work, "get-fresh") || resumes));
+  if (resumes) curl_easy_setopt(easy, CURLOPT_SHARE, sessions);
   curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
   curl_easy_setopt(easy, CURLOPT_WRITEDATA, lane);
   curl_easy_setopt(easy, CURLOPT_PRIVATE, lane);
@@ -155,6 +158,8 @@ int main(int argc, char **argv) {
   if (is_download && (output = open(argv[7], O_WRONLY | O_CREAT | O_TRUNC, 0600)) < 0) fail("cannot open the destination");
   poller = epoll_create1(0);
   multi = curl_multi_init();
+  sessions = curl_share_init();
+  curl_share_setopt(sessions, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
   curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket);
   curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timer);
   curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, concurrency);

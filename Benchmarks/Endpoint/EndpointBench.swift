@@ -20,7 +20,9 @@ struct EndpointBench: Sendable {
       options.tls.curves = ["X25519"]
       if job.work != "get-h2" { options.connection.httpVersion = .http1Only }
     }
-    if job.work == "get-fresh" || job.work == "get-resumed" { options.connection.maxIdleTime = .zero }
+    if ["get-fresh", "get-resumed", "get-surge"].contains(job.work) {
+      options.connection.maxIdleTime = .zero
+    }
     self.job = job
     transport =
       job.work.hasPrefix("held")
