@@ -77,7 +77,7 @@ import Testing
       let frames = body.flatMap { Frame.make(type: 0, stream: stream, [$0]) }
       peer.write(Frame.ok(stream) + frames + Frame.data(stream, "", isLast: true))
     }
-    let controller = client(nil, Fixtures.trusting.with { $0.timeouts.total = .seconds(20) })
+    let controller = client(nil, Fixtures.trusting)
     for url in [server.url, server.url, server.tlsURL, framed.http2URL, framed.http2URL] {
       let loaded =
         isStreamed
