@@ -92,7 +92,7 @@ start_test_servers() {
 run_suite() {
   local executable=$1
   shift
-  timeout 1500 "$executable" --testing-library swift-testing --no-parallel --skip 'NamespaceTests|OtherBackendTests' "$@"
+  timeout "${suite_seconds:-1500}" "$executable" --testing-library swift-testing --no-parallel --skip 'NamespaceTests|OtherBackendTests' "$@"
 }
 
 # These tests need an executable that is bound to a libcurl with GnuTLS.
