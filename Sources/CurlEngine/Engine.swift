@@ -84,6 +84,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     } onCancel: {
       loop.submit(.cancel(transfer))
     }
+    loop.synchronizeOutcomes()
     if !transfer.warnings.isEmpty { await logWarnings(of: transfer) }
     return try takeOutcome(of: transfer)
   }

@@ -105,6 +105,11 @@ final class EventLoop: @unchecked Sendable {
     if needsTurn { queue.async { self.turn() } }
   }
 
+  /// Shows the thread sanitizer that the loop wrote an outcome before its caller read it. Both sides call it.
+  ///
+  /// A task that is resumed before it has suspended goes straight on, by an atomic that the sanitizer cannot see.
+  func synchronizeOutcomes() { inbox.withLock { _ in } }
+
   /// Callable from any thread but the loop's own. It waits for the end of the present turn.
   func withPools<Value>(_ body: (PoolSet) -> Value) -> Value { queue.sync { body(pools) } }
 
@@ -184,6 +189,7 @@ final class EventLoop: @unchecked Sendable {
 
   /// Resuming tasks one by one from here would wake a pool thread for each. One task there resumes them all.
   private func wakeCallers() {
+    synchronizeOutcomes()
     var callers: [UnsafeContinuation<Void, Never>] = []
     for transfer in answered { transfer.wake(batching: &callers) }
     answered.removeAll(keepingCapacity: answered.capacity <= 4096)
