@@ -53,8 +53,7 @@ package enum CurlLibrary {
   /// Curl does not say which descriptors those are. They are among the lowest free ones, and are the
   /// ones that fill up when the handle is woken.
   static func makeMulti() -> UnsafeMutableRawPointer? {
-    let candidates = (0..<16).map { _ in socket(AF_UNIX, NetworkProbe.datagramType, 0) }.filter { $0 >= 0 }
-    for descriptor in candidates { close(descriptor) }
+    let candidates = lowestFreeDescriptors(count: 16)
     guard let multi = curl_multi_init() else { return nil }
     if version.hasMultiQuickExit { _ = ep_multi_set_long(multi, EP_MULTI_QUICK_EXIT, 1) }
     let quiet = candidates.filter { fcntl($0, F_GETFD) == 0 && ep_queued_bytes($0) == 0 }
@@ -63,5 +62,20 @@ package enum CurlLibrary {
       _ = fcntl(descriptor, F_SETFD, FD_CLOEXEC)
     }
     return multi
+  }
+
+  /// It holds two at a time, which the pool's lease covers. Hundreds of loops may be here at once.
+  private static func lowestFreeDescriptors(count: Int) -> [Int32] {
+    let first = socket(AF_UNIX, NetworkProbe.datagramType, 0)
+    guard first >= 0 else { return [] }
+    defer { close(first) }
+    var found = [first]
+    while found.count < count, let last = found.last {
+      let next = fcntl(first, F_DUPFD_CLOEXEC, last + 1)
+      guard next >= 0 else { break }
+      close(next)
+      found.append(next)
+    }
+    return found
   }
 }
