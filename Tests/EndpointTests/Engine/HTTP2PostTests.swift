@@ -42,8 +42,8 @@ import Testing
     #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
     #expect(result.timesHandled.count == 5000)
     #expect(Set(result.timesHandled.values) == [1])
-    // Each early answer that outruns its body ends with a reset, which costs a connection on libcurl 7.
-    #expect(transport.statistics.connectionsMade <= (folder == "early" ? 5000 / 10 : 5000 / 100 + 2 * 50))
+    // Only "echo" reads the body. An answer that outruns it ends with a reset, which costs a connection on libcurl 7.
+    #expect(transport.statistics.connectionsMade <= (folder == "echo" ? 5000 / 100 + 2 * 50 : 5000 / 10))
   }
 
   @Test func norBesideGets() async throws {
