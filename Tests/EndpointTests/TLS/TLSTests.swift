@@ -254,14 +254,21 @@ import Testing
     #expect(log.value.filter { $0.level == .warning && $0.message.contains("not being verified") }.count == 1)
   }
 
-  @Test func concurrentConnectionsResumeAnEarlierOnesSession() async throws {
+  /// A TLS 1.3 ticket is spent by the first handshake that ends, so there the count depends on timing.
+  @Test(arguments: [(TLSOptions.Version.v1_2, 16), (.v1_3, 1)])
+  func concurrentConnectionsResumeAnEarlierOnesSession(version: TLSOptions.Version, leastCount: Int)
+    async throws
+  {
     let controller = client(
-      RealServer.secureHTTP1.url, Fixtures.trusting.with { $0.connection.maxIdleTime = .zero })
+      RealServer.secureHTTP1.url,
+      Fixtures.trusting.with {
+        $0.connection.maxIdleTime = .zero
+        $0.tls.maximumVersion = version
+      })
     _ = try await controller.visit()
     let resumedCount = try await concurrently(16) { _ in try await controller.visit() }.count {
       $0.resumed == "r"
     }
-    // Newer libcurls use each ticket once.
-    #expect(resumedCount >= (CurlLibrary.version.poolsTLSSessions ? 1 : 8))
+    #expect(resumedCount >= leastCount)
   }
 }
