@@ -151,8 +151,7 @@ struct CurlCommand {
       }
       script.add(body)
     }
-    // Some curls would rewrite the escapes in a path.
-    if request.url.path.contains("%") && choice.route.proxy == nil {
+    if request.url.mayBeRewrittenByCurl && choice.route.proxy == nil {
       script.add("--request-target", request.url.target)
     }
     script.add(request.url.absoluteString)

@@ -12,6 +12,7 @@
 /// | 7.88 to 8.1 | A socket that never connected is closed unannounced | a70d97c46c | `Poller.didOpen` |
 /// | 7.88 to 8.0 | HTTP/2 input is left in an HTTPS proxy's TLS layer | 744dcf22fa | `ConnectionPool.readOnIfUnfinished` |
 /// | Before 8.16 | An address that drops SYNs is waited for too long | af69c9d636 | `Transfer.seekOtherAddresses` |
+/// | 8.8 to 8.20 | The `?` of an empty query is dropped | b079595f2e | `EasyHandle.setExactTarget` |
 /// | 8.9 | `CURLOPT_INTERFACE` refuses NULL, and ignores `host!` | b0b4b481b5 | Neither is used. |
 /// | 8.11 to 8.14 | A paused HTTP/2 stream asks for a 0 ms timer without end | 0d70dfb79b | `ConnectionPool.setCurlTimer` |
 /// | 8.16 | A stopped lookup is cached as a negative answer | b0db5f12b1 | `Transfer.lookupNeeded` |

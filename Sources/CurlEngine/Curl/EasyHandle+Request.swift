@@ -105,15 +105,14 @@ extension EasyHandle {
     try check(code, CURLOPT_URL)
   }
 
-  /// Curl may rewrite the escapes in a URL's path, which would break a signature over it.
   private func setExactTarget(of url: RequestURL) throws(TransportError) {
-    let hasEscapes = url.path.withBytes { $0.contains(UInt8(ascii: "%")) }
-    guard hasEscapes || configured.hasExactTarget else { return }
-    configured.hasExactTarget = hasEscapes
+    let isAtRisk = url.mayBeRewrittenByCurl
+    guard isAtRisk || configured.hasExactTarget else { return }
+    configured.hasExactTarget = isAtRisk
     // A proxy that forwards, rather than tunnels, is given the whole URL.
     let isForwarded = !url.origin.isSecure && pool.route.proxy?.speaksHTTP == true
     try set(
-      CURLOPT_REQUEST_TARGET, hasEscapes ? (isForwarded ? url.origin.description : "") + url.target : nil)
+      CURLOPT_REQUEST_TARGET, isAtRisk ? (isForwarded ? url.origin.description : "") + url.target : nil)
   }
 
   private func setMethod(_ method: RequestMethod, body: OutgoingBody?) throws(TransportError) {
@@ -189,5 +188,12 @@ extension EasyHandle {
     ].compactMap { $0 }
     configured.addressList = lines.isEmpty ? nil : try StringList(lines)
     try set(CURLOPT_RESOLVE, pointer: configured.addressList?.head)
+  }
+}
+
+extension RequestURL {
+  /// Curl may rewrite the escapes in a path, or drop the `?` of an empty query. Either would break a signature.
+  var mayBeRewrittenByCurl: Bool {
+    query?.isEmpty == true || path.withBytes { $0.contains(UInt8(ascii: "%")) }
   }
 }
