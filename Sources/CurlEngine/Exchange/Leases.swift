@@ -40,9 +40,10 @@ struct Leases {
     if claim.use == .brief { sockets = [lease] } else { share = lease }
   }
 
-  /// For the descriptors of a new pool or poller.
+  /// For the descriptors of a new pool or poller, which were obtained together with a socket.
   func splitOff(_ count: Int) -> DescriptorLease {
-    sockets.first?.split(off: count) ?? DescriptorBudget.shared.overdraw(count)
+    assert(!sockets.isEmpty)
+    return sockets.first?.split(off: count) ?? DescriptorBudget.shared.overdraw(count)
   }
 
   @discardableResult

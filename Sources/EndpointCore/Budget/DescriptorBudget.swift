@@ -49,8 +49,8 @@ package final class DescriptorBudget: Sendable {
   }
 
   /// For descriptors that cannot wait.
-  package func overdraw(_ count: Int, alreadyCounted: Int = 0) -> DescriptorLease {
-    change { $0.ledger.overdraw(count - alreadyCounted) }
+  package func overdraw(_ count: Int) -> DescriptorLease {
+    change { $0.ledger.overdraw(count) }
     return DescriptorLease(.sockets(count), from: self)
   }
 

@@ -14,14 +14,13 @@ package final class DescriptorLease: Sendable {
     claim.withLock { $0.descriptors >= other.descriptors }
   }
 
-  /// Moves sockets to a lease of their own, and keeps one. What is lacking is overdrawn.
+  /// Moves sockets to a lease of their own. At least one must remain.
   package func split(off count: Int) -> DescriptorLease {
-    let moved = claim.withLock { claim in
-      let moved = min(count, max(0, claim.descriptors - 1))
-      claim = .sockets(claim.descriptors - moved)
-      return moved
+    claim.withLock { claim in
+      assert(claim.descriptors > count)
+      claim = .sockets(claim.descriptors - count)
     }
-    return budget.overdraw(count, alreadyCounted: moved)
+    return DescriptorLease(.sockets(count), from: budget)
   }
 
   /// Gives back all sockets but one.
