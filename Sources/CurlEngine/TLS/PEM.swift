@@ -69,31 +69,29 @@ package struct PEMBlock: Hashable, Sendable {
 
   private init(label: String, body: ArraySlice<UInt8>) throws(Damage) {
     var base64: [UInt8] = []
+    let hasEscapes = body.withUnsafeBufferPointer { $0.nextIndex(of: 0x5C, from: 0) != nil }
     // Almost every body is only base64 and blanks. Not splitting those saves 3 ms on the system's authorities.
-    if body.withUnsafeBufferPointer({ $0.nextIndex(of: 0x5C, from: 0) ?? $0.nextIndex(of: 0x3A, from: 0) })
-      == nil
-    {
-      base64 = Array(body)
-      base64.removeAll { $0 <= 0x20 }
+    if hasEscapes || body.withUnsafeBufferPointer({ $0.nextIndex(of: 0x3A, from: 0) != nil }) {
+      for line in hasEscapes
+        ? Self.splitAtEscapes(body) : body.split(whereSeparator: { $0 == "\n" || $0 == "\r" })
+      {
+        if line.contains(0x3A) { headers.append(String(bytes: line.trimmingBlanks)) } else { base64 += line }
+      }
     } else {
-      var lines = body.split { $0 == "\n" || $0 == "\r" }
-      if body.contains(0x5C) {
-        let pieces = body.split(separator: 0x5C, omittingEmptySubsequences: false)
-        lines = pieces.prefix(1) + pieces.dropFirst().map { $0.dropFirst() }
-      }
-      for line in lines {
-        if line.contains(0x3A) {
-          headers.append(String(bytes: line.trimmingBlanks))
-        } else {
-          base64 += line.filter { $0 > 0x20 }
-        }
-      }
+      base64 = Array(body)
     }
+    base64.removeAll { $0 <= 0x20 }
     guard let contents = Data(base64Encoded: Data(base64)), !contents.isEmpty,
       label != "CERTIFICATE" || Self.isWholeDER(contents)
     else { throw Damage() }
     self.label = label
     self.contents = contents
+  }
+
+  /// The lines of a body whose line ends are spelled out, as in JSON or an environment variable.
+  private static func splitAtEscapes(_ body: ArraySlice<UInt8>) -> [ArraySlice<UInt8>] {
+    let pieces = body.split(separator: 0x5C, omittingEmptySubsequences: false)
+    return pieces.prefix(1) + pieces.dropFirst().map { $0.dropFirst() }
   }
 
   private static func find(_ marker: String, in bytes: ArraySlice<UInt8>) -> Range<Int>? {
