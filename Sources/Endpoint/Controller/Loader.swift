@@ -42,35 +42,23 @@ final class Loader: Sendable {
   private func askSubclass<Payload>(_ endpoint: Endpoint<Payload>, page: Int, isStream: Bool) throws
     -> TransportRequest
   {
-    let offered =
+    let tokenValue =
       token.isPresent
       ? (try? endpoint.makeURL(page: page, defaultServer: defaultServer)).flatMap {
         token.peek(for: $0.origin)
       } : nil
-    let extraHeaders = offered.map { ["Authorization": $0] } ?? [:]
-    // An override may copy the token into its headers. It is the endpoint's own only if it was there before.
-    let isOfferedOwn = offered != nil && HeaderFields(endpoint.headers)["Authorization"] == offered
-    func removeOffered(from request: inout TransportRequest) {
-      if offered != nil, !isOfferedOwn, request.headers["Authorization"] == offered {
-        request.headers["Authorization"] = nil
-      }
-    }
+    let offered = tokenValue.map { OfferedToken($0, besideHeaders: endpoint.headers) }
+    let extraHeaders = tokenValue.map { ["Authorization": $0] } ?? [:]
     let call = SubclassCall(defaultServer: defaultServer, extraHeaders: extraHeaders)
     let answer = SubclassCall.$current.withValue(call) {
       endpoint.urlRequest(page: page, extraHeaders: extraHeaders)
     }
     // Left there, it would pass for the endpoint's own at the next load.
-    if let offered, !isOfferedOwn,
-      let copy = endpoint.headers.first(where: {
-        $0.value == offered && $0.key.equalsIgnoringCase("Authorization")
-      })
-    {
-      endpoint.headers[copy.key] = nil
-    }
+    if let name = offered?.nameOfCopy(in: endpoint.headers) { endpoint.headers[name] = nil }
     if !isStream, let answer, var request = call.request(of: endpoint, unchangedIn: answer) {
       if request.options != endpoint.options { request.options = endpoint.options }
       endpoint.applyExpectations(to: &request, isStream: false)
-      removeOffered(from: &request)
+      offered?.removeCopy(from: &request.headers)
       request.adopt(pipeline.context)
       token.attach(to: &request, log: pipeline.log)
       return request
@@ -91,8 +79,8 @@ final class Loader: Sendable {
       request.headers["Accept"] = nil
     }
     // The override may have changed the server, so where the token goes is decided anew.
-    if offered == nil || request.headers["Authorization"] == offered {
-      removeOffered(from: &request)
+    if offered == nil || request.headers["Authorization"] == tokenValue {
+      offered?.removeCopy(from: &request.headers)
       request.adopt(pipeline.context)
       token.attach(to: &request, log: pipeline.log)
     }
