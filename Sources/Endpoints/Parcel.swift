@@ -31,7 +31,7 @@ final class Parcel: Sendable {
     wireOptions.isSafeToRepeat = nil
     wireOptions.trace = nil
     // A download turns decoding off by itself to resume, and can do without.
-    if request.context.isDownload && request.headers["If-Range"] != nil { wireOptions.decompresses = nil }
+    if request.isDownload && request.headers["If-Range"] != nil { wireOptions.decompresses = nil }
     isSealed = !wireOptions.isEmpty || request.body?.isStreamed == true
   }
 

@@ -29,7 +29,7 @@ final class FolderStore: CacheStore {
       return try await read(holding: nil)
     } catch is LeaseNeeded {
       let claim = DescriptorClaim.files(
-        1 + (request.context.isDownload ? DescriptorClaim.filesOfDownload : 0))
+        1 + (request.isDownload ? DescriptorClaim.filesOfDownload : 0))
       let lease = try await DescriptorBudget.shared.lease(claim, for: request, in: transport)
       return try? await read(holding: lease)
     } catch {

@@ -49,7 +49,7 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
   public var attempt: Int { request.attempt }
   /// Where the body is going.
   public var destination: TransportRequest.Destination {
-    request.context.isDownload ? .file : request.destination
+    request.isDownload ? .file : request.destination
   }
 
   /// Sets a header of this hop alone, in place of any of that name. It does nothing for a load or an attempt.
