@@ -111,7 +111,6 @@ final class ReplicaVisit: @unchecked Sendable {
         about: request)
     case .cameBack:
       await health.context.announce("the replica \(describe(for: request)) answers again", about: request)
-
     }
   }
 }
