@@ -33,6 +33,8 @@ final class Connection: CountedConnection {
   var isDraining: Bool = false
   /// The transfer that reads and writes it itself. Curl then has no say over its socket.
   var upgradedTransfer: Transfer?
+  /// Made at its first event, unless it is known to speak HTTP/1.
+  @exclusivity(unchecked) var spinGuard: SpinGuard?
   var requiresHTTP1: Bool = false
   var isClosed: Bool = false
   /// What curl had not read when it closed the socket under a request.
@@ -72,7 +74,16 @@ final class Connection: CountedConnection {
     }
   }
 
-  func noteRequest(at now: Nanoseconds) { liveness.noteRequest(at: now) }
+  func noteRequest(at now: Nanoseconds) {
+    liveness.noteRequest(at: now)
+    spinGuard?.noteProgress()
+  }
+
+  func guardAgainstSpinning(on events: UInt32, in pool: ConnectionPool) {
+    guard isHTTP2 != false else { return }
+    if spinGuard == nil { spinGuard = SpinGuard(socket: socket, in: pool) }
+    spinGuard?.note(events: events)
+  }
 
   func noteInput(at now: Nanoseconds, in admission: AdmissionQueue) {
     liveness.noteInput(at: now)

@@ -198,8 +198,11 @@ final class ConnectionPool: Scheduled {
       return transfer.serveUpgrade(isReadable: events != EPOLLOUT.rawValue)
     }
     if !loop.openers.isEmpty { loop.openers[socket]?.checkConnected(socket) }
-    if route.multiplexes && events & EPOLLIN.rawValue != 0 {
-      connections[socket: socket]?.noteInput(at: .now, in: loop.admission)
+    if route.maySpeakHTTP2, let connection = connections[socket: socket] {
+      connection.guardAgainstSpinning(on: events, in: self)
+      if route.multiplexes && events & EPOLLIN.rawValue != 0 {
+        connection.noteInput(at: .now, in: loop.admission)
+      }
     }
     if route.isExclusive && CurlLibrary.version.pausesBothDirections && events & EPOLLIN.rawValue != 0 {
       for transfer in transfers(on: connections[socket: socket]) { transfer.keepReadingWhileStarved() }

@@ -20,6 +20,7 @@ final class ConnectionTable {
   func remove(socket: Int32) -> Connection? {
     guard let connection = bySocket.removeValue(forKey: socket) else { return nil }
     connection.isClosed = true
+    connection.spinGuard.take()?.stop()
     connection.homeLane?.openConnectionCount -= 1
     byLocalPort[connection.localPort]?.removeAll { $0 === connection }
     if byLocalPort[connection.localPort]?.isEmpty == true { byLocalPort[connection.localPort] = nil }

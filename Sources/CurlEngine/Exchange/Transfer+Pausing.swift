@@ -30,6 +30,7 @@ extension Transfer {
   private func tellPauses(to easy: EasyHandle) {
     reschedule()
     easy.pool.noteProgress()
+    connection?.spinGuard?.noteProgress()
     let code = curl_easy_pause(
       easy.raw, (isReceivingPaused ? CURLPAUSE_RECV : 0) | (sending.isStarved ? CURLPAUSE_SEND : 0))
     if code != CURLE_OK { curlDidFinish(with: code) }

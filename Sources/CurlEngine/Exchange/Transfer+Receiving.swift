@@ -1,4 +1,5 @@
 internal import CCurl
+internal import CLinux
 import EndpointCore
 import Foundation
 
@@ -27,6 +28,7 @@ extension Transfer {
   private func headDidComplete() throws(TransportError) {
     let status = receiving.head.status
     metrics.httpVersion = receiving.head.version
+    connection?.spinGuard?.noteProgress()
     if let connection, connection.isHTTP2 == nil, let lane = seat?.lane {
       connection.isHTTP2 = receiving.head.version == .http2
       loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: receiving.head.version == .http2) }
@@ -87,6 +89,7 @@ extension Transfer {
       if receiving.pipe != nil { wakeLater() }
       if sending.isProduced { keepReadingWhileStarved() }
       easy?.pool.noteProgress()
+      connection?.spinGuard?.noteProgress()
       clock.noteBytes(bytes.count, at: .now)
       clock.duplex?.noteMoving(.response, at: clock.lastActivity)
       return bytes.count
@@ -98,6 +101,6 @@ extension Transfer {
     guard CurlLibrary.version.readsWhilePaused, let connection, connection.isHTTP2 != true,
       !connection.isClosed
     else { return }
-    easy?.pool.poller.setIgnoresInput(isPaused, on: connection.socket)
+    easy?.pool.poller.ignore(isPaused ? EPOLLIN.rawValue : 0, on: connection.socket)
   }
 }

@@ -7,6 +7,7 @@ extension Transfer {
     switch sending.read(into: buffer, orCall: { self.loop.submit(.resumeSending(self)) }) {
     case .bytes(let count):
       trace?.didSend(body: UnsafeRawBufferPointer(rebasing: buffer.prefix(count)))
+      connection?.spinGuard?.noteProgress()
       clock.noteBytes(count, at: .now)
       clock.duplex?.noteMoving(.upload, at: clock.lastActivity)
       if sending.hasEnded {

@@ -11,9 +11,9 @@ final class Poller {
     /// Nil while curl has no interest in the socket.
     var pool: Unmanaged<ConnectionPool>?
     var registered: UInt32 = 0
-    /// What curl asked for, which is more than is registered while input is ignored.
+    /// What curl asked for, which is more than is registered while events are ignored.
     var wanted: UInt32 = 0
-    var ignoresInput: Bool = false
+    var ignored: UInt32 = 0
     /// Whether we opened the socket, and so will hear of its closing.
     var isOurs: Bool = false
   }
@@ -96,12 +96,12 @@ final class Poller {
   func watch(_ socket: Int32, for events: UInt32, by pool: ConnectionPool) {
     self[socket].pool = .passUnretained(pool)
     self[socket].wanted = events
-    register(socket, for: self[socket].ignoresInput ? events & ~EPOLLIN.rawValue : events)
+    register(socket, for: events & ~self[socket].ignored)
   }
 
-  /// Keeps curl from hearing that a socket is readable, although it has asked to.
-  func setIgnoresInput(_ ignoresInput: Bool, on socket: Int32) {
-    self[socket].ignoresInput = ignoresInput
+  /// Keeps curl from hearing of these events, although it has asked to.
+  func ignore(_ events: UInt32, on socket: Int32) {
+    self[socket].ignored = events
     guard let pool = self[socket].pool else { return }
     watch(socket, for: self[socket].wanted, by: pool.takeUnretainedValue())
   }

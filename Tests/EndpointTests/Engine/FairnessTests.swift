@@ -113,17 +113,18 @@ import Testing
     #expect(try await stream.reduce(0) { $0 + $1.count } == 100 << 20)
   }
 
-  /// The body is a little over the stream's buffer, so it ends while the stream is paused.
-  @Test func aPausedHTTP2StreamUsesNoCPU() async {
-    await #expect(processExitsWith: .success) {
+  /// The small body is a little over the stream's buffer, so it ends while the stream is paused.
+  /// The large one leaves bytes in the socket.
+  @Test(arguments: [280_000, 4_000_000]) func aPausedHTTP2StreamUsesNoCPU(size: Int) async {
+    await #expect(processExitsWith: .success) { [size = size as Int] in
       let controller = client(RealServer.secure.url, Fixtures.trusting)
-      let stream = try await controller.stream(raw(Fixtures.publish(Data(count: 280_000))))
+      let stream = try await controller.stream(raw(Fixtures.publish(Data(count: size))))
       try await pause(0.3)
       let before = clock()
       try await pause(0.5)
       #expect(clock() - before < 50_000 || ThisProcess.isSanitized)
       _ = try await controller.visit()
-      #expect(try await stream.reduce(0) { $0 + $1.count } == 280_000)
+      #expect(try await stream.reduce(0) { $0 + $1.count } == size)
     }
   }
 }

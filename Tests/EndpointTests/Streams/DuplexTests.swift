@@ -170,4 +170,51 @@ import Testing
     #expect(count == 8000 << 14)
     #expect(received.value == 200_000)
   }
+
+  /// The large pieces use up an HTTP/2 server's window.
+  @Test(arguments: [false, true], [4, 30_000])
+  func anUploadWhoseReaderIsBehindUsesNoCPU(isHTTP2: Bool, size: Int) async {
+    await #expect(processExitsWith: .success) { [isHTTP2 = isHTTP2 as Bool, size = size as Int] in
+      let tests = DuplexTests()
+      let piece = String(repeating: "x", count: 1 << 14)
+      let source = tests.heartbeats(12, every: 0.1, size: size)
+      let exchange = try await tests.open(isHTTP2, sending: source) { wire in
+        for _ in 1...200 where wire.awaitRoom(for: piece.count) { wire.send(piece) }
+        while wire.receive() != nil {}
+        wire.end()
+      }
+      defer { exchange.server.stop() }
+      try await pause(0.5)
+      let before = clock()
+      try await pause(0.5)
+      #expect(clock() - before < 50_000 || ThisProcess.isSanitized)
+      #expect(try await exchange.response.reduce(0) { $0 + $1.count } == 200 << 14)
+    }
+  }
+
+  /// After the small piece it waits for its source, and after the large one for an HTTP/2 server's window.
+  @Test(arguments: [false, true], [4, 200_000])
+  func anUploadThatWaitsUsesNoCPU(isHTTP2: Bool, size: Int) async {
+    await #expect(processExitsWith: .success) { [isHTTP2 = isHTTP2 as Bool, size = size as Int] in
+      let (source, pieces) = AsyncStream<Data>.makeStream()
+      // The server stays silent at first, as any frame of its would make curl tidy up.
+      let exchange = try await DuplexTests().open(isHTTP2, sending: source) { wire in
+        wire.peer.pause(1)
+        var count = 0
+        while let piece = wire.receive() { count += piece.count }
+        wire.send("\(count)")
+        wire.end()
+      }
+      defer { exchange.server.stop() }
+      try await pause(0.1)
+      pieces.yield(Data(count: size))
+      try await pause(0.1)
+      let before = clock()
+      try await pause(0.5)
+      #expect(clock() - before < 50_000 || ThisProcess.isSanitized)
+      pieces.yield(Data(count: size))
+      pieces.finish()
+      #expect(try await exchange.response.lines.all() == ["\(2 * size)"])
+    }
+  }
 }
