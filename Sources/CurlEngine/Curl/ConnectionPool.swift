@@ -211,6 +211,12 @@ final class ConnectionPool: Scheduled {
     var mask: Int32 = 0
     if events & (EPOLLIN.rawValue | EPOLLHUP.rawValue | EPOLLERR.rawValue) != 0 { mask |= CURL_CSELECT_IN }
     if events & EPOLLOUT.rawValue != 0 { mask |= CURL_CSELECT_OUT }
+    // That libcurl would also read for a paused transfer, which is told of its input when it resumes.
+    if CurlLibrary.version.forgetsBufferedInput, let connection = connections[socket: socket],
+      connection.isHTTP2 == true, !transfers(on: connection).contains(where: \.isReceivingPaused)
+    {
+      mask |= CURL_CSELECT_IN
+    }
     guard route.maySpeakHTTP2 && CurlLibrary.version.mishandlesEarlyAnswers else {
       return act(on: socket, mask: mask)
     }

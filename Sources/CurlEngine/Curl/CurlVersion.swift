@@ -65,6 +65,9 @@ package struct CurlVersion: Comparable, CustomStringConvertible, Sendable {
   /// While one direction is paused, the other may stop too (from 6b9a591bf7 to cdd905a985).
   package var pausesBothDirections: Bool { (CurlVersion(8, 4)..<CurlVersion(8, 6)).contains(self) }
 
+  /// A socket's event overwrites the note that HTTP/2 input is buffered, which then stays unread (f274fc5c68).
+  var forgetsBufferedInput: Bool { self == CurlVersion(8, 6) }
+
   /// Each call sets the process's action for SIGPIPE back to the default, which kills (3eec5afbd0).
   var resetsSIGPIPEHandler: Bool { self == CurlVersion(8, 9, 1) }
 

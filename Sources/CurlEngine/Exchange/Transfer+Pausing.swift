@@ -5,7 +5,7 @@ import EndpointCore
 extension Transfer {
   var isPausedInCurl: Bool { isReceivingPaused || sending.isStarved }
 
-  private var isReceivingPaused: Bool { clock.isPaused || receiving.isYielding }
+  var isReceivingPaused: Bool { clock.isPaused || receiving.isYielding }
 
   /// The reader has caught up, or an upgraded connection wants a turn.
   func resume() {
