@@ -82,7 +82,9 @@ final class Connection: CountedConnection {
   func guardAgainstSpinning(on events: UInt32, in pool: ConnectionPool) {
     guard isHTTP2 != false else { return }
     if spinGuard == nil { spinGuard = SpinGuard(socket: socket, in: pool) }
-    spinGuard?.note(events: events)
+    spinGuard?.note(events: events) {
+      pool.transfers(on: self).reduce(0) { $0 &+ ($1.easy?.uploadedSize ?? 0) }
+    }
   }
 
   func noteInput(at now: Nanoseconds, in admission: AdmissionQueue) {

@@ -47,6 +47,9 @@ final class EasyHandle: CurlHandle {
 
   func info(_ info: CURLINFO) -> Int { ep_get_long(raw, info) }
 
+  /// How much of the request's body curl has passed on.
+  var uploadedSize: Int64 { ep_get_uploaded_size(raw) }
+
   func closeConnectionOnRemoval() {
     history.wasToldToClose = true
     try? set(CURLOPT_FORBID_REUSE, 1)

@@ -17,6 +17,7 @@ final class SpinGuard: Scheduled {
   @exclusivity(unchecked) private var fruitless: (reads: Int, writes: Int) = (0, 0)
   @exclusivity(unchecked) private var nextRest: Nanoseconds = shortestRest
   @exclusivity(unchecked) private var restingEvents: UInt32 = 0
+  private var lastUploadedSize: Int64 = 0
 
   init(socket: Int32, in pool: ConnectionPool) {
     self.socket = socket
@@ -24,8 +25,9 @@ final class SpinGuard: Scheduled {
     timers = pool.loop.timers
   }
 
-  /// Events count as fruitless until there is progress.
-  func note(events: UInt32) {
+  /// Events count as fruitless until there is progress. An upload through a small window moves for many events
+  /// without a callback, so `uploadedSize` is asked before a rest.
+  func note(events: UInt32, uploadedSize: () -> Int64) {
     var resting = restingEvents
     if events & EPOLLIN.rawValue != 0 {
       // Input may open the server's window, and so give curl something to write.
@@ -38,6 +40,8 @@ final class SpinGuard: Scheduled {
     }
     guard resting != restingEvents else { return }
     if resting & ~restingEvents != 0 {
+      let size = uploadedSize()
+      guard exchange(&lastUploadedSize, with: size) == size else { return noteProgress() }
       timers.schedule(self, noLaterThan: .now + nextRest)
       nextRest = min(nextRest * 4, Self.longestRest)
     }
