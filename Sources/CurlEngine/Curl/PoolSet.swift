@@ -93,13 +93,17 @@ final class PoolSet {
   }
 
   /// Frees descriptors for as long as someone lacks them: idle connections, the longest idle first, then idle pools.
-  func giveWay(to budget: DescriptorBudget) {
+  /// Returns false if another loop must act first.
+  func giveWay(to budget: DescriptorBudget, as holder: AnyObject) -> Bool {
     let idle = open.values.flatMap { pool in pool.connections.all.filter(\.mayGiveWay).map { (pool, $0) } }
     for (pool, connection) in idle.sorted(by: { $0.1.lastUse < $1.1.lastUse }) where budget.shortfall > 0 {
+      guard budget.isTurn(of: holder, idleSince: connection.lastUse) else { return false }
       pool.closeIdle(connection)
     }
+    if budget.shortfall > 0 { budget.passTurn(from: holder) }
     for pool in open.values.filter({ $0.activeCount == 0 }).sorted(by: { $0.lastUse < $1.lastUse })
     where budget.shortfall > 0 { close(pool) }
+    return true
   }
 
   func closeAll() {

@@ -131,7 +131,7 @@ final class EventLoop: @unchecked Sendable {
     do {
       let opened = try Poller(queue: queue, lease: lease()) { self.turn() }
       poller = opened
-      DescriptorBudget.shared.setHolder(self) { self.run {} }
+      DescriptorBudget.shared.addHolder(self) { self.run {} }
       return opened
     } catch {
       throw TransportError(kind: .resources, message: error.description)
@@ -264,13 +264,17 @@ final class EventLoop: @unchecked Sendable {
   }
 
   private func giveWay() {
-    pools.giveWay(to: .shared)
+    guard let poller else { return }
+    guard pools.giveWay(to: .shared, as: self) else {
+      // The loop whose turn it is may be busy, and nobody waits for it once a request starves.
+      return poller.wake(noLaterThan: DescriptorBudget.shared.starvingTime)
+    }
     if pools.isEmpty { closePoller {} }
   }
 
   private func closePoller(then finish: @escaping @Sendable () -> Void) {
     guard let poller = poller.take() else { return finish() }
-    DescriptorBudget.shared.setHolder(self, wake: nil)
+    DescriptorBudget.shared.removeHolder(self)
     poller.close(then: finish)
   }
 

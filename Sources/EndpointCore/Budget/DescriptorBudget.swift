@@ -16,6 +16,7 @@ package final class DescriptorBudget: Sendable {
     var claimsSinceMeasure: Int = 0
     /// Wakes each loop that may have idle connections.
     var holders: [ObjectIdentifier: @Sendable () -> Void] = [:]
+    var idleOrder: IdleOrder<ObjectIdentifier> = IdleOrder()
     /// While the daemon's own descriptors keep claims waiting, nothing else would notice their closing.
     var recheck: Alarm?
   }
@@ -38,7 +39,12 @@ package final class DescriptorBudget: Sendable {
   package var shortfall: Int { publishedShortfall.load(ordering: .relaxed) }
 
   /// Whether someone has waited so long that busy hosts must give connections up too.
-  package var isStarving: Bool { shortfall > 0 && .now - shortSince.load(ordering: .relaxed) > .second / 10 }
+  package var isStarving: Bool { shortfall > 0 && .now >= starvingTime }
+
+  /// When the longest wait turns into starving.
+  package var starvingTime: Nanoseconds {
+    shortSince.load(ordering: .relaxed).advanced(saturating: .second / 10)
+  }
 
   /// Nil if the claim must wait.
   package func lease(_ claim: DescriptorClaim) -> DescriptorLease? {
@@ -66,8 +72,33 @@ package final class DescriptorBudget: Sendable {
 
   package func withdraw(_ ticket: Ticket) { _ = change { $0.ledger.withdraw(ticket) } }
 
-  package func setHolder(_ holder: AnyObject, wake: (@Sendable () -> Void)?) {
-    state.withLock { $0.holders[ObjectIdentifier(holder)] = wake }
+  package func addHolder(_ holder: AnyObject, wake: @escaping @Sendable () -> Void) {
+    state.withLock { state in
+      state.holders[ObjectIdentifier(holder)] = wake
+      state.idleOrder.add(ObjectIdentifier(holder))
+    }
+  }
+
+  package func removeHolder(_ holder: AnyObject) {
+    state.withLock { $0.holders[ObjectIdentifier(holder)] = nil }
+    wakeHolder { $0.remove(ObjectIdentifier(holder)) }
+  }
+
+  /// Whether a loop may close its longest idle connection. If another may have an older one, that loop is woken.
+  package func isTurn(of holder: AnyObject, idleSince since: Nanoseconds) -> Bool {
+    isStarving || !wakeHolder { $0.holderAhead(of: ObjectIdentifier(holder), idleSince: since) }
+  }
+
+  /// Passes the turn on from a loop that has no idle connection left.
+  package func passTurn(from holder: AnyObject) {
+    wakeHolder { $0.holder(afterEmptying: ObjectIdentifier(holder), at: .now) }
+  }
+
+  @discardableResult
+  private func wakeHolder(_ choose: (inout IdleOrder<ObjectIdentifier>) -> ObjectIdentifier?) -> Bool {
+    let wake = state.withLock { state in choose(&state.idleOrder).flatMap { state.holders[$0] } }
+    wake?()
+    return wake != nil
   }
 
   func release(_ claim: DescriptorClaim) { change { $0.ledger.release(claim) } }
@@ -87,6 +118,7 @@ package final class DescriptorBudget: Sendable {
       shortSince.store(shortfall?.since ?? .max, ordering: .relaxed)
       if publishedShortfall.exchange(shortfall?.count ?? 0, ordering: .relaxed) == 0 && shortfall != nil {
         holders = Array(state.holders.values)
+        state.idleOrder.beginShortage(at: .now)
       }
       setRecheck(&state)
       return value

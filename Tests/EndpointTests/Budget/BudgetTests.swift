@@ -109,6 +109,26 @@ import Testing
     #expect(kind == "h2" || servers.allSatisfy { (5...6).contains($0.requests.count) })
   }
 
+  @Test func quietTransportsGiveWayBeforeABusyOne() async throws {
+    let servers = try (0..<35).map { _ in try ScriptedServer.json() }
+    await #expect(processExitsWith: .success) { [urls = servers.map(\.url) as [URL]] in
+      // On one core, and with no preemption at a wake-up, the loop that lacks a descriptor always runs first.
+      try shell(
+        """
+        core=$(grep Cpus_allowed_list /proc/self/status | grep -o '[0-9]*$')
+        taskset --all-tasks --cpu-list --pid "$core" \(getpid()) && chrt --all-tasks --batch --pid 0 \(getpid())
+        """)
+      let transports = (0..<4).map { _ in CurlTransport() }
+      try await BudgetTests.underLimit(160) {
+        for transport in transports + [transports[3], transports[3]] {
+          for url in urls { try await Controller(transport: transport).load(raw(at: url)) }
+        }
+      }
+      // A stall of 100 ms suspends the order, and may cost a connection.
+      #expect((35...40).contains(transports[3].statistics.connectionsMade))
+    }
+  }
+
   @Test func fiveHundredWatchesStarveNoGetAndMoreWait() async throws {
     let server = try Self.watches()
     await #expect(processExitsWith: .success) { [url = server.url as URL] in
