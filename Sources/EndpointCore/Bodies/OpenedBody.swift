@@ -68,9 +68,12 @@ package struct OpenedBody: Sendable {
     func emit(_ data: Data) async throws {
       for start in stride(from: data.startIndex, to: data.endIndex, by: OpenFile.chunkSize) {
         let chunk = data[start..<min(start + OpenFile.chunkSize, data.endIndex)]
-        try await consume(chunk)
         count += Int64(chunk.count)
+        // The last byte waits for the last report. Else the server's answer could end the load before it.
+        let holdsLastByte = progress != nil && count == length
+        try await consume(holdsLastByte ? chunk.dropLast() : chunk)
         meter.report(count, isFinal: count == plainLength)
+        if holdsLastByte { try await consume(chunk.suffix(1)) }
       }
     }
     for part in parts {

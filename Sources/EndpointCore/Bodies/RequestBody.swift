@@ -101,6 +101,8 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   }
 
   /// This body, reporting how much of it has been handed to the connection.
+  ///
+  /// If the whole body is sent, the last report comes before the load returns.
   public func reportingProgress(_ handler: @escaping ProgressHandler) -> RequestBody {
     var body = self
     body.progress = handler

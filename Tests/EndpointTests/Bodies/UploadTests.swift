@@ -48,6 +48,29 @@ import Testing
         && reports.value.last?.fraction == 1)
   }
 
+  @Test func theLastProgressReportComesBeforeTheLoadReturns() async throws {
+    let small = body.prefix(1000)
+    let uploads: [RequestBody] = [
+      .data(Data([1])), .data(small), .data(body), .file(file), .file(file, range: 0..<1000),
+      .stream(chunks([small]), length: 1000), .stream(chunks([small])), .data(small).gzipped(),
+      .file(file, range: 0..<1000).gzipped(), .multipart([.field("note", "text")]),
+    ]
+    for (index, upload) in uploads.enumerated() {
+      let reports = Shared<[TransferProgress]>()
+      // The server's answer would overtake a slow handler.
+      let slow = upload.reportingProgress {
+        if $0.bytes > 0 { usleep(100_000) }
+        reports.append($0)
+      }
+      let path = "dav/\(UUID())"
+      let response = try await controller.response(
+        raw(path, at: RealServer.plain.url, method: .put, upload: slow))
+      let last = try #require(reports.value.last)
+      #expect(last.bytes > 0 && last.bytes == last.total ?? 1000, "upload \(index)")
+      #expect(Fixtures.served(path).contents?.count == Int(response.metrics.bytesSent), "upload \(index)")
+    }
+  }
+
   @Test(arguments: [0, 3, 4, 7] as [Int64]) func aWrongLengthFailsAndTheServerGetsNoWholeBody(length: Int64)
     async throws
   {
