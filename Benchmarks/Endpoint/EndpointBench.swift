@@ -18,7 +18,7 @@ struct EndpointBench: Sendable {
       let usesSystem = job.work == "get-first" || job.work == "get-quiet"
       options.tls.trust = usesSystem ? .systemPlus(.file(job.authority)) : .file(job.authority)
       options.tls.curves = ["X25519"]
-      if job.work != "get-h2" { options.connection.httpVersion = .http1Only }
+      options.connection.httpVersion = job.work == "get-h2" ? .http2 : .http1Only
     }
     if ["get-fresh", "get-resumed", "get-surge"].contains(job.work) {
       options.connection.maxIdleTime = .zero

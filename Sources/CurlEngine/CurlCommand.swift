@@ -46,7 +46,7 @@ struct CurlCommand {
     }
     if let interface = settings.connection.localInterface { script.add("--interface", interface) }
     if choice.route.isCleartextHTTP2 { script.add("--http2-prior-knowledge") }
-    if settings.connection.httpVersion == .http1Only { script.add("--http1.1") }
+    if !settings.connection.offersHTTP2 { script.add("--http1.1") }
     if settings.limits.connectionTotal < .max {
       script.add("--connect-timeout", Self.seconds(settings.limits.connectionTotal))
     }

@@ -6,7 +6,7 @@ public enum RealServer: Int, Sendable {
   case plain, secure, expired, wrongHost, otherAuthority, revoked, goAway, tls12Only, stapling, cleartextHTTP2
   case secureProxy, strictTLS12, strictTLS13, proxy, socks, httpbin
   case strictHTTP2, scriptedTLS, scriptedHTTP2, secureHTTP1, goAwayAfter100, singleStream
-  case webSocket, scriptedHalfClose, registry, s3
+  case webSocket, scriptedHalfClose, registry, s3, scriptedEitherVersion
 
   public var port: Int { Int(Fixtures.setting("ENDPOINT_TEST_PORT"))! + rawValue }
 
@@ -33,8 +33,13 @@ public enum Fixtures {
     try String(contentsOfFile: tls(name), encoding: .utf8)
   }
 
-  /// Options that trust the test authority.
+  /// Options that trust the test authority. They ask for HTTP/2 by name, so that every libcurl is tested over it.
   public static var trusting: TransferOptions {
+    TransferOptions(tls: onlyTrust.tls, connection: ConnectionOptions(httpVersion: .http2))
+  }
+
+  /// The defaults, but for the trust.
+  public static var onlyTrust: TransferOptions {
     TransferOptions(tls: TLSOptions(trust: .file(tls("ca.pem"))))
   }
 

@@ -39,23 +39,27 @@ extension ScriptedServer {
   public static func http2(
     readsBodies: Bool = true, _ script: @escaping @Sendable (_ stream: Int, _ connection: Int, Peer) -> Void
   ) throws -> ScriptedServer {
-    try raw { peer, connection in
-      func number(_ bytes: Data) -> Int { bytes.reduce(0) { $0 << 8 | Int($1) } }
-      _ = peer.read(24)
-      peer.write(Frame.make(type: 4, stream: 0, []))
-      while peer.isOpen, let head = peer.read(9), let payload = peer.read(number(head[..<3])) {
-        let (type, hasFirstFlag) = (head[3], head[4] & 1 == 1)
-        if type == 4 && !hasFirstFlag { peer.write(Frame.make(type: 4, flags: 1, stream: 0, [])) }
-        for start in stride(from: 0, to: type == 4 ? payload.count : 0, by: 6) where payload[start + 1] == 4 {
-          peer.firstStreamWindow = number(payload[start + 2..<start + 6])
-        }
-        // The connection's window comes back, so that one upload cannot block the next.
-        if type == 0 && number(head[..<3]) > 0 {
-          peer.write(Frame.make(type: 8, stream: 0, [0] + head[..<3]))
-        }
-        if readsBodies ? type <= 1 && hasFirstFlag : type == 1 {
-          script(number(head[5...]), connection, peer)
-        }
+    try raw { peer, connection in peer.serveHTTP2(readsBodies: readsBodies) { script($0, connection, peer) } }
+  }
+}
+
+extension Peer {
+  func serveHTTP2(readsBodies: Bool, _ script: (_ stream: Int) -> Void) {
+    func number(_ bytes: Data) -> Int { bytes.reduce(0) { $0 << 8 | Int($1) } }
+    _ = read(24)
+    write(Frame.make(type: 4, stream: 0, []))
+    while isOpen, let head = read(9), let payload = read(number(head[..<3])) {
+      let (type, hasFirstFlag) = (head[3], head[4] & 1 == 1)
+      if type == 4 && !hasFirstFlag { write(Frame.make(type: 4, flags: 1, stream: 0, [])) }
+      for start in stride(from: 0, to: type == 4 ? payload.count : 0, by: 6) where payload[start + 1] == 4 {
+        firstStreamWindow = number(payload[start + 2..<start + 6])
+      }
+      // The connection's window comes back, so that one upload cannot block the next.
+      if type == 0 && number(head[..<3]) > 0 {
+        write(Frame.make(type: 8, stream: 0, [0] + head[..<3]))
+      }
+      if readsBodies ? type <= 1 && hasFirstFlag : type == 1 {
+        script(number(head[5...]))
       }
     }
   }

@@ -21,6 +21,13 @@ package enum FailureClassifier {
     case .curl(let code, let detail):
       var error = curlFailure(CURLcode(UInt32(truncatingIfNeeded: code)), detail: detail, facts)
       error.curlCode = code == 0 ? nil : code
+      // Some such servers finish the handshake, and then close or send their first frame.
+      if facts.wasHTTP1Declined && facts.requestHasLeft && facts.stage != .receiving && !facts.isUpgrade
+        && [.notResponding, .invalidResponse].contains(error.kind)
+      {
+        error.message = error.message.adding(
+          sentence: "If the server speaks only HTTP/2, set httpVersion to .http2.")
+      }
       return error
     }
   }
@@ -100,10 +107,13 @@ package enum FailureClassifier {
     if facts.isProxysTLS, let advice = TLSDiagnosis.adviceForProxy(on: failure) {
       return .tls(failure, "TLS with the proxy failed: \(cause ?? detail). \(advice)")
     }
-    if facts.isUpgrade
-      && (facts.receivedAlert == noCommonProtocolAlert || detail.contains("no application protocol"))
+    if facts.wasHTTP1Declined
+      && (facts.receivedAlert == noCommonProtocolAlert
+        || detail.lowercased().contains("application protocol"))
     {
-      return .tls(failure, "the server speaks only HTTP/2, and an upgrade or a WebSocket needs HTTP/1.1")
+      let advice =
+        facts.isUpgrade ? ", and an upgrade or a WebSocket needs HTTP/1.1" : ". Set httpVersion to .http2."
+      return .tls(failure, "the server speaks only HTTP/2" + advice)
     }
     let evidence = TLSDiagnosis.evidence(of: failure, in: facts.peerCertificates)
     return .tls(

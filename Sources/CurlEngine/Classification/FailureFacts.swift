@@ -50,6 +50,8 @@ package struct FailureFacts {
   /// The files of the client certificate, for a fault that only OpenSSL finds in them.
   package var identityFiles: [String] = []
   package var requiresHTTP1: Bool = false
+  /// Whether we offered only HTTP/1.1 in the handshake of a new connection, and the server did not pick it.
+  package var wasHTTP1Declined: Bool = false
   /// Whether the server said that it has not acted on the request.
   package var wasRefused: Bool = false
   /// Whether a request that wanted a connection to itself had to share one.

@@ -38,6 +38,9 @@ extension Transfer {
     if let trace, !history.hasLeft { describe(layers, in: trace) }
     facts.peerCertificates = layers.last?.details?.certificates ?? []
     if settings.tls.recordsDetails == true && !history.hasLeft { metrics.tls = layers.last?.details }
+    facts.wasHTTP1Declined =
+      request.origin.isSecure && choice?.route.maySpeakHTTP2 == false && !facts.isConnectionReused
+      && layers.last?.didAgreeOnProtocol != true
     facts.receivedAlert = layers.lazy.compactMap(\.receivedAlert).first
     if let error = layers.lazy.compactMap(\.verifyError).first {
       facts.verifyResult = error

@@ -36,7 +36,7 @@ struct Route: Hashable {
     self.isStream = isStream
     self.isUpgrade = isUpgrade
     isCleartextHTTP2 = tls == nil && connection.httpVersion == .cleartextHTTP2 && !isUpgrade
-    maySpeakHTTP2 = isCleartextHTTP2 || (tls != nil && connection.httpVersion != .http1Only && !isUpgrade)
+    maySpeakHTTP2 = isCleartextHTTP2 || (tls != nil && connection.offersHTTP2 && !isUpgrade)
     reusesConnections =
       connection.allowsReuse && (!isCleartextHTTP2 || CurlLibrary.version.reusesCleartextHTTP2)
     multiplexes = maySpeakHTTP2 && !isExclusive && reusesConnections
@@ -116,5 +116,10 @@ extension Origin {
 }
 
 extension ConnectionOptions {
+  /// Unless it is asked for by name, HTTP/2 needs a libcurl that reports cut and refused streams.
+  var offersHTTP2: Bool {
+    httpVersion ?? .automatic == .automatic ? CurlLibrary.version.tracesFrames : httpVersion != .http1Only
+  }
+
   var allowsReuse: Bool { [maxIdleTime, maxAge].allSatisfy { $0 ?? Timeouts.never > .zero } }
 }

@@ -31,6 +31,8 @@ final class TLSWatcher {
   private var hasReadSinceHandshake: Bool = false
   private var hasReadToTheEnd: Bool = false
   private var droppedByteCount: Int = 0
+  /// Whether the server picked one of the protocols that we offered (RFC 7301).
+  private(set) var didAgreeOnProtocol: Bool = false
   /// The number of the fatal alert that the peer sent (RFC 8446 §6).
   private(set) var receivedAlert: Int?
   /// OpenSSL's `X509_V_ERR` value, if we refused the peer's certificate.
@@ -58,11 +60,13 @@ final class TLSWatcher {
   /// Whether a write has failed, and was made to look done.
   var hasDroppedWrites: Bool { droppedByteCount > 0 }
 
-  var didAgreeOnHTTP2: Bool {
+  var didAgreeOnHTTP2: Bool { agreedProtocol.elementsEqual("h2".utf8) }
+
+  private var agreedProtocol: UnsafeBufferPointer<UInt8> {
     var name: UnsafePointer<UInt8>?
     var length: UInt32 = 0
     if let session { openSSL.agreedProtocol(session, &name, &length) }
-    return UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8)
+    return UnsafeBufferPointer(start: name, count: Int(length))
   }
 
   private func hasReadEnoughThisRound() -> Bool {
@@ -86,6 +90,7 @@ final class TLSWatcher {
   fileprivate func notice(_ event: Int32, value: Int32, on session: OpenSSL.Object) {
     if event & Event.handshakeDone != 0 && !isHandshakeDone {
       isHandshakeDone = true
+      didAgreeOnProtocol = !agreedProtocol.isEmpty
       if let records, let seen = CertificateReader.loaded?.details(of: session) {
         details = records.completing(seen, isResumed: openSSL.isResumed(session) == 1)
       }

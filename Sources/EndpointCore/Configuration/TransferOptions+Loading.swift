@@ -169,7 +169,7 @@ extension ConnectionOptions.VersionChoice {
   static var spellings: [(names: [String], value: Self)] {
     [
       (["automatic", "auto"], .automatic), (["http1Only", "http1", "http1.1", "1.1"], .http1Only),
-      (["cleartextHTTP2", "h2c"], .cleartextHTTP2),
+      (["http2", "h2", "2"], .http2), (["cleartextHTTP2", "h2c"], .cleartextHTTP2),
     ]
   }
 }

@@ -4,11 +4,18 @@ public struct ConnectionOptions: Hashable, Sendable {
   public struct VersionChoice: Hashable, Sendable {
     let name: String
 
-    /// HTTP/2 where TLS negotiates it, otherwise HTTP/1.1.
+    /// HTTP/2 where TLS negotiates it and libcurl is 8.3 or later, otherwise HTTP/1.1.
+    ///
+    /// An older libcurl does not report an HTTP/2 stream that the server has cut off or refused.
     public static let automatic: VersionChoice = VersionChoice(name: "automatic")
+    /// HTTP/2 where TLS negotiates it, on any libcurl.
+    ///
+    /// Before libcurl 8.3, only a `Content-Length` then shows that a body is whole, so a download without one needs
+    /// `verify`. A POST or PATCH there waits for a connection of its own.
+    public static let http2: VersionChoice = VersionChoice(name: "http2")
     /// HTTP/1.1 only.
     public static let http1Only: VersionChoice = VersionChoice(name: "http1Only")
-    /// HTTP/2 from the first byte on `http://` URLs (h2c), and negotiated on `https://` ones.
+    /// HTTP/2 from the first byte on `http://` URLs (h2c), and as ``http2`` on `https://` ones.
     public static let cleartextHTTP2: VersionChoice = VersionChoice(name: "cleartextHTTP2")
   }
 
