@@ -219,8 +219,8 @@ final class AdmissionQueue {
   }
 
   private func placement(for seat: Seat, isItsTurn: Bool) -> LaneGroup.Placement? {
-    let mayShare = seat.group.sharing == .http2 && !isAHostShutOut
-    let wantsSolo = seat.wantsOwnConnection && soloCount < limits.solo
+    let mayShare = seat.group.sharing == .http2 && !seat.refusesSharing && !isAHostShutOut
+    let wantsSolo = seat.refusesSharing || (seat.wantsOwnConnection && soloCount < limits.solo)
     return seat.group.placement(
       wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(seat), cap: limits.perHost)
   }

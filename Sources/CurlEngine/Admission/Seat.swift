@@ -19,6 +19,8 @@ final class Seat {
   /// Nil once it has left.
   @exclusivity(unchecked) var holder: (any SeatHolder)?
   @exclusivity(unchecked) var wantsOwnConnection: Bool
+  /// Whether it waits for a connection of its own, where others would share one.
+  let refusesSharing: Bool
   @exclusivity(unchecked) var state: State = .waiting
   /// Whether it takes only a connection that nothing else is using.
   @exclusivity(unchecked) var isSolo: Bool = false
@@ -28,7 +30,11 @@ final class Seat {
   @exclusivity(unchecked) var isFollowing: Bool = false
   @exclusivity(unchecked) var mayFollow: Bool = true
 
-  init(host: HostState, group: LaneGroup, holder: any SeatHolder, wantsOwnConnection: Bool) {
+  init(
+    host: HostState, group: LaneGroup, holder: any SeatHolder, wantsOwnConnection: Bool,
+    refusesSharing: Bool = false
+  ) {
+    self.refusesSharing = refusesSharing
     self.host = host
     self.group = group
     self.holder = holder

@@ -5,8 +5,14 @@ extension Transfer: SeatHolder {
   /// A server that closes a shared connection turns some of its requests away, and curl often cannot tell that
   /// from losing them. The first request on an idle connection is never among those.
   var wantsOwnConnection: Bool {
-    history.needsNewConnection
-      || (!request.method.isIdempotent && settings.connection.multiplexesAllMethods != true)
+    history.needsNewConnection || isLostIfRefused
+  }
+
+  /// Where libcurl never reports a refusal, sharing would lose requests to a healthy server.
+  var refusesSharing: Bool { isLostIfRefused && !CurlLibrary.version.tracesFrames }
+
+  private var isLostIfRefused: Bool {
+    !request.method.isIdempotent && settings.connection.multiplexesAllMethods != true
   }
 
   /// A follower runs against the limit of the step that the opener is at.

@@ -177,14 +177,17 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       last.choice.route.isUpgrade == request.isUpgrade
     {
       choice = last.choice
-      return Seat(host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection)
+      return Seat(
+        host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection,
+        refusesSharing: refusesSharing)
     }
     let choice = try RouteChoice(
       origin: request.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
       isUpgrade: request.isUpgrade, proxies: loop.proxies)
     self.choice = choice
     return Seat(
-      host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection)
+      host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection,
+      refusesSharing: refusesSharing)
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {

@@ -89,7 +89,8 @@ import Testing
     stop: Stop, method: EndpointHttpMethod
   ) async throws {
     let path = try Fixtures.publish(Data(count: 4 << 20))
-    let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: 1)
+    let options = Fixtures.trusting.with { $0.connection.multiplexesAllMethods = true }
+    let transport = CurlTransport(options: options, maxConnectionsPerHost: 1)
     let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
     let held = try ScriptedServer.silent()
     let anchor = Task { try await controller.load(raw(at: held.secureURL)) }

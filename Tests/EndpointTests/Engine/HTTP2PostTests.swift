@@ -62,27 +62,40 @@ import Testing
     #expect(Set(result.timesHandled.values) == [1])
   }
 
-  @Test func atTheCapAPostMayBeLostButNeverRunsTwice() async throws {
+  @Test func atTheCapNoPostIsLost() async throws {
     let transport = CurlTransport(options: Fixtures.trusting, maxConnectionsPerHost: 2)
     let result = try await send(2000, workers: 50, to: .goAwayAfter100, by: transport)
-    #expect(
-      result.failures.filter { !$0.contains("outcome is unknown") || !$0.contains("maxConnectionsPerHost") }
-        == [])
-    #expect(result.failures.isEmpty || !CurlLibrary.version.tracesFrames)
-    #expect(result.timesHandled.count >= 2000 - result.failures.count)
+    #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
+    #expect(result.timesHandled.count == 2000)
     #expect(Set(result.timesHandled.values) == [1])
   }
 
-  /// The server answers only once all requests are in flight, so one that waited for another would fail.
+  /// From libcurl 8.3 on the two choices are the same.
+  @Test(
+    arguments: CurlLibrary.version.tracesFrames
+      ? [.automatic] : [.automatic, .http2] as [ConnectionOptions.VersionChoice])
+  func farMorePostsThanConnectionsAllSucceedOnce(version: ConnectionOptions.VersionChoice) async throws {
+    let transport = CurlTransport(options: Fixtures.onlyTrust.with { $0.connection.httpVersion = version })
+    let result = try await send(10_000, workers: 500, to: .goAwayAfter100, by: transport)
+    #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
+    #expect(result.timesHandled.count == 10_000)
+    #expect(Set(result.timesHandled.values) == [1])
+  }
+
+  /// The server answers only once as many requests are in flight as may be, and counts them.
   @Test(arguments: [(cap: 128, multiplexes: false, made: 30), (4, false, 4), (1, false, 1), (128, true, 1)])
-  func postsShareConnectionsAtTheCapOrByChoice(setting: (cap: Int, multiplexes: Bool, made: Int)) async throws
-  {
-    let arrived = Shared(0)
+  func postsShareConnectionsByChoiceOrWhereRefusalsAreReported(
+    setting: (cap: Int, multiplexes: Bool, made: Int)
+  ) async throws {
+    let atOnce = setting.multiplexes || CurlLibrary.version.tracesFrames ? 30 : setting.made
+    let (arrived, answered, most) = (Shared(0), Shared(0), Shared(0))
     let end = ContinuousClock.now + .seconds(10)
     let server = try ScriptedServer { _, peer in
-      arrived.increment()
-      while arrived.value < 30, .now < end { peer.pause(0.01) }
-      peer.respond(arrived.value == 30 ? 200 : 500)
+      let open = arrived.increment() - answered.value
+      most.update { $0 = max($0, open) }
+      while arrived.value < atOnce, .now < end { peer.pause(0.01) }
+      answered.increment()
+      peer.respond()
     }
     let options = Fixtures.trusting.with { $0.connection.multiplexesAllMethods = setting.multiplexes }
     let transport = CurlTransport(options: options, maxConnectionsPerHost: setting.cap)
@@ -90,6 +103,7 @@ import Testing
     _ = try await controller.visit(at: RealServer.secure.url)
     try await concurrently(30) { _ in try await controller.load(raw(method: .post)) }
     #expect(transport.statistics.connectionsMade == setting.made)
+    #expect(most.value == atOnce)
   }
 
   @Test func aGetSharesWithPostsOnlyAtTheCap() async throws {
