@@ -71,6 +71,7 @@ start_test_servers() {
   start microsocks microsocks -i 127.0.0.1 -p $((base_port + 14)) -u agent -P 'open sesame'
   start httpbin /usr/bin/python3 -m httpbin.core --host 127.0.0.1 --port $((base_port + 15))
   start websockets /usr/bin/python3 Tests/Fixtures/websocket-server.py $((base_port + 22))
+  start unframed /usr/bin/python3 Tests/Fixtures/tls-server.py $((base_port + 27)) "$scratch"/tls/server.{pem,key}
   start_registry $((base_port + 24))
   start_minio $((base_port + 25))
   start_nginx Tests/Fixtures/nginx.conf
@@ -81,6 +82,7 @@ start_test_servers() {
   await_port microsocks $((base_port + 14))
   await_port httpbin $((base_port + 15))
   await_port websockets $((base_port + 22))
+  await_port unframed $((base_port + 27))
   await_port registry $((base_port + 24))
   await_port minio $((base_port + 25))
   export ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port

@@ -57,6 +57,9 @@ final class Connection: CountedConnection {
 
   var mayGiveWay: Bool { isIdle && !isClosed && !hasResistedClosing }
 
+  /// Whether TLS with the server lacks its closing alert. Other backends than OpenSSL report that as an error.
+  var lacksCloseNotify: Bool { origin.isSecure && tlsLayers.last?.didReceiveCloseNotify == false }
+
   var wasCertificateRefused: Bool {
     tlsLayers.contains { $0.receivedAlert.map(TLSDiagnosis.isAboutOurCertificate) == true }
   }

@@ -41,8 +41,18 @@ struct Receiving {
   /// Whether the head proves that all of the body has come.
   func isWhole(for method: RequestMethod) -> Bool {
     guard head.isComplete, !isYielding, !isTruncated else { return false }
-    if method == .head || head.status == 204 || head.status == 304 { return true }
+    guard hasBody(for: method) else { return true }
     return head.contentLength == Int64(byteCount) && head.headers["Transfer-Encoding"] == nil
+  }
+
+  /// Whether neither a length nor chunks say where the body ends.
+  func lacksLength(for method: RequestMethod) -> Bool {
+    head.contentLength == nil && hasBody(for: method)
+      && !head.headers.lists("chunked", in: "Transfer-Encoding")
+  }
+
+  private func hasBody(for method: RequestMethod) -> Bool {
+    method != .head && head.status != 204 && head.status != 304
   }
 
   func makeResponse() -> TransportResponse {

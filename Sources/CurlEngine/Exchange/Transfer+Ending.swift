@@ -11,8 +11,7 @@ extension Transfer {
       return conclude(with: response)
     }
     if let failure { return fail(failure) }
-    if code == CURLE_OK && receiving.head.isComplete && receiving.wasReset && !hasWholeResponse {
-      let detail = "the server reset the stream before the body's end"
+    if code == CURLE_OK, receiving.head.isComplete, let detail = unreportedCut {
       return concludeOrFail(classify(.curl(Int(CURLE_PARTIAL_FILE.rawValue), detail: detail)))
     }
     if receiving.head.isComplete && (code == CURLE_OK || (isConnectionFault(code) && hasWholeResponse)) {
@@ -66,7 +65,7 @@ extension Transfer {
   }
 
   /// Such a response stands, whatever then becomes of the connection or of the rest of the request's body.
-  private var hasWholeResponse: Bool {
+  var hasWholeResponse: Bool {
     easy != nil && !clock.isPaused && receiving.isWhole(for: request.method)
   }
 

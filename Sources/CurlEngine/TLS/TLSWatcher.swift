@@ -33,6 +33,8 @@ final class TLSWatcher {
   private var droppedByteCount: Int = 0
   /// Whether the server picked one of the protocols that we offered (RFC 7301).
   private(set) var didAgreeOnProtocol: Bool = false
+  /// Whether the peer has said that it sends no more. A bare end of the connection may be anyone's doing.
+  private(set) var didReceiveCloseNotify: Bool = false
   /// The number of the fatal alert that the peer sent (RFC 8446 §6).
   private(set) var receivedAlert: Int?
   /// OpenSSL's `X509_V_ERR` value, if we refused the peer's certificate.
@@ -95,7 +97,9 @@ final class TLSWatcher {
         details = records.completing(seen, isResumed: openSSL.isResumed(session) == 1)
       }
     }
-    if event & Event.alert != 0, value >> 8 == Event.fatalLevel {
+    if event & Event.alert != 0 && event & Event.read != 0 && value & 0xFF == Event.closeNotify {
+      didReceiveCloseNotify = true
+    } else if event & Event.alert != 0, value >> 8 == Event.fatalLevel {
       if !isHandshakeDone { details = CertificateReader.loaded?.details(of: session) }
       if event & Event.read != 0 {
         receivedAlert = Int(value & 0xFF)
@@ -140,6 +144,7 @@ private enum Event {
   static let handshakeDone: Int32 = 0x20
   static let alert: Int32 = 0x4000
   static let fatalLevel: Int32 = 2
+  static let closeNotify: Int32 = 0
 }
 
 /// OpenSSL's `BIO_CB` and `BIO_FLAGS` values.

@@ -21,8 +21,14 @@ final class CurlSocket: ChannelSocket {
     var count = 0
     let code = curl_easy_recv(easy.raw, buffer.baseAddress, buffer.count, &count)
     if code == CURLE_AGAIN { return .nothingYet }
-    guard code == CURLE_OK else { return .end(isEndWithoutAlert(code) ? nil : failure(code)) }
-    return count == 0 ? .end(nil) : .bytes(count: count, isAll: tlsLayerCount == 0 && count < buffer.count)
+    guard code == CURLE_OK || isEndWithoutAlert(code) else { return .end(failure(code)) }
+    guard code != CURLE_OK || count == 0 else {
+      return .bytes(count: count, isAll: tlsLayerCount == 0 && count < buffer.count)
+    }
+    // Healthy servers, nginx among them, leave their alert out once they have had ours.
+    guard code != CURLE_OK || connection.lacksCloseNotify, closingAlert == nil else { return .end(nil) }
+    return .end(
+      TransportError(kind: .interrupted, message: "the connection ended without TLS's close_notify"))
   }
 
   func write(_ bytes: UnsafeRawBufferPointer) throws(TransportError) -> Int {
@@ -60,7 +66,7 @@ final class CurlSocket: ChannelSocket {
     easy.pool.watch(connection, reads: reads, writes: writes)
   }
 
-  /// Many servers close without TLS's closing alert. Some libcurls call that an error, and others an end.
+  /// Some libcurls call an end without TLS's closing alert an error, and others an end.
   private func isEndWithoutAlert(_ code: CURLcode) -> Bool {
     let text = easy.errorText(for: code)
     return code == CURLE_RECV_ERROR

@@ -66,4 +66,10 @@ import Testing
     #expect(try await controller.visit(at: RealServer.plain.url, through("ca.pem")).via.contains("tinyproxy"))
     try await expectFailure(.tls, raw(through("other-ca.pem")), by: controller)
   }
+
+  @Test func aBodyWithNoLengthNeedsItsCloseNotify() async throws {
+    let controller = client(RealServer.unframedTLS.url, Fixtures.onlyTrust)
+    #expect(try await controller.get("clean") == "body")
+    try await expectFailure(.interrupted, raw("cut"), by: controller)
+  }
 }

@@ -1,0 +1,13 @@
+import EndpointCore
+
+/// What curl's own success does not prove.
+extension Transfer {
+  /// How a response was cut short, although curl takes it for whole.
+  var unreportedCut: String? {
+    guard receiving.head.version == .http2 else {
+      let isCut = receiving.lacksLength(for: request.method) && connection?.lacksCloseNotify == true
+      return isCut ? "the connection ended without TLS's close_notify, and the body has no length" : nil
+    }
+    return receiving.wasReset && !hasWholeResponse ? "the server reset the stream before the body's end" : nil
+  }
+}
