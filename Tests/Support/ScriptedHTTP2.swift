@@ -19,6 +19,11 @@ public enum Frame {
     make(type: 0, flags: isLast ? 1 : 0, stream: stream, Array(text.utf8))
   }
 
+  /// One trailer, which ends the stream.
+  public static func trailer(_ stream: Int, _ name: String, _ value: String) -> Data {
+    make(type: 1, flags: 5, stream: stream, [0] + [name, value].flatMap { [UInt8($0.utf8.count)] + $0.utf8 })
+  }
+
   public static func reset(_ stream: Int, _ reason: Reason) -> Data {
     make(type: 3, stream: stream, [0, 0, 0, reason.rawValue])
   }

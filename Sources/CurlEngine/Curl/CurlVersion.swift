@@ -6,6 +6,7 @@
 /// | Versions | Fault | Commit | Remedy |
 /// |---|---|---|---|
 /// | Most | An HTTP/2 stream that waits asks for events that it does not serve | several | `SpinGuard` |
+/// | 7.81 to 8.5 at least | An HTTP/2 transfer ends at its `Content-Length` | several | `EasyHandle.setReadsToEndOfStream` |
 /// | Before 8.17 | A handle's retries add up over its requests | 5e46318414 | `HandleHistory` |
 /// | Before 7.85 | `a.localhost` is asked of DNS | b5c0fe20e3 | `Destination.fixedAddresses` |
 /// | Before 7.85 | A connect-only connection outlives its handle | 31a41d45b7 | `ConnectionPool.discard` |

@@ -10,6 +10,7 @@ struct RequestConfiguration {
   fileprivate var hasExactTarget: Bool = false
   fileprivate var decompresses: Bool = false
   fileprivate var connectsSlowly: Bool = false
+  fileprivate var ignoresLength: Bool = false
   fileprivate var headers: HeaderFields?
   fileprivate let headerList: HeaderList = HeaderList()
   /// Set if only the bytes need to change for another small body.
@@ -79,6 +80,13 @@ extension EasyHandle {
       configured.connectTargetList = try StringList([connectTarget.curlRule])
       try set(CURLOPT_CONNECT_TO, pointer: configured.connectTargetList?.head)
     }
+  }
+
+  /// Curl would end an HTTP/2 transfer at its `Content-Length`: ahead of the trailers, and with the upload cut off.
+  func setReadsToEndOfStream(_ isHTTP2: Bool) throws(TransportError) {
+    guard configured.ignoresLength != isHTTP2 else { return }
+    try set(CURLOPT_IGNORE_CONTENT_LENGTH, isHTTP2 ? 1 : 0)
+    configured.ignoresLength = isHTTP2
   }
 
   /// Not from the start, or curl would trace each TLS record for as long as a new connection lasts.

@@ -109,6 +109,10 @@ extension Transfer {
       easy.closeConnectionOnRemoval()
       return false
     }
+    do { try easy.setReadsToEndOfStream(connection.isHTTP2 == true) } catch {
+      failure = error
+      return false
+    }
     take(connection)
     leases.takeSocket()
     // A host with a long queue never leaves a connection idle, and would keep its descriptors from everyone else.

@@ -65,7 +65,7 @@ extension Transfer {
   }
 
   /// Such a response stands, whatever then becomes of the connection or of the rest of the request's body.
-  var hasWholeResponse: Bool {
+  private var hasWholeResponse: Bool {
     easy != nil && !clock.isPaused && receiving.isWhole(for: request.method)
   }
 

@@ -8,6 +8,8 @@ extension Transfer {
       let isCut = receiving.lacksLength(for: request.method) && connection?.lacksCloseNotify == true
       return isCut ? "the connection ended without TLS's close_notify, and the body has no length" : nil
     }
-    return receiving.wasReset && !hasWholeResponse ? "the server reset the stream before the body's end" : nil
+    let isCut =
+      (receiving.wasReset || receiving.head.contentLength != nil) && !receiving.isWhole(for: request.method)
+    return isCut ? "the server reset the stream before the body's end" : nil
   }
 }

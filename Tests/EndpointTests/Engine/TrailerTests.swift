@@ -25,6 +25,15 @@ import Testing
     #expect(try await trailers(from: server.url) == ["1, 2", "1, 2", "1, 2"])
   }
 
+  @Test(arguments: [0, 0.05]) func trailersComeBesideALengthOverHTTP2(delay: Double) async throws {
+    let server = try ScriptedServer.http2 { stream, _, peer in
+      peer.write(Frame.ok(stream, length: 3) + Frame.data(stream, "abc"))
+      peer.pause(delay)
+      peer.write(Frame.trailer(stream, "x-sum", "7"))
+    }
+    #expect(try await trailers(from: server.http2URL) == ["7", "7", "7"])
+  }
+
   @Test func trailersComeOverHTTP2() async throws {
     let found = try await trailers(from: RealServer.secure.url / "trailer")
     #expect(found == ["7", "7", "7"])
