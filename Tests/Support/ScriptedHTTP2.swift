@@ -2,7 +2,7 @@ import Foundation
 
 /// Just enough HTTP/2 to script a fault (RFC 9113 §4.1).
 public enum Frame {
-  public enum Reason: UInt8 {
+  public enum Reason: UInt8, Sendable {
     case none = 0
     case internalError = 2
     case refusedStream = 7

@@ -40,8 +40,10 @@ final class EasyHandle: CurlHandle {
     ep_get_pointer(raw, CURLINFO_PRIVATE).map { Unmanaged<EasyHandle>.fromOpaque($0).takeUnretainedValue() }
   }
 
+  var hasErrorText: Bool { errorBuffer.pointee != 0 }
+
   func errorText(for code: CURLcode) -> String {
-    String(cString: errorBuffer.pointee == 0 ? curl_easy_strerror(code) : UnsafePointer(errorBuffer))
+    String(cString: hasErrorText ? UnsafePointer(errorBuffer) : curl_easy_strerror(code))
       .printable
   }
 

@@ -15,6 +15,10 @@ extension Transfer {
       return concludeOrFail(classify(.curl(Int(CURLE_PARTIAL_FILE.rawValue), detail: detail)))
     }
     if receiving.head.isComplete && (code == CURLE_OK || (isConnectionFault(code) && hasWholeResponse)) {
+      if isUploadUnfinished && !wasRestDeclined(code) {
+        let cause = code == CURLE_OK ? nil : easy?.errorText(for: code)
+        return fail(unfinishedUpload(because: cause ?? "the connection ended"))
+      }
       if code == CURLE_OK && !sending.hasStartedSource {
         easy?.history.noteSuccess(status: receiving.head.status, hadBody: sending.body != nil)
       }
@@ -41,19 +45,24 @@ extension Transfer {
   }
 
   func timeOut(_ phase: Timeouts.Phase) {
-    if endIfAnsweredWhole() { return }
+    if endIfAnsweredWhole(after: phase) { return }
     let error = classify(
       .timeout(phase, limit: phase == .total && total < .max ? total : clock.limit(of: phase)))
     if connection?.liveness.wasSilent(since: clock.lastActivity) == true { suspectConnection() }
     concludeOrFail(error)
   }
 
-  /// Returns whether it did.
+  /// Ends a request that has its whole answer and whose body has stalled. Returns whether it did.
   @discardableResult
-  func endIfAnsweredWhole() -> Bool {
+  func endIfAnsweredWhole(after phase: Timeouts.Phase? = nil) -> Bool {
     guard sending.body != nil, hasWholeResponse else { return false }
-    detach()
-    succeed()
+    if isUploadUnfinished && !wasRestDeclined(nil) {
+      let cause = sending.isStarved ? "its source gave no more" : "the server took no more"
+      fail(unfinishedUpload(because: cause, timeout: phase))
+    } else {
+      detach()
+      succeed()
+    }
     return true
   }
 
@@ -64,7 +73,7 @@ extension Transfer {
     ].contains(code)
   }
 
-  /// Such a response stands, whatever then becomes of the connection or of the rest of the request's body.
+  /// Such a response stands, whatever then becomes of the connection.
   private var hasWholeResponse: Bool {
     easy != nil && !clock.isPaused && receiving.isWhole(for: request.method)
   }
@@ -86,6 +95,9 @@ extension Transfer {
     guard isTaken && response.isWhole else {
       return concludeOrFail(
         classify(.curl(Int(CURLE_PARTIAL_FILE.rawValue), detail: "the server reset the connection")))
+    }
+    guard receiving.head.status >= 300 || !sending.isProduced || wasRestDeclined(nil) else {
+      return fail(unfinishedUpload(because: "the server reset the connection"))
     }
     detach()
     succeed()

@@ -1,3 +1,4 @@
+internal import CCurl
 import EndpointCore
 
 /// What curl's own success does not prove.
@@ -11,5 +12,33 @@ extension Transfer {
     let isCut =
       (receiving.wasReset || receiving.head.contentLength != nil) && !receiving.isWhole(for: request.method)
     return isCut ? "the server reset the stream before the body's end" : nil
+  }
+
+  /// Whether a 2xx has come for a body that did not all go out.
+  var isUploadUnfinished: Bool {
+    guard sending.body != nil, receiving.head.status < 300 else { return false }
+    return connection?.tlsLayers.contains(where: \.hasDroppedWrites) == true
+      || (sending.isProduced && (!sending.hasEnded || easy?.uploadedSize ?? 0 < sending.byteCount))
+  }
+
+  /// Whether the server has said that it wants no more of the body: by `Connection: close` (RFC 9112 §9.5), or by
+  /// a reset with no error after its answer (RFC 9113 §8.1). `code` is nil if curl has not finished.
+  func wasRestDeclined(_ code: CURLcode?) -> Bool {
+    guard receiving.head.version == .http2 else {
+      return receiving.head.headers.lists("close", in: "Connection")
+    }
+    // With our side still open, only such a reset closes the stream. Old libcurls give it a code and no text.
+    return code == CURLE_OK
+      || (code == CURLE_HTTP2_STREAM && easy?.hasErrorText == false)
+  }
+
+  /// The error for an upload that was answered early and then broke off.
+  func unfinishedUpload(because cause: String, timeout: Timeouts.Phase? = nil) -> TransportError {
+    let total = sending.body?.length.map { " of \($0)" } ?? ""
+    return TransportError(
+      kind: .interrupted,
+      message:
+        "the server answered \(receiving.head.status) early, and the upload ended after at most \(sending.byteCount)\(total) bytes: \(cause)",
+      timeout: timeout)
   }
 }

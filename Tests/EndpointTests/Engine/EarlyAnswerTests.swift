@@ -25,10 +25,11 @@ import Testing
   @Test(arguments: ["early", "empty"], [false, true]) func aLargeUploadGetsItsEarlyAnswer(
     path: String, isStreamed: Bool
   ) async throws {
-    let controller = client(
-      RealServer.goAwayAfter100.url, Fixtures.trusting.with { $0.timeouts.total = .seconds(10) })
+    let controllers = [Fixtures.trusting, Fixtures.onlyTrust].map {
+      client(RealServer.goAwayAfter100.url, $0.with { $0.timeouts.total = .seconds(10) })
+    }
     let body = Data(count: 20 << 20)
-    for _ in 0..<5 {
+    for controller in (0..<5).flatMap({ _ in controllers }) {
       let response = try await controller.response(
         raw(
           path + "/a", method: .post, body: isStreamed ? nil : body,
@@ -64,17 +65,58 @@ import Testing
     }
   }
 
-  @Test(arguments: [false, true]) func aWholeAnswerStandsWhenTheUploadThenStallsOrBreaks(breaks: Bool)
-    async throws
-  {
-    let packed = try shell("gzip -c", input: "taken".bytes)
+  @Test(arguments: [false, true], [false, true]) func anUploadThatStallsOrBreaksAfterA2xxIsInterrupted(
+    breaks: Bool, isSecure: Bool
+  ) async throws {
     let server = try ScriptedServer(readsBodies: false) { _, peer in
-      peer.respond(202, ["Content-Encoding": "gzip"], body: packed)
+      peer.respond(body: "taken".bytes)
       peer.pause(0.1)
       if breaks { peer.reset() } else { peer.freeze() }
     }
+    let controller = client(
+      isSecure ? server.tlsURL : server.url, Fixtures.onlyTrust.with { $0.timeouts.idle = .milliseconds(400) }
+    )
+    let put = raw(method: .put, body: Data(count: 100 << 20))
+    let error = try await expectFailure(.interrupted, put, by: controller)
+    #expect(error.description.contains("answered 200 early"), "\(error)")
+    #expect(try await failure { try await controller.stream(put).all() }.kind == .interrupted)
+  }
+
+  @Test(arguments: [nil, Frame.Reason.internalError], [false, true]) func soIsOneOverHTTP2(
+    reset: Frame.Reason?, hasLength: Bool
+  ) async throws {
+    let server = try ScriptedServer.http2(readsBodies: false) { stream, _, peer in
+      peer.write(Frame.ok(stream, length: hasLength ? 5 : nil) + Frame.data(stream, "taken", isLast: true))
+      peer.pause(0.05)
+      if let reset { peer.write(Frame.reset(stream, reset)) }
+    }
+    let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.idle = .milliseconds(400) })
+    let error = try await failure { try await controller.load(raw(method: .put, body: Data(count: 8 << 20))) }
+    #expect(error.kind == (reset == nil && !hasLength ? .notResponding : .interrupted), "\(error)")
+  }
+
+  @Test(arguments: [(200, "close"), (413, "keep-alive")]) func anAnswerStandsIfItDeclinesTheRest(
+    status: Int, connection: String
+  ) async throws {
+    let server = try ScriptedServer(readsBodies: false) { _, peer in
+      peer.respond(status, ["Connection": connection], body: "enough".bytes)
+      peer.freeze()
+    }
     let controller = client(server.url, .init(timeouts: Timeouts(idle: .milliseconds(400))))
-    #expect(try await controller.load(raw(method: .post, body: Data(count: 40 << 20))).text == "taken")
+    let response: EndpointResponse<String> = try await controller.send(
+      .put, "", body: .data(Data(count: 40 << 20)), statusCodes: [status])
+    #expect(response.payload == "enough")
+  }
+
+  @Test func anUploadGoesOnForAServerThatAnswersFirstAndThenReads() async throws {
+    let received = Shared(0)
+    let server = try ScriptedServer(readsBodies: false) { request, peer in
+      peer.respond(204)
+      peer.pause(0.1)
+      received.value = peer.readBody(of: request)?.count ?? -1
+    }
+    try await client(server.url).put("", body: .data(Data(count: 40 << 20)))
+    try await eventually { received.value == 40 << 20 }
   }
 
   @Test(arguments: [false, true]) func anAnswerStandsWhenTheServerClosesAtOnce(isChunked: Bool) async throws {
@@ -122,8 +164,13 @@ import Testing
       peer.write(Frame.reset(stream, .none))
     }
     let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.idle = .seconds(1) })
-    #expect(
-      try await controller.load(raw(method: .post, upload: Self.quietSource)).count == frames * text.count)
+    let post = raw(method: .post, upload: Self.quietSource)
+    // These libcurls do not report the reset while the upload is paused, so nothing shows that the rest was declined.
+    guard !CurlLibrary.version.mishandlesEarlyAnswers else {
+      try await expectFailure(.interrupted, post, by: controller)
+      return
+    }
+    #expect(try await controller.load(post).count == frames * text.count)
   }
 
   @Test func aRefusedStreamedPostWasNotSent() async throws {
