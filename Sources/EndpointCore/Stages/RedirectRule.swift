@@ -43,6 +43,11 @@ package struct RedirectRule: Sendable {
     var hidden = HiddenValues()
     hidden.add(request)
     next.url.echoesSecret = !request.hidesPath && hidden.areRepeated(in: next.url.path)
+    guard status != 301 || request.method != .post else {
+      throw refusal(
+        "the POST's target has moved to \(next.url.redacted(hidingPath: request.hidesPath)) (301), and following would turn it into a GET. Send it to that URL."
+      )
+    }
     var earlier = request.withoutContext
     earlier.context.earlierHops = []
     next.context.earlierHops.append(earlier)
@@ -56,7 +61,7 @@ package struct RedirectRule: Sendable {
       next.context.credentialExpiry = .max
     }
     next.renewUpgradeKey()
-    if (status == 303 && request.method != .head) || (status < 303 && request.method == .post) {
+    if (status == 303 && request.method != .head) || (status == 302 && request.method == .post) {
       next.becomeGet()
     }
     guard next.body?.isOneShot != true else {

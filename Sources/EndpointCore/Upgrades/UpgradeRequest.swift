@@ -46,7 +46,7 @@ extension HeaderFields {
 
   package func listItems(of name: String) -> [String] { Self.listItems(in: self[name] ?? "") }
 
-  func lists(_ item: String, in name: String) -> Bool {
+  package func lists(_ item: String, in name: String) -> Bool {
     listItems(of: name).contains { $0.equalsIgnoringCase(item) }
   }
 }

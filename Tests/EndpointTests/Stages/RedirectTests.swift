@@ -14,7 +14,7 @@ import Testing
   }
 
   @Test(arguments: [
-    (301, "POST", "GET"), (302, "POST", "GET"), (303, "POST", "GET"), (307, "POST", "POST"),
+    (302, "POST", "GET"), (303, "POST", "GET"), (307, "POST", "POST"),
     (308, "POST", "POST"),
     (301, "PUT", "PUT"), (302, "DELETE", "DELETE"), (303, "PUT", "GET"),
   ])
@@ -34,6 +34,13 @@ import Testing
       response.payload.text == "1" && response.metrics.redirectCount == 1
         && response.redirectedURL?.path == "/x/there")
     #expect(server.connectionCount == 1)
+  }
+
+  @Test func aPostThatHasMovedIsNotTurnedIntoAGet() async throws {
+    let server = try redirecting(301, to: "/charges/")
+    let error = try await expectFailure(.redirect, raw("charges", at: server.url, method: .post))
+    #expect(error.description.contains("\(server.url)/charges/ (301)"), "\(error)")
+    #expect(server.requests.map(\.method) == ["POST"])
   }
 
   @Test(arguments: ["port", "host", "scheme"]) func onlyHarmlessHeadersReachAnotherOrigin(difference: String)
@@ -115,6 +122,7 @@ import Testing
       Decorating(hop) { request, hop in
         var request = request
         request.headers["X-Hop"] = request.url.path
+        request.hasCrossedOrigins = false
         let response = try await hop.send(request)
         seen.append("\(response.statusCode) \(request.destination)")
         return response
