@@ -114,6 +114,6 @@ private struct SigningDuty: HopDuty {
 
 extension TransportRequest {
   fileprivate func wantsSignature(for origin: Origin) -> Bool {
-    isMeant(for: origin) && !hasOwnCredentials && !url.hasQueryValue(for: "X-Amz-Signature")
+    takesCredentials(for: origin) && !url.hasQueryValue(for: "X-Amz-Signature")
   }
 }

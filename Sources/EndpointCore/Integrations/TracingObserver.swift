@@ -6,21 +6,23 @@
   /// The span's parent is the caller's current `ServiceContext`.
   public struct TracingObserver: LoadObserver {
     private struct HeaderInjector: Injector {
+      let crossesOrigins: Bool
+
       func inject(_ value: String, forKey key: String, into step: inout LoadStep) {
-        step.setHeader(key, to: value)
+        step.setHeader(key, to: value, crossesOrigins: crossesOrigins)
       }
     }
 
     private let tracer: (any Tracer)?
-    private let propagates: @Sendable (Origin) -> Bool
+    private let propagates: (@Sendable (Origin) -> Bool)?
 
     /// Makes the observer.
     ///
     /// - Parameters:
     ///   - tracer: By default, the one that is bootstrapped.
-    ///   - propagates: Whether an origin is sent the context. By default all are, also after a redirect.
-    public init(tracer: (any Tracer)? = nil, propagates: @escaping @Sendable (Origin) -> Bool = { _ in true })
-    {
+    ///   - propagates: Whether an origin is sent the context. By default the one that the caller asked
+    ///     for is, and none that a redirect or a paging link leads to.
+    public init(tracer: (any Tracer)? = nil, propagates: (@Sendable (Origin) -> Bool)? = nil) {
       self.tracer = tracer
       self.propagates = propagates
     }
@@ -30,9 +32,9 @@
       guard step.kind == .hop else { return nil }
       let span: any Span = (tracer ?? InstrumentationSystem.tracer).startSpan(step.spanName, ofKind: .client)
       if span.isRecording { Self.set(step.startAttributes, on: span) }
-      if propagates(step.origin) {
+      if propagates?(step.origin) ?? true {
         (tracer ?? InstrumentationSystem.instrument).inject(
-          span.context, into: &step, using: HeaderInjector())
+          span.context, into: &step, using: HeaderInjector(crossesOrigins: propagates != nil))
       }
       return span
     }

@@ -35,6 +35,7 @@ public struct TransportRequest: Sendable {
     var delivery: Delivery = .memory
     var acceptedStatuses: StatusCodeSet = .successful
     var acceptedTypes: [String] = []
+    var hasCrossedOrigins: Bool = false
     var context: LoadContext = LoadContext()
   }
 
@@ -114,6 +115,11 @@ public struct TransportRequest: Sendable {
   package var acceptedTypes: [String] {
     get { fields.value.acceptedTypes }
     set { fields.value.acceptedTypes = newValue }
+  }
+  /// Whether a redirect or a link has led away from the caller's origin. Another server has then chosen this URL.
+  package var hasCrossedOrigins: Bool {
+    get { fields.value.hasCrossedOrigins }
+    set { fields.value.hasCrossedOrigins = newValue }
   }
   package var context: LoadContext {
     _read { yield fields.value.context }

@@ -54,9 +54,10 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
 
   /// Sets a header of this hop alone, in place of any of that name. It does nothing for a load or an attempt.
   ///
-  /// A redirect may lead to any server, so look at ``origin`` before you send anything confidential.
-  public mutating func setHeader(_ name: String, to value: String) {
-    if kind == .hop { request.headers[name] = value }
+  /// The header is set before the cache looks and the signer signs. Once a redirect or a paging link has led to
+  /// another origin, it stays behind unless `crossesOrigins` is true. That may be any server, so look at ``origin`` first.
+  public mutating func setHeader(_ name: String, to value: String, crossesOrigins: Bool = false) {
+    if kind == .hop && (crossesOrigins || !request.hasCrossedOrigins) { request.headers[name] = value }
   }
 
   /// The kind, the method and the redacted URL.

@@ -30,6 +30,7 @@ package enum OriginCrossing {
     request.headers = request.headers.filter { kept.contains($0.name.lowercased()) }
     request.options.tls.identity = .anonymous
     request.options.connection.connectTo = ""
+    request.hasCrossedOrigins = true
   }
 }
 

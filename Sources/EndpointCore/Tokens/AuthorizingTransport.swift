@@ -59,7 +59,7 @@ private final class AuthorizingTransport: TransportDecorator, DeadlineKeeping {
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.adopt(token.context)
-    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !token.isCalledFromSource,
+    guard try request.takesCredentials(for: origin.get()), !token.isCalledFromSource,
       !request.needsNoCredentials(in: token.context)
     else {
       return try await base.send(request)

@@ -39,7 +39,7 @@ private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.adopt(memory.context)
-    guard try request.isMeant(for: origin.get()), !request.hasOwnCredentials, !RunningSources.include(memory),
+    guard try request.takesCredentials(for: origin.get()), !RunningSources.include(memory),
       !request.needsNoCredentials(in: memory.context)
     else {
       return try await base.send(request)

@@ -74,6 +74,11 @@ extension TransportRequest {
     context.asksCacheAlone && options.cache.partition ?? transport.options.cache.partition != nil
   }
 
+  /// Whether a credential for `origin` may be added.
+  @inline(never) package func takesCredentials(for origin: Origin) -> Bool {
+    isMeant(for: origin) && !hasOwnCredentials && !hasCrossedOrigins
+  }
+
   @inline(never) package func isMeant(for origin: Origin) -> Bool {
     context.replicas.join(url.origin, origin)
   }
