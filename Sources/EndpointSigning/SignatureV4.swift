@@ -5,7 +5,7 @@ import Foundation
 struct SignatureV4 {
   static let unsignedPayload: String = "UNSIGNED-PAYLOAD"
   private static let algorithm: String = "AWS4-HMAC-SHA256"
-  /// The engine, an observer or a proxy may set or change these.
+  /// The engine or a proxy may set or change these.
   private static let unsignedHeaders: Set<String> = [
     "authorization", "accept-encoding", "connection", "content-length", "cookie", "expect", "te",
     "traceparent",

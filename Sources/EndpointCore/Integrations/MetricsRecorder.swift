@@ -50,6 +50,8 @@ package final class MetricsRecorder: LoadObserver {
       return sink.time("http.client.load.duration", labels, nanoseconds: outcome.nanoseconds)
     }
     sink.move("http.client.active_requests", target.labels, by: -1)
+    // The figures below are about the server.
+    guard !step.asksCacheAlone, ![.fresh, .stale].contains(outcome.metrics?.cache) else { return }
     sink.time("http.client.request.duration", labels, nanoseconds: outcome.nanoseconds)
     guard let metrics = outcome.metrics else { return }
     sink.time("http.client.queue.duration", target.labels, nanoseconds: metrics.spans.queue)

@@ -9,7 +9,7 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
     public static var load: Kind { Kind(description: "load") }
     /// One try at it, with its redirects.
     public static var attempt: Kind { Kind(description: "attempt") }
-    /// One request on the wire, and its response.
+    /// One request and its response. The cache may answer it, which `metrics.cache` then says.
     public static var hop: Kind { Kind(description: "hop") }
   }
 
@@ -47,6 +47,8 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
   public var tags: [String: String] { request.tags }
   /// Which attempt this is or belongs to, from 1. A load has that of its start.
   public var attempt: Int { request.attempt }
+  /// Whether a load that has failed only asks the cache for a stored answer.
+  var asksCacheAlone: Bool { request.context.asksCacheAlone }
   /// Where the body is going.
   public var destination: TransportRequest.Destination {
     request.isDownload ? .file : request.destination

@@ -1,12 +1,23 @@
-/// The last stage above the transport that makes a hop. Observers hear the hop here, as it really goes out.
+/// The call from a stage to a transport that makes one hop, with the work that belongs just before it.
+///
+/// 1. `complete`: observers hear the hop and set their headers. After that the request is what goes out.
+/// 2. The cache, if there is one, looks at that request.
+/// 3. `runDuties`: it is paced, and signed.
 struct Hop: Sendable {
-  private let transport: any HTTPTransport
-  /// False above a user's decorator, which may send any number of hops for one request, or none.
-  private let isObserved: Bool
+  struct Work: OptionSet {
+    let rawValue: UInt8
 
-  init(_ transport: any HTTPTransport, isObserved: Bool) {
+    static var complete: Work { Work(rawValue: 1) }
+    static var runDuties: Work { Work(rawValue: 2) }
+  }
+
+  private let transport: any HTTPTransport
+  /// None above a user's decorator, which may send any number of hops for one request.
+  private let work: Work
+
+  init(_ transport: any HTTPTransport, doing work: Work) {
     self.transport = transport
-    self.isObserved = isObserved
+    self.work = work
   }
 
   var keepsDeadline: Bool { transport.isKnownToKeepDeadline }
@@ -14,24 +25,28 @@ struct Hop: Sendable {
   @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    guard isObserved && (request.context.observation != nil || !request.context.hopDuties.isEmpty) else {
-      return try await transport.send(request)
-    }
-    return try await sendObserved(request)
+    guard hasWork(for: request) else { return try await transport.send(request) }
+    return try await sendAfterWork(request)
   }
 
-  @inline(never) private nonisolated(nonsending) func sendObserved(_ asked: TransportRequest) async throws
+  private func hasWork(for request: TransportRequest) -> Bool {
+    (work.contains(.complete) && request.context.observation != nil)
+      || (work.contains(.runDuties) && !request.context.hopDuties.isEmpty)
+  }
+
+  @inline(never) private nonisolated(nonsending) func sendAfterWork(_ asked: TransportRequest) async throws
     -> TransportResponse
   {
     var request = asked
-    for duty in asked.context.hopDuties { try await duty.prepare(&request) }
-    let step = request.startStep(.hop)
+    let step = work.contains(.complete) ? request.startStep(.hop) : nil
+    let duties = work.contains(.runDuties) ? asked.context.hopDuties : []
     do {
+      for duty in duties { try await duty.prepare(&request) }
       try request.headers.validate()
       var response = try await transport.send(request)
       response.noteSent(request)
       step?.end(with: response)
-      for duty in asked.context.hopDuties { await duty.note(&response, to: request) }
+      for duty in duties { await duty.note(&response, to: request) }
       return response
     } catch {
       step?.end(with: error)

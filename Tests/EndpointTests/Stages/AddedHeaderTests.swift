@@ -62,4 +62,27 @@ struct HeaderSetter: LoadObserver {
     let found = try await presence(of: "Authorization", through: transport)
     #expect(found == [[true, false, false], [true, false, false]])
   }
+
+  @Test func anObserversHeaderIsSigned() async throws {
+    let transport = CurlTransport().signing(origin: home.url, with: signer)
+      .observed(by: HeaderSetter(name: "x-amz-meta-a", value: Shared("1")))
+    try await Controller(defaultServerUrl: home.url, transport: transport).put("key")
+    #expect(home.requests[0].headers["Authorization"]?.contains(";x-amz-meta-a") == true)
+  }
+
+  @Test(arguments: ["Authorization", "X-Tenant"], ["Vary", "X-Silent"])
+  func anObserversHeaderKeepsCachedAnswersApart(name: String, vary: String) async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond(
+        200, ["Cache-Control": "max-age=60", vary: name], body: (request.headers[name] ?? "").bytes)
+    }
+    let user = Shared("")
+    let transport = CurlTransport(cache: .memory(maxBytes: 1 << 20))
+      .observed(by: HeaderSetter(name: name, value: user))
+    for asker in ["alice", "bob", "alice", "bob"] {
+      user.value = asker
+      #expect(try await Controller(defaultServerUrl: server.url, transport: transport).get("me") == asker)
+    }
+    #expect(server.requests.count == 2)
+  }
 }
