@@ -70,10 +70,6 @@ static inline int ep_multi_set_callbacks(
          curl_multi_setopt(multi, CURLMOPT_TIMERDATA, context) == CURLM_OK;
 }
 
-static inline CURLSHcode ep_share_cookies(CURLSH *share) {
-  return curl_share_setopt(share, CURLSHOPT_SHARE, CURL_LOCK_DATA_COOKIE);
-}
-
 static inline CURLSHcode ep_share_sessions(CURLSH *share) {
   return curl_share_setopt(share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
 }

@@ -47,20 +47,8 @@ extension CurlTransport {
   }
 }
 
-/// A cookie as a line of a Netscape cookie file, which is how libcurl takes and gives it.
 extension CurlTransport.Cookie {
   var hasExpired: Bool { expires.map { $0 <= Date() } ?? false }
-
-  init?(line: String) {
-    let fields = line.trimmingPrefix("#HttpOnly_").utf8.split(omittingEmptySubsequences: false) { $0 == "\t" }
-      .map { String(bytes: $0) }
-    guard fields.count >= 7, let seconds = Double(fields[4]) else { return nil }
-    self.init(
-      name: fields[5], value: fields[6...].joined(separator: "\t"),
-      domain: String(fields[0].trimmingPrefix(".")), includesSubdomains: fields[1] == "TRUE",
-      path: fields[2], isSecure: fields[3] == "TRUE",
-      expires: seconds == 0 ? nil : Date(timeIntervalSince1970: seconds))
-  }
 
   /// With its domain as a URL would have it. A leading dot stands for the subdomains.
   func checked() throws(TransportError) -> Self {
@@ -81,16 +69,11 @@ extension CurlTransport.Cookie {
     var cookie = self
     cookie.domain = url.origin.host
     cookie.includesSubdomains = includesSubdomains || domain.hasPrefix(".")
+    let isForHost = name.lowercased().hasPrefix("__host-")
+    guard isSecure || !(isForHost || name.lowercased().hasPrefix("__secure-")),
+      !isForHost || (path == "/" && !cookie.includesSubdomains)
+    else { throw .invalidRequest("the cookie \(self) breaks the rules of its __Secure- or __Host- prefix") }
     return cookie
   }
 
-  var line: String {
-    let lastSecondOf9999: Double = 253_402_300_799
-    // Zero would mean that it never expires.
-    let seconds = expires.map { Int64(max(1, min(lastSecondOf9999, $0.timeIntervalSince1970))) } ?? 0
-    return [
-      domain, includesSubdomains ? "TRUE" : "FALSE", path, isSecure ? "TRUE" : "FALSE", String(seconds), name,
-      value,
-    ].joined(separator: "\t")
-  }
 }

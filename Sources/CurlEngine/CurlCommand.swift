@@ -11,11 +11,10 @@ struct CurlCommand {
   var text: String { script.text }
 
   init(
-    _ request: TransportRequest, options: TransferOptions, cookies: [CurlTransport.Cookie],
-    environment: [String: String]
+    _ request: TransportRequest, options: TransferOptions, environment: [String: String]
   ) throws(TransportError) {
     try request.validate()
-    self.request = request.withUserInfoAsHeader
+    self.request = request.withUserInfoAsHeader.withCookiesInOneLine
     self.environment = environment
     choice = try RouteChoice(
       origin: request.origin, settings: TransferSettings(options), isExclusive: false,
@@ -28,7 +27,7 @@ struct CurlCommand {
     if let total = options.timeouts.total, total < Timeouts.never {
       script.add("--max-time", Self.seconds(Nanoseconds(clamping: total)))
     }
-    addMessage(cookies: cookies)
+    addMessage()
     guard !script.text.utf8.contains(0) else { throw .invalidRequest("an option holds a NUL") }
   }
 
@@ -124,7 +123,7 @@ struct CurlCommand {
     script.add(option, URL(fileURLWithPath: path).path)
   }
 
-  private mutating func addMessage(cookies: [CurlTransport.Cookie]) {
+  private mutating func addMessage() {
     let method = request.method
     let body = request.body ?? ([.post, .put, .patch].contains(method) ? .data(Data()) : nil)
     if method == .head {
@@ -136,15 +135,8 @@ struct CurlCommand {
     if choice.settings.decompresses { script.add("--compressed") }
     for field in request.headers
     where !["content-length", "transfer-encoding"].contains(field.name.lowercased()) {
-      let joinsJar =
-        choice.settings.keepsCookies && field.name.equalsIgnoringCase("Cookie") && field.value.contains("=")
-      script.add(joinsJar ? "--cookie" : "--header", joinsJar ? field.value : field.curlLine)
+      script.add("--header", field.curlLine)
     }
-    let host = request.origin.host
-    let own = cookies.filter {
-      choice.settings.keepsCookies && (host == $0.domain || host.hasSuffix("." + $0.domain))
-    }
-    if !own.isEmpty { script.add("--cookie", file: Data(own.map { $0.line + "\n" }.joined().utf8)) }
     if let body {
       for name in ["Content-Type", "Expect"] where request.headers[name] == nil {
         script.add("--header", name + ":")

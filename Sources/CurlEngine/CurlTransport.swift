@@ -145,8 +145,10 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   /// - Throws: The `TransportError` that an unusable option or TLS file would give the request.
   public func unredactedCurlCommand(for request: TransportRequest) async throws -> String {
     let options = request.options.merged(over: transportContext.options)
-    return try await WorkerExecutor.secrets.perform { [engine] in
-      try CurlCommand(request, options: options, cookies: engine.cookies, environment: engine.environment)
+    var request = request
+    request.takeStoredCookies(from: transportContext)
+    return try await WorkerExecutor.secrets.perform { [engine, request] in
+      try CurlCommand(request, options: options, environment: engine.environment)
         .text
     }
   }
@@ -155,13 +157,13 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   public var statistics: TransportStatistics { engine.statistics }
 
   /// The cookies in the jar that have not expired. Only requests with `keepsCookies` send them, or add to them.
-  public var cookies: [Cookie] { engine.cookies }
+  public var cookies: [Cookie] { engine.cookieJar.cookies }
 
   /// Puts a cookie in the jar, in place of any with its name, domain and path. One that has expired removes that.
-  public func setCookie(_ cookie: Cookie) throws { try engine.setCookie(try cookie.checked()) }
+  public func setCookie(_ cookie: Cookie) throws { engine.cookieJar.set(try cookie.checked()) }
 
   /// Empties the jar.
-  public func removeAllCookies() { engine.removeAllCookies() }
+  public func removeAllCookies() { engine.cookieJar.removeAll() }
 
   package var keepsDeadline: Bool { true }
 }

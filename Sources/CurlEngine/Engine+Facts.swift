@@ -9,6 +9,8 @@ extension Engine: EngineFacts {
     return addresses
   }
 
+  func cookiePairs(for request: TransportRequest) -> [String] { cookieJar.pairs(for: request) }
+
   func environmentProxy(for origin: Origin) -> ProxyServer? { try? proxies.proxy(for: origin) }
 
 }

@@ -30,17 +30,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     return statistics
   }
 
-  var cookies: [CurlTransport.Cookie] { loop.withPools { $0.cookieJar?.cookies ?? [] } }
-
-  func cookiePairs(for url: RequestURL) -> [String] { loop.withPools { $0.cookieJar?.pairs(for: url) ?? [] } }
-
-  func setCookie(_ cookie: CurlTransport.Cookie) throws(TransportError) {
-    try loop.withPools { pools in
-      Result { () throws(TransportError) in try pools.openCookieJar().set(cookie) }
-    }.get()
-  }
-
-  func removeAllCookies() { loop.withPools { $0.cookieJar?.removeAll() } }
+  var cookieJar: CookieJar { loop.cookieJar }
 
   func validate() async throws {
     let check = try await WorkerExecutor.secrets.perform { [self] in

@@ -20,8 +20,6 @@ final class ConnectionPool: Scheduled {
   let poller: Poller
   let route: Route
   @exclusivity(unchecked) private(set) var credentials: Credentials
-  let cookies: CookieJar?
-  /// A handle has one share, and the jar's serves other trusts and identities too. So with a jar there is none.
   let sessions: SessionShare?
   let connections: ConnectionTable = ConnectionTable()
   @exclusivity(unchecked) private(set) var isRetired: Bool = false
@@ -45,7 +43,7 @@ final class ConnectionPool: Scheduled {
   @exclusivity(unchecked) private var fruitlessRunCount: Int = 0
 
   init(
-    route: Route, credentials: Credentials, poller: Poller, lease: DescriptorLease, cookies: CookieJar?,
+    route: Route, credentials: Credentials, poller: Poller, lease: DescriptorLease,
     limits: ConnectionLimits, loop: EventLoop
   )
     throws(TransportError)
@@ -54,9 +52,7 @@ final class ConnectionPool: Scheduled {
     self.loop = loop
     self.route = route
     self.credentials = credentials
-    self.cookies = cookies
-    sessions =
-      route.tls != nil && cookies == nil && !CurlLibrary.version.poolsTLSSessions ? SessionShare() : nil
+    sessions = route.tls != nil && !CurlLibrary.version.poolsTLSSessions ? SessionShare() : nil
     self.lease = lease
     self.poller = poller
     // Without reuse there is no connection to age, and the pool is still worth keeping for its CA store.

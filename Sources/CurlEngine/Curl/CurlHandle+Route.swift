@@ -4,17 +4,13 @@ import Foundation
 
 /// The options that all requests of a pool share.
 extension CurlHandle {
-  func apply(_ route: Route, credentials: Credentials, cookies: CookieJar?) throws(TransportError) {
+  func apply(_ route: Route, credentials: Credentials) throws(TransportError) {
     try set(CURLOPT_NOSIGNAL, 1)
     try set(EP_OPTION_PROTOCOLS, Int(CURLPROTO_HTTP) | Int(CURLPROTO_HTTPS))
     try set(CURLOPT_PATH_AS_IS, 1)
     try set(CURLOPT_USERAGENT, Defaults.userAgent)
     if CurlLibrary.version.hasQuickExit { try set(EP_OPTION_QUICK_EXIT, 1) }
     try set(CURLOPT_UNIX_SOCKET_PATH, route.unixSocket)
-    if let cookies {
-      try set(CURLOPT_SHARE, pointer: cookies.share)
-      try set(CURLOPT_COOKIEFILE, "")
-    }
     try applyConnection(of: route)
     try applyProxy(route.proxy, trust: credentials.proxyTrust?.snapshot)
     guard let tls = route.tls else { return }

@@ -43,16 +43,10 @@ extension EasyHandle {
       || configured.decompresses != transfer.settings.decompresses
     {
       configured.decompresses = transfer.settings.decompresses
-      var headers = transfer.request.headers
-      // As a header, the caller's cookies would go out on a second line, which servers do not expect.
-      if pool.cookies != nil {
-        let own = headers.values(for: "Cookie").filter { !$0.isEmpty }
-        try set(CURLOPT_COOKIE, own.isEmpty ? nil : own.joined(separator: "; "))
-        headers["Cookie"] = nil
-      }
+      let headers = transfer.request.headers
       try listHeaders(headers, body: transfer.sending.body)
-      configured.headers = transfer.request.headers
-      history.hasHostOrExpectHeader = headers.contains(name: "Host") || headers.contains(name: "Expect")
+      configured.headers = headers
+      history.hasExpectHeader = headers.contains(name: "Expect")
     }
 
     // Our timers decide. Curl's default of 300 s is moved only if it is in their way, as that costs a timer.

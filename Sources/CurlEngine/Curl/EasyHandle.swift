@@ -11,8 +11,7 @@ final class EasyHandle: CurlHandle {
   @exclusivity(unchecked) var configured: RequestConfiguration = RequestConfiguration()
   @exclusivity(unchecked) var history: HandleHistory = HandleHistory()
   private let errorBuffer: UnsafeMutablePointer<CChar>
-  /// The handle refers to these until it is cleaned up.
-  private let cookies: CookieJar?
+  /// The handle refers to it until it is cleaned up.
   private let sessions: SessionShare?
 
   init(pool: ConnectionPool) throws(TransportError) {
@@ -21,13 +20,12 @@ final class EasyHandle: CurlHandle {
     }
     self.raw = raw
     self.pool = pool
-    cookies = pool.cookies
     sessions = pool.sessions
     errorBuffer = .allocate(capacity: Int(CURL_ERROR_SIZE))
     errorBuffer.initialize(repeating: 0, count: Int(CURL_ERROR_SIZE))
     try set(CURLOPT_ERRORBUFFER, pointer: errorBuffer)
     try installCallbacks()
-    try apply(pool.route, credentials: pool.credentials, cookies: cookies)
+    try apply(pool.route, credentials: pool.credentials)
     if let sessions { try set(CURLOPT_SHARE, pointer: sessions.share) }
   }
 

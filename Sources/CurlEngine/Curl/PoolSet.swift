@@ -10,7 +10,6 @@ final class PoolSet {
   private var pools: [Route: [ConnectionPool]] = [:]
   /// Retired ones too.
   private var open: [ObjectIdentifier: ConnectionPool] = [:]
-  private(set) var cookieJar: CookieJar?
 
   init(limits: ConnectionLimits, time: TimeSource, environment: [String: String]) {
     self.time = time
@@ -52,11 +51,9 @@ final class PoolSet {
   ) throws(TransportError) -> ConnectionPool {
     let route = choice.route
     try CurlLibrary.start()
-    let cookies = route.keepsCookies ? try openCookieJar() : nil
     evictIdlePool()
     let pool = try ConnectionPool(
       route: route, credentials: credentials, poller: poller, lease: lease,
-      cookies: cookies,
       limits: limits,
       loop: transfer.loop)
     pools[route, default: []].append(pool)
@@ -70,13 +67,6 @@ final class PoolSet {
       )
     }
     return pool
-  }
-
-  func openCookieJar() throws(TransportError) -> CookieJar {
-    try CurlLibrary.start()
-    let jar = if let cookieJar { cookieJar } else { try CookieJar.make() }
-    cookieJar = jar
-    return jar
   }
 
   func forget(_ pool: ConnectionPool) {

@@ -34,6 +34,7 @@ extension Transfer {
       loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: receiving.head.version == .http2) }
     }
     if sending.isProduced, receiving.head.version == .http2 { connection?.hasAnsweredUpload = true }
+    if settings.keepsCookies { loop.cookieJar.take(from: receiving.head.headers, answering: request) }
     if status == 101 { return }
     if status == 407, !request.isUpgrade, !request.origin.isSecure,
       choice?.route.proxy?.speaksHTTP == true

@@ -65,7 +65,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     total: Nanoseconds,
     loop: EventLoop
   ) throws(TransportError) {
-    let request = request.withUserInfoAsHeader
+    let request = request.withUserInfoAsHeader.withCookiesInOneLine
     self.request = request
     self.settings = settings
     trace = HopTrace(request)
@@ -249,9 +249,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func makeResponse() -> TransportResponse {
     var response = receiving.makeResponse()
     response.metrics = metrics
-    // A refusal may echo a cookie that only libcurl knows to have sent.
+    // A refusal may echo a cookie of an earlier hop, or one that it sets.
     if settings.keepsCookies && response.statusCode >= 400 {
-      response.hiddenValues.add(loop.pools.cookieJar?.cookies.map(\.value) ?? [])
+      response.hiddenValues.add(loop.cookieJar.cookies.map(\.value))
     }
     if response.statusCode >= 300, let proxy = choice?.route.proxy {
       response.hiddenValues.add(proxy.secrets)

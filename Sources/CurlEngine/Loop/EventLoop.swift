@@ -56,6 +56,7 @@ final class EventLoop: @unchecked Sendable {
   @exclusivity(unchecked) private var workingPools: [ConnectionPool] = []
   @exclusivity(unchecked) private var answered: [Transfer] = []
 
+  let cookieJar: CookieJar = CookieJar()
   private(set) var isShuttingDown: Bool = false
   /// What upgraded connections read into, one at a time. Its pages cost nothing until one does.
   let scratch: UnsafeMutableRawBufferPointer = .allocate(byteCount: 128 << 10, alignment: 16)

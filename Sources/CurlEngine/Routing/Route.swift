@@ -8,7 +8,7 @@ struct Route: Hashable {
   let proxy: ProxyServer?
   let unixSocket: String?
   let policy: AddressPolicy
-  let keepsCookies: Bool
+
   /// One transfer to a connection. A paused HTTP/2 stream beside an active one would buffer its whole window.
   let isExclusive: Bool
   /// Open streams may be counted apart from the caps.
@@ -31,7 +31,7 @@ struct Route: Hashable {
     self.proxy = proxy
     unixSocket = settings.unixSocket
     policy = settings.policy
-    keepsCookies = settings.keepsCookies
+
     self.isExclusive = isExclusive
     self.isStream = isStream
     self.isUpgrade = isUpgrade

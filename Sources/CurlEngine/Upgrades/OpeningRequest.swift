@@ -3,19 +3,13 @@ import Foundation
 
 /// The HTTP/1.1 request that asks for an upgrade. libcurl only connects, so the text is ours.
 enum OpeningRequest {
-  /// The request must have been validated. `cookies` are the jar's, as `name=value`.
-  static func head(of request: TransportRequest, cookies: [String]) -> [UInt8] {
+  /// The request must have been validated.
+  static func head(of request: TransportRequest) -> [UInt8] {
     var lines = ["\(request.method.rawValue) \(request.url.target) HTTP/1.1"]
     lines.append("Host: " + (request.headers["Host"] ?? host(of: request.origin)))
     if request.headers["User-Agent"] == nil { lines.append("User-Agent: " + Defaults.userAgent) }
-    let joined = cookies.isEmpty ? ["host", "content-length"] : ["host", "content-length", "cookie"]
-    for field in request.headers where !joined.contains(field.name.lowercased()) {
+    for field in request.headers where !["host", "content-length"].contains(field.name.lowercased()) {
       lines.append(field.name + ": " + field.value)
-    }
-    if !cookies.isEmpty {
-      lines.append(
-        "Cookie: "
-          + (cookies + request.headers.values(for: "Cookie").filter { !$0.isEmpty }).joined(separator: "; "))
     }
     // These methods announce even an empty body, or some servers answer 411.
     if request.body != nil || [.post, .put, .patch].contains(request.method) {

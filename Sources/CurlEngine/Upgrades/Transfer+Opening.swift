@@ -9,7 +9,7 @@ extension Transfer {
   func beginOpening() {
     // Curl may have taken the connection for an idle one that is dead, before it could tell us of it.
     guard let easy, let connection, !connection.isClosed else { return take(.staleConnection) }
-    let head = OpeningRequest.head(of: request, cookies: easy.pool.cookies?.pairs(for: request.url) ?? [])
+    let head = OpeningRequest.head(of: request)
     head.withUnsafeBufferPointer { trace?.didSend(head: $0) }
     let upgrading = Upgrading(
       socket: CurlSocket(easy, on: connection), request: head + (request.body?.data ?? .init()))
@@ -78,13 +78,7 @@ extension Transfer {
     guard line.last == UInt8(ascii: "\n") || line.count > min(settings.maxHeaderBytes, ResponseHead.maxBytes)
     else { return true }
     upgrading.partialLine = []
-    guard line.withUnsafeBufferPointer(curlDidReceive(headerLine:)) else { return false }
-    if receiving.head.isComplete, let jar = easy?.pool.cookies {
-      for cookie in receiving.head.headers.values(for: "Set-Cookie").prefix(50) {
-        jar.take(setCookie: cookie, from: request.url)
-      }
-    }
-    return true
+    return line.withUnsafeBufferPointer(curlDidReceive(headerLine:))
   }
 
   private func takeRefusalBody(_ input: ArraySlice<UInt8>, _ upgrading: Upgrading) -> Bool {

@@ -73,7 +73,6 @@ struct ConfigurationCheck {
       report("maxHeaderBytes", "no response's head is that small")
     }
     tryAlone("truncateBodyAt", \.truncateBodyAt)
-    tryAlone("keepsCookies", \.keepsCookies)
   }
 
   @discardableResult

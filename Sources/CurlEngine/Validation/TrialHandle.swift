@@ -10,14 +10,10 @@ struct TrialHandle: CurlHandle {
   static func apply(_ options: TransferOptions) throws(TransportError) {
     let settings = try TransferSettings(options)
     try CurlLibrary.start()
-    let cookies = settings.keepsCookies ? try CookieJar.make() : nil
     guard let raw = curl_easy_init() else {
       throw TransportError(kind: .resources, message: "libcurl is out of memory")
     }
-    defer {
-      curl_easy_cleanup(raw)
-      withExtendedLifetime(cookies) {}
-    }
+    defer { curl_easy_cleanup(raw) }
     let anyTrust = Credentials.Slot(
       watched: WatchedTLSFiles(TLSFileReader(source: .trust([], revocationList: nil), environment: [:])),
       snapshot: TLSFileSnapshot(primary: Data("-".utf8), secondary: nil))
@@ -25,7 +21,7 @@ struct TrialHandle: CurlHandle {
     for tls in [settings.tls, nil] {
       let route = Route(tls: tls, settings: settings, proxy: settings.proxy)
       try TrialHandle(raw: raw).apply(
-        route, credentials: Credentials(trust: anyTrust, proxyTrust: anyTrust), cookies: cookies)
+        route, credentials: Credentials(trust: anyTrust, proxyTrust: anyTrust))
     }
   }
 

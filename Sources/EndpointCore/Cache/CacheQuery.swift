@@ -4,7 +4,7 @@ struct CacheQuery: Sendable {
   let options: TransferOptions
   let control: CacheControl
   let key: CacheKey
-  let cookies: [String]
+
   let rule: CacheKeyRule
   let transport: TransportContext
 

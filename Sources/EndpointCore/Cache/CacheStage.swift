@@ -81,15 +81,12 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     let control = CacheControl(ofRequest: request.headers)
     let options = request.options.merged(over: transportContext.options)
     guard !control.noStore, let route = await routes.digest(of: options, for: request) else { return nil }
-    let cookies = cookies(for: request, under: options)
-    let key = rule.key(for: request, route: route, cookies: cookies, partition: options.cache.partition)
-    return CacheQuery(
-      request: request, options: options, control: control, key: key, cookies: cookies, rule: rule,
-      transport: transportContext)
-  }
 
-  private func cookies(for request: TransportRequest, under options: TransferOptions) -> [String] {
-    options.keepsCookies == true ? transportContext.engine?.cookiePairs(for: request.url) ?? [] : []
+    let key = rule.key(
+      for: request, route: route, cookies: request.storedCookies, partition: options.cache.partition)
+    return CacheQuery(
+      request: request, options: options, control: control, key: key, rule: rule,
+      transport: transportContext)
   }
 
   /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
@@ -239,8 +236,10 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
   {
     var head = received
     head.variant = query.variant(by: head)
-    // If the jar has changed meanwhile, it is unknown which cookies were sent.
-    let hasSameCookies = cookies(for: query.request, under: query.options) == query.cookies
+    // An answer that changes the jar, as a login does, would not do so again from the cache.
+    var next = query.request
+    next.takeStoredCookies(from: transportContext)
+    let hasSameCookies = next.storedCookies == query.request.storedCookies
     guard query.mayStore(head), source.count <= cache.store.room.maxBytes, hasSameCookies,
       let draft = cache.store.beginEntry(
         head, for: place, sentFor: query.request, share: source.share(of: cache.store.room))

@@ -90,7 +90,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
   }
 
   /// The values of a header that holds URLs. Bytes that are not UTF-8 come escaped, so that they go back as they came.
-  func urlValues(for name: String) -> [String] {
+  package func urlValues(for name: String) -> [String] {
     guard !wire.isEmpty else { return values(for: name) }
     var values: [String] = []
     scanWire { found, value in

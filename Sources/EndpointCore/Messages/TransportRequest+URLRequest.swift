@@ -44,7 +44,9 @@ extension TransportRequest {
     guard let url = url.foundationURL else { throw .invalidRequest("Foundation cannot represent the URL") }
     var request = URLRequest(url: url)
     request.httpMethod = method.rawValue
-    for (name, value) in headers.dictionary { request.setValue(value, forHTTPHeaderField: name) }
+    for (name, value) in withCookiesInOneLine.headers.dictionary {
+      request.setValue(value, forHTTPHeaderField: name)
+    }
     request.httpBody = body?.data
     return request
   }

@@ -36,6 +36,7 @@ public struct TransportRequest: Sendable {
     var acceptedStatuses: StatusCodeSet = .successful
     var acceptedTypes: [String] = []
     var hasCrossedOrigins: Bool = false
+    var storedCookies: [String] = []
     var context: LoadContext = LoadContext()
   }
 
@@ -120,6 +121,11 @@ public struct TransportRequest: Sendable {
   package var hasCrossedOrigins: Bool {
     get { fields.value.hasCrossedOrigins }
     set { fields.value.hasCrossedOrigins = newValue }
+  }
+  /// The jar's cookies for this hop, as `name=value`. The engine joins them to the request's own.
+  package var storedCookies: [String] {
+    get { fields.value.storedCookies }
+    set { fields.value.storedCookies = newValue }
   }
   package var context: LoadContext {
     _read { yield fields.value.context }

@@ -7,9 +7,12 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   /// `hop` exchanges one request for one response, whose body is in memory or a stream.
   package convenience init(above hop: any HTTPTransport, context: TransportContext) {
-    let cache = context.cache.map { CacheStage($0, next: Hop(hop, doing: .runDuties), transport: context) }
+    let cache = context.cache.map {
+      CacheStage($0, next: Hop(hop, doing: .runDuties, in: context), transport: context)
+    }
     self.init(
-      above: Hop(cache ?? hop, doing: cache == nil ? [.complete, .runDuties] : .complete), context: context)
+      above: Hop(cache ?? hop, doing: cache == nil ? [.complete, .runDuties] : .complete, in: context),
+      context: context)
   }
 
   private init(above hop: Hop, context: TransportContext) {
@@ -29,7 +32,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
   /// The same stages, with a user's decorator around each hop.
   package func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> Attempt {
     let decorated = decorate(CheckedHop(hop: hop, transportContext: transportContext))
-    return Attempt(above: Hop(decorated, doing: []), context: transportContext)
+    return Attempt(above: Hop(decorated, doing: [], in: transportContext), context: transportContext)
   }
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {

@@ -1,6 +1,6 @@
 /// The call from a stage to a transport that makes one hop, with the work that belongs just before it.
 ///
-/// 1. `complete`: observers hear the hop and set their headers. After that the request is what goes out.
+/// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out.
 /// 2. The cache, if there is one, looks at that request.
 /// 3. `runDuties`: it is paced, and signed.
 struct Hop: Sendable {
@@ -14,8 +14,10 @@ struct Hop: Sendable {
   private let transport: any HTTPTransport
   /// None above a user's decorator, which may send any number of hops for one request.
   private let work: Work
+  private let context: TransportContext
 
-  init(_ transport: any HTTPTransport, doing work: Work) {
+  init(_ transport: any HTTPTransport, doing work: Work, in context: TransportContext) {
+    self.context = context
     self.transport = transport
     self.work = work
   }
@@ -30,7 +32,7 @@ struct Hop: Sendable {
   }
 
   private func hasWork(for request: TransportRequest) -> Bool {
-    (work.contains(.complete) && request.context.observation != nil)
+    (work.contains(.complete) && (request.context.observation != nil || request.usesJar(of: context)))
       || (work.contains(.runDuties) && !request.context.hopDuties.isEmpty)
   }
 
@@ -39,6 +41,7 @@ struct Hop: Sendable {
   {
     var request = asked
     let step = work.contains(.complete) ? request.startStep(.hop) : nil
+    if work.contains(.complete) { request.takeStoredCookies(from: context) }
     let duties = work.contains(.runDuties) ? asked.context.hopDuties : []
     do {
       for duty in duties { try await duty.prepare(&request) }

@@ -4,5 +4,5 @@ package protocol EngineFacts: Sendable {
   func lookUp(_ host: String, family: ConnectionOptions.Family) throws(TransportError) -> [IPAddress]
   func environmentProxy(for origin: Origin) -> ProxyServer?
   /// What the jar would send, as `name=value`.
-  func cookiePairs(for url: RequestURL) -> [String]
+  func cookiePairs(for request: TransportRequest) -> [String]
 }

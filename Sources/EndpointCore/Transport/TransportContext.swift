@@ -5,6 +5,7 @@ public struct TransportContext: Sendable {
     let shutdown: ShutdownSignal?
     let total: Nanoseconds?
     let hidesPaths: Bool
+    let keepsCookies: Bool
     var trace: TraceOptions?
     var isTracedByEnvironment: Bool = false
     var time: TimeSource = .system
@@ -31,12 +32,14 @@ public struct TransportContext: Sendable {
     fields = CopyOnWrite(
       Fields(
         options: options, shutdown: shutdown, total: options.timeouts.total.map { Nanoseconds(clamping: $0) },
-        hidesPaths: options.hasSecretPath == true, trace: options.trace.flatMap { $0.isOn ? $0 : nil }))
+        hidesPaths: options.hasSecretPath == true, keepsCookies: options.keepsCookies == true,
+        trace: options.trace.flatMap { $0.isOn ? $0 : nil }))
   }
 
-  /// Two of the options, which every load asks for.
+  /// Three of the options, which every load asks for.
   var total: Nanoseconds? { fields.value.total }
   var hidesPaths: Bool { fields.value.hidesPaths }
+  var keepsCookies: Bool { fields.value.keepsCookies }
   /// What holds for a request whose own options are silent.
   var trace: TraceOptions? { fields.value.trace }
   /// The engine leaves redirects and content codings to the stages. Any other transport has dealt with them.

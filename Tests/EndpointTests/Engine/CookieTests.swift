@@ -82,4 +82,96 @@ import Testing
     dump(transport.cookies, to: &dumped)
     #expect(!dumped.contains("hush"))
   }
+
+  @Test func aCallersCookieReplacesTheJarsOfThatName() async throws {
+    try await sent(set: "session=jar")
+    try await sent(set: "other=1")
+    #expect(try await sent(own: "session=mine") == "other=1; session=mine")
+  }
+
+  @Test func largeAndManyCookiesAreAllSent() async throws {
+    let pairs = (0..<200).map { "c\($0)=" + String(repeating: "x", count: 100) }
+    for pair in pairs {
+      try transport.setCookie(
+        Cookie(name: String(pair.dropLast(101)), value: String(pair.suffix(100)), domain: "127.0.0.1"))
+    }
+    #expect(try await sent(own: "own=1") == (pairs + ["own=1"]).joined(separator: "; "))
+  }
+
+  @Test(arguments: [false, true]) func twoCookieFieldsGoOutAsOne(keepsCookies: Bool) async throws {
+    let request = TransportRequest(
+      url: try RequestURL(server.url), headers: ["Cookie": "a=1", "cookie": "b=2"],
+      options: TransferOptions(keepsCookies: keepsCookies))
+    #expect(try await transport.send(request).body.text == "a=1; b=2")
+  }
+
+  /// A line that `www.shop.test/a/b` sets over http, and the places that then get it.
+  @Test(arguments: [
+    ("k=v", ["www.shop.test/a", "www.shop.test/a/c"]),
+    ("k=v; Path=/a/", ["www.shop.test/a", "www.shop.test/a/c"]),
+    ("k=v; PATH=\"/\"", ["www.shop.test/a", "www.shop.test/a/c", "www.shop.test/ab"]),
+    ("k=v; Domain=.Shop.test", ["www.shop.test/a", "www.shop.test/a/c", "api.shop.test/a"]),
+    ("k=v; Domain=test", []), ("k=v; Domain=hop.test", []), ("k=v; Domain=other.test", []),
+    ("k=v; Secure", []),
+    ("k=v; Max-Age=0", []), ("k=v; Expires=Thu, 01-Jan-1970 00:00:00 GMT", []),
+    ("k=v; Max-Age=60; Expires=Thu, 01 Jan 1970 00:00:01 GMT", ["www.shop.test/a", "www.shop.test/a/c"]),
+    ("__Host-k=v; Path=/", []), ("k", []),
+  ])
+  func aCookieGoesWhereItsAttributesSay(line: String, receivers: [String]) async throws {
+    func sent(to place: String, set: String? = nil) async throws -> String {
+      let host = String(place.prefix { $0 != "/" })
+      return try await Controller(defaultServerUrl: server.url, transport: transport).get(
+        RequestPath(url: String(place.dropFirst(host.count))), query: set.map { ["set": $0] } ?? [:],
+        headers: ["Host": host])
+    }
+    _ = try await sent(to: "www.shop.test/a/b", set: line)
+    var found: [String] = []
+    for place in [
+      "www.shop.test/a", "www.shop.test/a/c", "www.shop.test/ab", "api.shop.test/a", "other.test/a",
+    ]
+    where try await sent(to: place) != "" { found.append(place) }
+    #expect(found == receivers)
+  }
+
+  @Test func anyLineIsTakenOrDroppedAndNeverSplitsTheHeader() async throws {
+    var random = SeededRandom(seed: 24)
+    let pieces = ["a=b", ";", "Path=", "Domain=", "Max-Age=", "Expires=", "1e999", "-1", "/", ".", "\"", " "]
+    for _ in 0..<300 {
+      try await sent(
+        set: (0..<random.int(1..<8)).map { _ in random.pick(pieces + [random.awkwardText()]) }.joined())
+    }
+    let expected = transport.cookies.filter { $0.path == "/" }.map { "\($0.name)=\($0.value)" }
+    #expect(expected.count > 20)
+    #expect(try await sent() == expected.joined(separator: "; "))
+  }
+
+  @Test func aFullJarDropsTheCookiesThatWereSetLongestAgo() throws {
+    let value = String(repeating: "x", count: 1 << 20)
+    for index in 0..<20 { try transport.setCookie(Cookie(name: "c\(index)", value: value, domain: "a.test")) }
+    #expect(transport.cookies.map(\.name) == (6..<20).map { "c\($0)" })
+  }
+
+  @Test(arguments: [("Path=\"/\"", nil), ("Path=/", "api.test")] as [(String, String?)])
+  func theCacheAndAWebSocketSeeTheCookiesThatGoOut(attribute: String, host: String?) async throws {
+    let server = try ScriptedServer { request, peer in
+      guard request.headers["Upgrade"] == nil else {
+        peer.acceptWebSocket(request)
+        return peer.close()
+      }
+      let headers: HeaderFields =
+        request.query("user").map { ["Set-Cookie": "user=\($0); \(attribute)"] } ?? [
+          "Cache-Control": "max-age=60"
+        ]
+      peer.respond(200, headers, body: (request.headers["Cookie"] ?? "").bytes)
+    }
+    let api = try EndpointClient(
+      baseURL: "\(server.url)", headers: host.map { ["Host": $0] } ?? [:],
+      transport: CurlTransport(options: .init(keepsCookies: true), cache: .memory(maxBytes: 1 << 20)))
+    for user in ["alice", "bob"] {
+      try await api.post("session/new?user=\(user)")
+      #expect(try await api.get("me") == "user=\(user)")
+    }
+    _ = try await api.webSocket("feed")
+    #expect(server.requests.last?.headers["Cookie"] == "user=bob")
+  }
 }

@@ -139,7 +139,7 @@ import Testing
     let command = try CurlCommand(
       TransportRequest(url: RequestURL("\(RealServer.secure.url)/echo/a")),
       options: TransferOptions(tls: TLSOptions(trust: .systemPlus(.file(Fixtures.tls("other-ca.pem"))))),
-      cookies: [],
+
       environment: [variable: folder.path + (variable.hasSuffix("FILE") ? "/any-name" : "")])
     #expect(try shell(command.text).text == "/echo/a")
   }
