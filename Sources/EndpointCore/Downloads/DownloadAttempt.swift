@@ -187,7 +187,7 @@ final class DownloadAttempt {
   }
 
   private func isDecoded(_ response: TransportResponse) -> Bool {
-    response.headers.hasContentCoding && merged.decompresses != false
+    response.cameCompressed && merged.decompresses != false
   }
 
   /// Nil if the overlap differs from what is on disk.

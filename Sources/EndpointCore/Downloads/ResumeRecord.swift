@@ -18,7 +18,7 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
 
   /// Nil if the response cannot be continued later.
   package init?(_ response: TransportResponse, from url: RequestURL) {
-    guard response.statusCode == 200, !response.headers.hasContentCoding,
+    guard response.statusCode == 200, !response.cameCompressed,
       let validator = response.headers.strongValidator, validator.utf8.count <= 1024
     else { return nil }
     resource = url.resourceFingerprint

@@ -22,6 +22,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
     var trailers: Locked<HeaderFields>?
+    var wasDecoded: Bool = false
     var holdsOrigin: Bool = false
     var isFromCacheAlone: Bool = false
   }
@@ -103,6 +104,13 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     set { fields.value.hiddenValues = newValue }
   }
 
+  /// Whether the body has been decompressed, and the headers about its coded form removed.
+  var wasDecoded: Bool {
+    get { fields.value.wasDecoded }
+    set { fields.value.wasDecoded = newValue }
+  }
+  /// Whether it came compressed, so that a range or a length from the server does not count its bytes.
+  var cameCompressed: Bool { wasDecoded || headers.hasContentCoding }
   /// How many attempts were made and why they stopped, for the error that this may become.
   var attemptsNote: String? {
     get { fields.value.attemptsNote }

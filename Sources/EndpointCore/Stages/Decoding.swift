@@ -28,6 +28,11 @@ final class Decoding: Sendable {
     var plan = BodyRules(options).plan(for: request, status: coded.statusCode, headers: coded.headers)
     plan.isDispensable = plan.isDispensable || coded.isTruncated
     var response = coded
+    response.wasDecoded = true
+    // A relay that passed these on with the decoded body would corrupt it.
+    response.headers = coded.headers.filter {
+      !$0.name.equalsIgnoringCase("Content-Encoding") && !$0.name.equalsIgnoringCase("Content-Length")
+    }
     do throws(TransportError) {
       let body = DecodedBody(
         try coded.openBody(), decoder: try ContentDecoder(codings), plan: plan,

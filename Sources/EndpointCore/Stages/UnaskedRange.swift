@@ -8,7 +8,7 @@ extension TransportRequest {
     if let length = response.wholeRangeLength {
       let sent =
         response.headers.contentLength
-        ?? (response.attachment == nil && !response.isTruncated && !response.headers.hasContentCoding
+        ?? (response.attachment == nil && !response.isTruncated && !response.cameCompressed
           ? Int64(response.body.count) : nil)
       if sent ?? length == length { return }
     } else if !isFile && header?.lowercased().hasPrefix("bytes") != true

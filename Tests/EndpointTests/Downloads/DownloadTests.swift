@@ -32,9 +32,8 @@ import Testing
     #expect(
       response.payload == destination && destination.contents == body
         && (folder / "a b/c").entries == ["100%.bin"])
-    #expect(
-      response.metrics.bytesReceived == 300_000
-        && (response.headers["Content-Encoding"] == nil) == prefix.isEmpty)
+    #expect(response.metrics.bytesReceived == 300_000)
+    #expect(response.headers["Content-Length"] == (prefix.isEmpty ? "300000" : nil))
   }
 
   @Test(

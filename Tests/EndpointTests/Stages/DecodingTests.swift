@@ -184,4 +184,20 @@ import Testing
     if ContentCoding.zstd.isAvailable { #expect(try await client(usual.url).load(raw()) == Self.text) }
     try await expectFailure(.invalidResponse, raw(at: wide.url))
   }
+
+  @Test(arguments: [true, false]) func theHeadersDescribeTheBodyThatTheCallerGets(decompresses: Bool)
+    async throws
+  {
+    let packed = try shell("gzip", input: "plain".bytes)
+    let server = try ScriptedServer { _, peer in peer.respond(200, ["Content-Encoding": "gzip"], body: packed)
+    }
+    let controller = client(server.url, TransferOptions(decompresses: decompresses))
+    for headers in [
+      try await controller.response(raw()).headers, try await controller.stream("").headers,
+      try await controller.download("", to: Fixtures.newFolder() / "file").headers,
+    ] {
+      #expect(headers["Content-Encoding"] == (decompresses ? nil : "gzip"))
+      #expect(headers["Content-Length"] == (decompresses ? nil : "\(packed.count)"))
+    }
+  }
 }
