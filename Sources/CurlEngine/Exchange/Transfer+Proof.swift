@@ -14,6 +14,12 @@ extension Transfer {
     return isCut ? "the server reset the stream before the body's end" : nil
   }
 
+  /// Whether `unreportedCut` has nothing to go by.
+  var hasUnprovenEnd: Bool {
+    receiving.lacksLength(for: request.method)
+      && (receiving.head.version == .http2 ? !CurlLibrary.version.tracesFrames : !request.origin.isSecure)
+  }
+
   /// Whether a 2xx has come for a body that did not all go out.
   var isUploadUnfinished: Bool {
     guard sending.body != nil, receiving.head.status < 300 else { return false }

@@ -249,6 +249,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func makeResponse() -> TransportResponse {
     var response = receiving.makeResponse()
     response.metrics = metrics
+    if hasUnprovenEnd { response.hasUnprovenEnd = true }
     // A refusal may echo a cookie of an earlier hop, or one that it sets.
     if settings.keepsCookies && response.statusCode >= 400 {
       response.hiddenValues.add(loop.cookieJar.cookies.map(\.value))

@@ -220,7 +220,8 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
   private func isWorthKeeping(_ response: TransportResponse, _ head: StoredHead, for query: CacheQuery)
     -> Bool
   {
-    guard query.mayStore(head), !response.isTruncated, response.trailers.isEmpty else { return false }
+    guard query.mayStore(head), !response.isTruncated, !response.hasUnprovenEnd, response.trailers.isEmpty
+    else { return false }
     if head.isReusable(guessing: cache.guessesFreshness) { return true }
     // It could only stand in for a failure. A stream may never end, so it is copied only on request.
     return head.status < 400

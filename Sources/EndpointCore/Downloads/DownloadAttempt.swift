@@ -45,7 +45,8 @@ final class DownloadAttempt {
 
   /// Writes a response that did not come of this attempt's own request.
   func store(_ response: TransportResponse) async throws -> TransportResponse {
-    options = DownloadOptions(resumes: false, onlyIfChanged: options.onlyIfChanged)
+    options.resumes = false
+    options.maxBytesPerSecond = nil
     // The body may be coming from a file or a connection that already holds a lease, so waiting could deadlock.
     if response.attachment != nil {
       fileLease.put(DescriptorBudget.shared.overdraw(DescriptorClaim.filesOfDownload))
@@ -171,19 +172,35 @@ final class DownloadAttempt {
     guard !response.isTruncated else {
       throw TransportError(kind: .interrupted, message: "the transport kept only part of the body")
     }
-    let staged = try StagedFile(paths, owner: download, lease: try await leaseFiles())
-    self.staged = staged
-    holdsProgress = false
-    staged.removeRecord()
-    let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.resourceURL) : nil
     let hasNoBody = request.method == .head || response.statusCode == 204
     let total =
       isDecoded(response) || hasNoBody || response.headers["Transfer-Encoding"] != nil
       ? (isDecoded(response) ? nil : response.wholeRangeLength)
       : response.headers.contentLength ?? response.wholeRangeLength
+    if total == nil { try checkEndCanBeProven(of: response) }
+    let staged = try StagedFile(paths, owner: download, lease: try await leaseFiles())
+    self.staged = staged
+    holdsProgress = false
+    staged.removeRecord()
+    let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.resourceURL) : nil
     return try await write(
       response, into: staged, record: record, check: try download.makeCheck(), overlap: 0, total: total)
       ?? response
+  }
+
+  /// A compressed stream marks its own end.
+  private func checkEndCanBeProven(of response: TransportResponse) throws(TransportError) {
+    guard response.hasUnprovenEnd, !response.wasDecoded, download.verifier == nil,
+      !options.acceptsUnframedBody
+    else { return }
+    let cause =
+      response.metrics.httpVersion == .http2
+      ? "this libcurl does not report a reset HTTP/2 stream" : "ends with its cleartext connection"
+    throw TransportError(
+      kind: .invalidResponse,
+      message:
+        "the body has no length, and \(cause), so a cut one would pass for whole. Pass verify, or accept that risk with DownloadOptions.acceptsUnframedBody."
+    )
   }
 
   private func isDecoded(_ response: TransportResponse) -> Bool {

@@ -8,9 +8,18 @@ public struct DownloadOptions: Hashable, Sendable {
   public var onlyIfChanged: Bool
   /// The highest average rate.
   public var maxBytesPerSecond: Int?
+  /// Whether to take a body whose end nothing proves, although a cut one would then replace the destination.
+  ///
+  /// That is a body with no length, no chunks and no compression: over cleartext HTTP/1, or over HTTP/2 before
+  /// libcurl 8.3. Without this or `verify`, such a download fails as `invalidResponse`.
+  public var acceptsUnframedBody: Bool
 
   /// By default a download resumes, always fetches, and has no bandwidth cap.
-  public init(resumes: Bool = true, onlyIfChanged: Bool = false, maxBytesPerSecond: Int? = nil) {
+  public init(
+    resumes: Bool = true, onlyIfChanged: Bool = false, maxBytesPerSecond: Int? = nil,
+    acceptsUnframedBody: Bool = false
+  ) {
+    self.acceptsUnframedBody = acceptsUnframedBody
     self.resumes = resumes
     self.onlyIfChanged = onlyIfChanged
     self.maxBytesPerSecond = maxBytesPerSecond

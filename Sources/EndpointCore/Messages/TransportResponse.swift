@@ -23,6 +23,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var attemptsNote: String?
     var trailers: Locked<HeaderFields>?
     var wasDecoded: Bool = false
+    var hasUnprovenEnd: Bool = false
     var holdsOrigin: Bool = false
     var isFromCacheAlone: Bool = false
   }
@@ -104,6 +105,11 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     set { fields.value.hiddenValues = newValue }
   }
 
+  /// Whether a cut would look like the body's end, as when it ends with a cleartext connection.
+  package var hasUnprovenEnd: Bool {
+    get { fields.value.hasUnprovenEnd }
+    set { fields.value.hasUnprovenEnd = newValue }
+  }
   /// Whether the body has been decompressed, and the headers about its coded form removed.
   var wasDecoded: Bool {
     get { fields.value.wasDecoded }

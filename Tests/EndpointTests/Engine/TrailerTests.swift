@@ -9,7 +9,8 @@ import Testing
     let stream = try await controller.stream(raw())
     let streamed = try await stream.reduce(into: Data()) { $0 += $1 }
     let download = try await controller.response(
-      FileDownloadEndpoint(destination: Fixtures.newFolder() / "f"))
+      FileDownloadEndpoint(
+        destination: Fixtures.newFolder() / "f", download: .init(acceptsUnframedBody: true)))
     #expect([loaded.body, streamed, download.payload.contents] == Array(repeating: "abc".bytes, count: 3))
     #expect(loaded.headers["X-Sum"] == nil)
     return [loaded.trailers, stream.trailers, download.trailers].map { $0["x-sum"] }

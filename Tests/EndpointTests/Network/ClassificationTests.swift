@@ -101,7 +101,7 @@ import Testing
         && kind(.curl(60, detail: ""), .handshaking) == .tls)
   }
 
-  /// Before libcurl 8.3 only a length shows such a cut, as docs/libcurl.md states.
+  /// Under `.http2` before libcurl 8.3 only a length shows such a cut, so a download without one is refused.
   @Test(arguments: [false, true], [false, true]) func aBodyThatIsResetWithoutErrorIsInterrupted(
     hasLength: Bool, isDownload: Bool
   ) async throws {
@@ -114,6 +114,7 @@ import Testing
     try "old".bytes.write(to: file)
     guard hasLength || CurlLibrary.version.tracesFrames else {
       #expect(try await controller.load(raw()).text == "half")
+      try await expectFailure(.invalidResponse, FileDownloadEndpoint(destination: file), by: controller)
       return
     }
     if isDownload {

@@ -1,0 +1,46 @@
+import Endpoint
+import EndpointChecksums
+import TestSupport
+import Testing
+
+/// What must be shown before a download replaces a good file.
+@Suite(.timeLimit(.minutes(5))) struct DownloadProofTests {
+  let file: URL
+
+  init() throws {
+    file = try Fixtures.newFolder() / "file"
+    try "old".bytes.write(to: file)
+  }
+
+  @Test(arguments: ["HTTP/1.0 200 OK\r\n", "HTTP/1.1 200 OK\r\nCache-Control: max-age=60\r\n"])
+  func aBodyThatEndsWithItsConnectionIsRefused(head: String) async throws {
+    let server = try ScriptedServer.replying(head + "\r\nhal")
+    let api = Controller(
+      defaultServerUrl: server.url, transport: CurlTransport(cache: .memory(maxBytes: 1 << 20)))
+    #expect(try await api.get("") == "hal")
+    let error = try await expectFailure(.invalidResponse, FileDownloadEndpoint(destination: file), by: api)
+    #expect(error.description.contains("verify"))
+    #expect(error.description.contains("acceptsUnframedBody"))
+    #expect(file.contents?.text == "old")
+    #expect(file.deletingLastPathComponent().entries == ["file"])
+  }
+
+  @Test(arguments: [false, true]) func aChecksumOrTheOptionAcceptsIt(hasChecksum: Bool) async throws {
+    let server = try ScriptedServer.replying("HTTP/1.0 200 OK\r\n\r\nnew")
+    let sum = try shell("sha256sum", input: "new".bytes).text
+    try await client(server.url).download(
+      "", to: file, download: DownloadOptions(acceptsUnframedBody: !hasChecksum),
+      verify: hasChecksum ? .sha256(sum) : nil)
+    #expect(file.contents?.text == "new")
+  }
+
+  @Test(arguments: [0, 12, Int.max]) func compressionShowsItsOwnEnd(kept: Int) async throws {
+    let packed = try shell("gzip", input: "new".bytes)
+    let server = try ScriptedServer { _, peer in
+      peer.write("HTTP/1.0 200 OK\r\nContent-Encoding: gzip\r\n\r\n".bytes + packed.prefix(kept))
+      peer.close()
+    }
+    _ = try? await client(server.url).download("", to: file)
+    #expect(file.contents?.text == (kept == .max ? "new" : "old"))
+  }
+}
