@@ -157,7 +157,9 @@ final class DownloadAttempt {
   }
 
   private func storeWhole(_ response: TransportResponse) async throws -> TransportResponse {
-    guard request.rejection(of: response) == nil else {
+    guard request.rejection(of: response) == nil,
+      download.rejection(ofStatus: response.statusCode, among: request.acceptedStatuses) == nil
+    else {
       var rejected = response
       await rejected.keepErrorBody()
       return rejected

@@ -29,6 +29,16 @@ package final class FileDownload: Sendable {
     return stat(destination, &status) == 0 && status.st_size > 0
   }
 
+  /// Why an accepted status does not bring the file. A caller who accepts no 200 has asked for just this.
+  func rejection(ofStatus status: Int, among accepted: StatusCodeSet) -> Rejection? {
+    guard status == 202 || ((status == 204 || status == 205) && hasOldContents), accepted.contains(200) else {
+      return nil
+    }
+    let meaning = status == 202 ? "so the file is not ready yet" : "which would only empty the destination"
+    return Rejection(
+      problem: .status, message: "the server answered \(status), \(meaning)", quotesServer: true)
+  }
+
   /// False if the body is still in memory or a stream, or if the response is left over from another load.
   func hasStored(_ response: TransportResponse) -> Bool {
     switch response.attachment {

@@ -14,7 +14,9 @@ extension TransportRequest {
   }
 
   private func statusRejection(_ response: TransportResponse) -> Rejection? {
-    guard !acceptedStatuses.contains(response.statusCode) else { return nil }
+    guard !acceptedStatuses.contains(response.statusCode) else {
+      return download?.rejection(ofStatus: response.statusCode, among: acceptedStatuses)
+    }
     if isUpgrade && (200..<300).contains(response.statusCode) {
       return Rejection(
         problem: .status,

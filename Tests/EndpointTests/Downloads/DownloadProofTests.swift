@@ -43,4 +43,24 @@ import Testing
     _ = try? await client(server.url).download("", to: file)
     #expect(file.contents?.text == (kept == .max ? "new" : "old"))
   }
+
+  @Test(arguments: [202, 204, 205], [false, true]) func aStatusThatBringsNoFileReplacesNone(
+    status: Int, isCanned: Bool
+  ) async throws {
+    struct Canned: HTTPTransport {
+      let response: TransportResponse
+      func send(_ request: TransportRequest) -> TransportResponse { response }
+    }
+    let body = status == 202 ? #"{"state":"pending"}"# : ""
+    let server = try ScriptedServer.json(body, status: status)
+    let canned = Canned(response: TransportResponse(statusCode: status, body: body.bytes))
+    let api = Controller(defaultServerUrl: server.url, transport: isCanned ? canned : CurlTransport())
+    let error = try await failure(as: Rejected.self) { try await api.download("", to: file) }
+    #expect(error.statusCode == status)
+    #expect(error.body.text == body)
+    #expect(file.contents?.text == "old")
+    let fresh = try Fixtures.newFolder() / "fresh"
+    _ = try? await api.download("", to: fresh)
+    #expect(fresh.contents == (status == 202 ? nil : Data()))
+  }
 }
