@@ -158,21 +158,36 @@ package final class StagedFile: Sendable {
     if canBeResumed && unlink(paths.record) == 0 { paths.syncFolder() }
   }
 
+  /// The new file is open to nobody whom the old one kept out.
   private func adoptPermissions(for file: OpenFile) {
     var old = stat()
-    guard lstat(paths.destination, &old) == 0, old.isRegularFile else {
-      fchmod(file.descriptor, 0o666 & ~Self.creationMask)
+    var link = stat()
+    guard stat(paths.destination, &old) == 0, old.isRegularFile, lstat(paths.destination, &link) == 0,
+      let new = try? file.status()
+    else {
+      fchmod(file.descriptor, modeOfNewFile)
       return
     }
-    // Only root may give a file away; others can still keep the group.
-    if fchown(file.descriptor, old.st_uid, old.st_gid) != 0 { fchown(file.descriptor, uid_t.max, old.st_gid) }
-    fchmod(file.descriptor, old.st_mode & 0o777)
+    // Anyone may plant a link, so its target can only narrow the mode, and lends no owner.
+    let isLink = !link.isRegularFile
+    var hasOldGroup = new.st_gid == old.st_gid
+    if !isLink && (new.st_uid != old.st_uid || !hasOldGroup) {
+      // Only root may give a file away; others can still keep the group.
+      hasOldGroup =
+        fchown(file.descriptor, old.st_uid, old.st_gid) == 0
+        || fchown(file.descriptor, uid_t.max, old.st_gid) == 0
+    }
+    let mode = old.st_mode & (isLink ? modeOfNewFile : 0o777)
+    let groupLimit = hasOldGroup ? 0o070 : (mode & 0o007) << 3
+    fchmod(file.descriptor, mode & (0o707 | groupLimit))
   }
 
-  /// Read from /proc, because `umask` can only be read by changing it, under other threads' feet.
-  private static var creationMask: mode_t {
-    let status = (try? OpenFile("/proc/self/status").read(512, at: 0)).map { String(bytes: $0) } ?? ""
-    let line = status.split(separator: "\n").first { $0.hasPrefix("Umask:") }
-    return line.flatMap { mode_t($0.drop { !$0.isNumber }, radix: 8) } ?? 0o022
+  /// What the umask and the folder give a new file. `umask` can only be read by changing it, under other threads' feet.
+  private var modeOfNewFile: mode_t {
+    let path = paths.makeUniqueName()
+    let descriptor = Glibc.open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o666)
+    guard descriptor >= 0 else { return 0o600 }
+    unlink(path)
+    return (try? OpenFile(owning: descriptor, name: path).status()).map { $0.st_mode & 0o666 } ?? 0o600
   }
 }

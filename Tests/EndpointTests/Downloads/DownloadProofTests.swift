@@ -63,4 +63,13 @@ import Testing
     _ = try? await api.download("", to: fresh)
     #expect(fresh.contents == (status == 202 ? nil : Data()))
   }
+
+  @Test func aDownloadOverALinkIsAsPrivateAsItsTarget() async throws {
+    let (server, link) = (try ScriptedServer.json("new"), try Fixtures.newFolder() / "link")
+    chmod(file.path, 0o600)
+    symlink(file.path, link.path)
+    try await client(server.url).download("", to: link)
+    #expect(link.permissions == 0o600)
+    #expect(file.contents?.text == "old")
+  }
 }
