@@ -36,6 +36,9 @@ public final class FileServer: Sendable {
       }
       var headers = now.headers
       let validator = headers["ETag"] ?? headers["Last-Modified"]
+      if let etag = headers["ETag"], request.headers["If-None-Match"] == etag {
+        return peer.respond(304, headers)
+      }
       if let start = Self.start(of: request), let script = now.rangeScript { return script(start, peer) }
       let start =
         now.ignoresIfRange || request.headers["If-Range"] == validator ? Self.start(of: request) : nil

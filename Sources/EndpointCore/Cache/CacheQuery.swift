@@ -5,7 +5,6 @@ struct CacheQuery: Sendable {
   let control: CacheControl
   let key: CacheKey
 
-  let rule: CacheKeyRule
   let transport: TransportContext
 
   /// With conditions of the caller's own, the server's verdict is what is wanted.
@@ -29,10 +28,20 @@ struct CacheQuery: Sendable {
     head.isStorable || (lastGood != nil && head.status < 400 && head.isKeepable)
   }
 
+  /// A digest of what the request says under the names that a response varies by (RFC 9111 §4.1).
   func variant(by head: StoredHead) -> String {
-    rule.variant(
-      of: request, by: head.varyingNames, decompresses: options.decompresses != false,
-      hasPartition: options.cache.partition != nil)
+    guard !head.varyingNames.isEmpty else { return "" }
+    let hasPartition = options.cache.partition != nil
+    let lines = head.varyingNames.filter { !(hasPartition && ResourceIdentity.isCoveredByPartition($0)) }.map
+    { name in
+      let value =
+        request.headers[name]
+        ?? (name == "accept-encoding" && options.decompresses != false ? ContentCoding.accepted : nil)
+      let isList = name.hasPrefix("accept")
+      return name + (value.map { ":" + (isList ? $0.lowercased().filter { $0 != " " } : $0) } ?? "")
+    }
+    // The key has kept askers apart. This only tells one asker's variants apart.
+    return fingerprint(lines.joined(separator: "\n").utf8)
   }
 
   /// The request's entry, and where a new one belongs.

@@ -9,16 +9,14 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
   var keepsDeadline: Bool { next.keepsDeadline }
   private let cache: ResponseCache
   private let next: Hop
-  private let rule: CacheKeyRule
-  private let routes: RouteDigests
+  private let identities: IdentityRule
   private let nextWarningTime: Atomic<Nanoseconds> = Atomic(0)
 
-  init(_ cache: ResponseCache, next: Hop, transport: TransportContext) {
+  init(_ cache: ResponseCache, next: Hop, identities: IdentityRule) {
     self.cache = cache
     self.next = next
-    transportContext = transport
-    rule = CacheKeyRule(ignoring: cache.ignoredHeaders)
-    routes = RouteDigests(transport: transport)
+    self.identities = identities
+    transportContext = identities.transport
   }
 
   private var now: Double { cache.time.date.timeIntervalSince1970 }
@@ -79,14 +77,12 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     -> CacheQuery?
   {
     let control = CacheControl(ofRequest: request.headers)
-    let options = request.options.merged(over: transportContext.options)
-    guard !control.noStore, let route = await routes.digest(of: options, for: request) else { return nil }
-
-    let key = rule.key(
-      for: request, route: route, cookies: request.storedCookies, partition: options.cache.partition)
+    guard !control.noStore else { return nil }
+    let identity = await identities.identity(of: request)
+    guard let asker = identity.asker else { return nil }
     return CacheQuery(
-      request: request, options: options, control: control, key: key, rule: rule,
-      transport: transportContext)
+      request: request, options: request.options.merged(over: transportContext.options), control: control,
+      key: CacheKey(resource: identity.url.absoluteString, asker: asker), transport: transportContext)
   }
 
   /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
@@ -99,7 +95,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
       try? response.headers.urlValues(for: $0).first.map(request.url.resolving)
     }
     for url in [request.url] + named.filter({ request.isMeant(for: $0.origin) }) {
-      let resource = CacheKeyRule.resource(of: url, for: request)
+      let resource = request.context.replicas.representative(of: url).absoluteString
       cache.fills.spoil(resource)
       await cache.store.removeEntries(of: resource)
     }

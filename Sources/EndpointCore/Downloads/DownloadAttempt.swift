@@ -10,7 +10,8 @@ final class DownloadAttempt {
   private var options: DownloadOptions
   private let paths: DownloadPaths
   private let expiry: Nanoseconds
-  private let transport: TransportContext
+  private let identities: IdentityRule
+  private var transport: TransportContext { identities.transport }
   private let fileLease: FileLeaseSlot = FileLeaseSlot()
   private let merged: TransferOptions
   private var request: TransportRequest
@@ -20,24 +21,26 @@ final class DownloadAttempt {
   private var redirectedURL: RequestURL?
   private var wasSent: Bool = false
 
-  init(_ download: FileDownload, request: TransportRequest, context: TransportContext) {
+  init(_ download: FileDownload, request: TransportRequest, identities: IdentityRule) {
     self.download = download
     options = download.options
     self.request = request
     paths = DownloadPaths(destination: download.destination)
-    merged = request.options.merged(over: context.options)
-    transport = context
-    expiry = request.expiry(in: context)
+    merged = request.options.merged(over: identities.transport.options)
+    self.identities = identities
+    expiry = request.expiry(in: identities.transport)
     self.request.delivery = .stream
     self.request.context.downloadFiles = fileLease
     // Compression on the fly would make the file impossible to resume.
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
 
-  private var mayResume: Bool {
-    options.resumes && request.method == .get && request.headers["Range"] == nil
-      && !request.context.asksCacheAlone
+  /// Only then is the file the resource that its URL names.
+  private var getsWholeResource: Bool {
+    request.method == .get && request.body == nil && request.headers["Range"] == nil
   }
+  private var mayResume: Bool { options.resumes && getsWholeResource && !request.context.asksCacheAlone }
+  private var tracksChanges: Bool { options.onlyIfChanged && getsWholeResource }
 
   func run(_ exchange: Exchange) async throws -> TransportResponse {
     try await cleaningUp { try await fetch(exchange) }
@@ -83,12 +86,12 @@ final class DownloadAttempt {
     {
       return response
     }
-    if options.onlyIfChanged, let condition = try await freshnessCondition() {
+    if tracksChanges, let condition = try await freshnessCondition() {
       var conditional = request
       conditional.headers[condition.name] = condition.value
       let response = try await send(conditional, exchange)
       guard response.statusCode == 304 else { return try await storeWhole(response) }
-      if condition.isVouchedFor(by: response) { return unchanged(response) }
+      if condition.isVouchedFor(by: response, from: await source(of: response)) { return unchanged(response) }
     }
     return try await storeWhole(try await send(request, exchange))
   }
@@ -96,7 +99,19 @@ final class DownloadAttempt {
   private func inspectPartialFile() async throws -> PartialDownload? {
     guard access(paths.record, F_OK) == 0 else { return nil }
     return try PartialDownload(
-      of: download, from: request.resourceURL, paths: paths, lease: try await leaseFiles())
+      of: download, from: await source(of: nil), paths: paths, lease: try await leaseFiles())
+  }
+
+  /// Where a response came from. Without one, or if a decorator made it, that is known only as far as the request says.
+  private func source(of response: TransportResponse?) async -> DownloadSource {
+    func source(_ identity: ResourceIdentity) -> DownloadSource {
+      DownloadSource(asked: request.resourceURL, redirectedURL: response?.redirectedURL, identity: identity)
+    }
+    if let identity = response?.identity { return source(identity) }
+    var expected = request
+    expected.url = response?.redirectedURL ?? request.url
+    expected.takeStoredCookies(from: transport)
+    return source(await identities.identity(of: expected))
   }
 
   /// With a response from the engine there is no wait, so that a connection never stands idle for want of a file.
@@ -133,7 +148,8 @@ final class DownloadAttempt {
     let response = try await send(ranged, exchange)
     // A body that is of no use must give its connection up before the next request.
     defer { response.stream?.unreadReader?.close() }
-    switch plan.judge(response) {
+    let source = await source(of: response)
+    switch plan.judge(response, from: source) {
     case .other, .replace:
       return try await storeWhole(response)
     case .refetch:
@@ -146,6 +162,7 @@ final class DownloadAttempt {
       holdsProgress = true
       var record = plan.record
       record.length = length
+      record.note(source)
       var result = try await write(
         response, into: staged, record: record, check: partial.check, overlap: plan.overlap, total: length)
       if result == nil { self.staged.take()?.discard() }
@@ -184,7 +201,8 @@ final class DownloadAttempt {
     self.staged = staged
     holdsProgress = false
     staged.removeRecord()
-    let record = mayResume && staged.canBeResumed ? ResumeRecord(response, from: request.resourceURL) : nil
+    let record =
+      mayResume && staged.canBeResumed ? ResumeRecord(response, from: await source(of: response)) : nil
     return try await write(
       response, into: staged, record: record, check: try download.makeCheck(), overlap: 0, total: total)
       ?? response
@@ -235,7 +253,7 @@ final class DownloadAttempt {
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
     try writer.verify(wasDecoded: isDecoded(response))
-    if options.onlyIfChanged { FreshnessTag.mark(file, from: request.resourceURL, response: response) }
+    if tracksChanges { FreshnessTag.mark(file, from: await source(of: response), headers: response.headers) }
     try file.sync()
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
@@ -246,7 +264,7 @@ final class DownloadAttempt {
   private func freshnessCondition() async throws -> FreshnessCondition? {
     let lease = try await leaseFiles()
     defer { withExtendedLifetime(lease) {} }
-    guard request.method == .get, let file = try OpenFile.ifPossible(paths.destination),
+    guard let file = try OpenFile.ifPossible(paths.destination),
       let condition = FreshnessTag.condition(for: file, from: request.resourceURL)
     else { return nil }
     // A 304 must not vouch for a file that fails its verification.

@@ -3,11 +3,11 @@
 /// It sits below the decorators, so that a retry resumes, and `send` returns with the file on disk.
 final class DownloadStage: Sendable {
   private let next: Redirects
-  private let transport: TransportContext
+  private let identities: IdentityRule
 
-  init(next: Redirects, transport: TransportContext) {
+  init(next: Redirects, identities: IdentityRule) {
     self.next = next
-    self.transport = transport
+    self.identities = identities
   }
 
   @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
@@ -32,7 +32,7 @@ final class DownloadStage: Sendable {
       return try await next.send(probe)
     }
     return try await withTaskExecutorPreference(WorkerExecutor.disk) {
-      try await DownloadAttempt(download, request: request, context: transport).run { [next] in
+      try await DownloadAttempt(download, request: request, identities: identities).run { [next] in
         try await next.send($0)
       }
     }

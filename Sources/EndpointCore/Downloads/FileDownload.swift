@@ -56,7 +56,8 @@ package final class FileDownload: Sendable {
     var request = request
     request.acceptedTypes = []
     return try await withTaskExecutorPreference(WorkerExecutor.disk) {
-      try await DownloadAttempt(self, request: request, context: context).store(response)
+      try await DownloadAttempt(self, request: request, identities: IdentityRule(transport: context)).store(
+        response)
     }
   }
 

@@ -2,7 +2,9 @@ internal import CLinux
 import Foundation
 
 /// What "only if changed" remembers of a finished file: its time, and an extended attribute.
-struct FreshnessTag: Codable, Equatable {
+///
+/// Where the file system has no attributes, a digest of the tag stands in the nanoseconds of the file's time.
+struct FreshnessTag: Codable {
   private static let attribute: String = "user.endpoint.source"
 
   private var version: Int = 1
@@ -10,32 +12,41 @@ struct FreshnessTag: Codable, Equatable {
   private var query: String
   private var size: Int64
   private var modified: Int64
-  private var etag: String?
-  /// The fingerprint of where redirects led. An ETag means nothing at another resource.
+  fileprivate var etag: String?
+  /// The digests of the last hop's `ResourceIdentity`. Others may read the attribute, so it has too little of
+  /// `access` to try passwords against.
+  private var object: String?
+  private var access: String?
+  /// In place of those, earlier releases wrote the fingerprint of where redirects led.
   private var target: String?
 
-  private init(url: RequestURL, status: stat, etag: String?, target: String?) {
-    resource = url.resourceFingerprint
-    query = url.queryFingerprint
+  fileprivate init(source: DownloadSource, status: stat, etag: String?) {
+    resource = source.asked.resourceFingerprint
+    query = source.asked.queryFingerprint
     size = Int64(status.st_size)
     modified = Int64(status.st_mtim.tv_sec)
     self.etag = etag
-    self.target = target
+    object = source.identity.objectDigest
+    access = Self.shortAccess(of: source)
   }
 
-  static func mark(_ file: OpenFile, from url: RequestURL, response: TransportResponse) {
-    let headers = response.headers
-    if let date = headers["Last-Modified"].flatMap(HTTPDate.parse) {
-      let time = timespec(tv_sec: Int(date.timeIntervalSince1970), tv_nsec: 0)
-      futimens(file.descriptor, [time, time])
+  /// Leaves the file unmarked if the response has nothing that would show a change.
+  static func mark(_ file: OpenFile, from source: DownloadSource, headers: HeaderFields) {
+    let lastModified = headers["Last-Modified"].flatMap(HTTPDate.parse)
+    if let lastModified { file.setTime(seconds: Int(lastModified.timeIntervalSince1970), nanoseconds: 0) }
+    let etag = headers["ETag"].flatMap { $0.isEmpty || $0.utf8.contains(where: \.isControl) ? nil : $0 }
+    // A file may change twice in the second that its date names (RFC 9110 §8.8.2.2).
+    let sent = headers["Date"].flatMap(HTTPDate.parse) ?? Date()
+    guard etag != nil || sent.timeIntervalSince(lastModified ?? sent) >= 1, let status = try? file.status()
+    else {
+      return
     }
-    guard let status = try? file.status(),
-      let json = try? JSONEncoder().encode(
-        FreshnessTag(
-          url: url, status: status, etag: headers["ETag"], target: response.redirectedURL?.targetFingerprint))
+    let tag = FreshnessTag(source: source, status: status, etag: etag)
+    guard let json = try? JSONEncoder().encode(tag),
+      fsetxattr(file.descriptor, attribute, Array(json), json.count, 0) != 0, errno == ENOTSUP,
+      lastModified != nil
     else { return }
-    // Where attributes are not supported, the time alone serves.
-    fsetxattr(file.descriptor, attribute, Array(json), json.count, 0)
+    file.setTime(seconds: status.st_mtim.tv_sec, nanoseconds: tag.nanoseconds)
   }
 
   /// Nil if the file was edited here, or came from another URL or from who knows where.
@@ -44,44 +55,70 @@ struct FreshnessTag: Codable, Equatable {
     else { return nil }
     var buffer = [UInt8](repeating: 0, count: 4096)
     let count = fgetxattr(file.descriptor, attribute, &buffer, buffer.count)
-    if count < 0 && errno == ENOTSUP {
-      return FreshnessCondition(name: "If-Modified-Since", value: time, source: .unknown)
+    if count < 0 && errno == ENOTSUP && status.st_mtim.tv_nsec != 0 {
+      return FreshnessCondition(name: "If-Modified-Since", value: time, tag: nil, status: status)
     }
     guard count > 0, let tag = try? JSONDecoder().decode(FreshnessTag.self, from: Data(buffer[..<count])),
-      tag == FreshnessTag(url: url, status: status, etag: tag.etag, target: tag.target)
+      tag.version == 1, tag.resource == url.resourceFingerprint, tag.query == url.queryFingerprint,
+      tag.size == status.st_size, tag.modified == status.st_mtim.tv_sec,
+      tag.etag?.utf8.contains(where: \.isControl) != true
     else { return nil }
-    let etag = tag.etag.flatMap { $0.utf8.contains(where: \.isControl) ? nil : $0 }
     return FreshnessCondition(
-      name: etag == nil ? "If-Modified-Since" : "If-None-Match", value: etag ?? time,
-      source: .known(target: tag.target))
+      name: tag.etag == nil ? "If-Modified-Since" : "If-None-Match", value: tag.etag ?? time, tag: tag,
+      status: status)
+  }
+
+  fileprivate func describes(_ source: DownloadSource) -> Bool {
+    guard source.isObject(object) else { return false }
+    guard object != nil else {
+      return target
+        == source.redirectedURL.map {
+          $0.hasSignedQuery ? $0.resourceFingerprint : fingerprint($0.absoluteString.utf8)
+        }
+    }
+    // A date says only that what this caller may read is no newer.
+    return etag != nil || (access != nil && access == Self.shortAccess(of: source))
+  }
+
+  /// Never zero, which is what a file system without them shows.
+  fileprivate var nanoseconds: Int {
+    let parts = [
+      resource, query, "\(size)", "\(modified)", object ?? "", etag ?? access ?? UUID().uuidString,
+    ]
+    return (Int(SHA256.hex(ofParts: parts).prefix(12), radix: 16) ?? 0) % 999_999_999 + 1
+  }
+
+  private static func shortAccess(of source: DownloadSource) -> String? {
+    source.identity.accessDigest.map { String($0.prefix(4)) }
   }
 }
 
 /// The header that asks for a file only if it differs.
 struct FreshnessCondition {
-  enum Source: Equatable {
-    /// The file system has no attributes.
-    case unknown
-    case known(target: String?)
-  }
-
   let name: String
   let value: String
-  let source: Source
+  /// Nil where the file system has no attributes.
+  fileprivate let tag: FreshnessTag?
+  fileprivate let status: stat
 
-  /// Whether a 304 comes from the resource that the file came from.
-  func isVouchedFor(by response: TransportResponse) -> Bool {
-    source == .unknown || source == .known(target: response.redirectedURL?.targetFingerprint)
+  /// Whether a 304 is about this very file. A server also gives one for a file that is older than ours.
+  func isVouchedFor(by response: TransportResponse, from source: DownloadSource) -> Bool {
+    let etag = response.headers["ETag"]
+    if let own = tag?.etag {
+      guard etag?.trimmingPrefix("W/") ?? own.trimmingPrefix("W/") == own.trimmingPrefix("W/") else {
+        return false
+      }
+    } else if let date = response.headers["Last-Modified"].flatMap(HTTPDate.parse) {
+      guard Int(date.timeIntervalSince1970) == status.st_mtim.tv_sec else { return false }
+    }
+    return tag?.describes(source)
+      ?? (FreshnessTag(source: source, status: status, etag: etag).nanoseconds == status.st_mtim.tv_nsec)
   }
 }
 
-extension RequestURL {
-  /// A signed query is new each time, and would make every file look changed.
-  fileprivate var targetFingerprint: String {
-    let names = (query ?? "").lowercased().split(separator: "&").map { $0.prefix { $0 != "=" } }
-    let isSigned = names.contains { name in
-      name == "sig" || name.hasSuffix("signature") || name.hasSuffix("token")
-    }
-    return isSigned ? resourceFingerprint : fingerprint(absoluteString.utf8)
+extension OpenFile {
+  fileprivate func setTime(seconds: Int, nanoseconds: Int) {
+    let time = timespec(tv_sec: seconds, tv_nsec: nanoseconds)
+    futimens(descriptor, [time, time])
   }
 }

@@ -6,14 +6,15 @@ struct PartialDownload {
   private let stamp: FileStamp
 
   /// Nil if there is nothing to continue, or another download is writing it.
-  init?(of download: FileDownload, from url: RequestURL, paths: DownloadPaths, lease: DescriptorLease) throws
+  init?(of download: FileDownload, from source: DownloadSource, paths: DownloadPaths, lease: DescriptorLease)
+    throws
   {
     guard let staged = try StagedFile(resuming: paths, owner: download, lease: lease), let file = staged.file
     else {
       return nil
     }
     defer { staged.keep() }
-    guard let plan = try ResumeJournal.read(for: staged).flatMap({ ResumePlan($0, for: url) }) else {
+    guard let plan = try ResumeJournal.read(for: staged).flatMap({ ResumePlan($0, for: source) }) else {
       return nil
     }
     var check = try download.makeCheck()

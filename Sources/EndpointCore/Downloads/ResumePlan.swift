@@ -17,12 +17,12 @@ package struct ResumePlan: Equatable {
 
   package var start: Int64 { record.bytes - overlap }
 
-  /// Nil if the record is for another resource.
-  package init?(_ record: ResumeRecord, for url: RequestURL) {
-    guard record.resource == url.resourceFingerprint else { return nil }
+  /// Nil if the record is for another resource. `source` is as far as it is known before sending.
+  init?(_ record: ResumeRecord, for source: DownloadSource) {
+    guard record.resource == source.asked.resourceFingerprint else { return nil }
     self.record = record
     // With every byte on disk there is no rest to ask for, so an overlap stands in for it.
-    let isProven = record.query == url.queryFingerprint && record.bytes != record.length
+    let isProven = record.hasSameAccess(as: source) && record.bytes != record.length
     overlap = isProven ? 0 : min(64 << 10, (record.bytes + 1) / 2)
   }
 
@@ -33,13 +33,14 @@ package struct ResumePlan: Equatable {
     request.acceptedStatuses = .list(request.acceptedStatuses.codes + [206])
   }
 
-  package func judge(_ response: TransportResponse) -> Verdict {
+  func judge(_ response: TransportResponse, from source: DownloadSource) -> Verdict {
     let headers = response.headers
     switch response.statusCode {
     case 206:
       // A server may ignore If-Range, so the validator is checked again here.
       let isSameVersion = (headers["ETag"] ?? headers["Last-Modified"]) == record.validator
-      guard isSameVersion, !headers.hasContentCoding, overlap > 0 || response.redirectedURL == nil,
+      guard isSameVersion, !headers.hasContentCoding, record.isForObject(of: source),
+        overlap > 0 || record.hasSameAccess(as: source),
         let range = headers["Content-Range"].flatMap(ContentRange.init), range.first == start,
         let length = range.length ?? record.length, length == record.length ?? length,
         range.last == length - 1, length >= record.bytes

@@ -7,6 +7,9 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
   package var resource: String
   /// The fingerprint of the query. Nil if a redirect led to the file, as it may lead elsewhere next time.
   package var query: String?
+  /// The two digests of the last hop's `ResourceIdentity`. A record from an earlier release has neither.
+  package var object: String?
+  package var access: String?
   /// A strong `ETag` or `Last-Modified`.
   package var validator: String
   /// The whole file's size, if it is known.
@@ -17,14 +20,33 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
   package static let maxSize: Int = 16 << 10
 
   /// Nil if the response cannot be continued later.
-  package init?(_ response: TransportResponse, from url: RequestURL) {
+  init?(_ response: TransportResponse, from source: DownloadSource) {
     guard response.statusCode == 200, !response.cameCompressed,
       let validator = response.headers.strongValidator, validator.utf8.count <= 1024
     else { return nil }
-    resource = url.resourceFingerprint
-    query = response.redirectedURL == nil ? url.queryFingerprint : nil
+    resource = source.asked.resourceFingerprint
     self.validator = validator
     length = response.headers.contentLength
+    note(source)
+  }
+
+  mutating func note(_ source: DownloadSource) {
+    query = source.redirectedURL == nil ? source.asked.queryFingerprint : nil
+    object = source.identity.objectDigest
+    access = source.identity.accessDigest
+  }
+
+  func isForObject(of source: DownloadSource) -> Bool {
+    // A fingerprint of the whole query does not say which parameter differs. Only a signature explains it.
+    let isOtherQuery = query != nil && query != source.asked.queryFingerprint && !source.asked.hasSignedQuery
+    return source.isObject(object) && (object != nil || !isOtherQuery)
+  }
+
+  /// Whether an equal validator is proof enough, with no overlap.
+  func hasSameAccess(as source: DownloadSource) -> Bool {
+    guard source.redirectedURL == nil, query == source.asked.queryFingerprint else { return false }
+    return object == nil
+      ? !source.identity.hasOwnHeaders : access != nil && access == source.identity.accessDigest
   }
 
   /// Nil if the record is damaged or of another version.
@@ -48,6 +70,13 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
 extension RequestURL {
   var resourceFingerprint: String { fingerprint((origin.description + path).utf8) }
   var queryFingerprint: String { fingerprint((query ?? "").utf8) }
+
+  /// As records and attributes without a digest of headers were written.
+  var hasSignedQuery: Bool {
+    (query ?? "").lowercased().split(separator: "&").map { $0.prefix { $0 != "=" } }.contains { name in
+      name == "sig" || name.hasSuffix("signature") || name.hasSuffix("token")
+    }
+  }
 }
 
 extension HeaderFields {

@@ -2,6 +2,13 @@ import Foundation
 
 /// Digests of the settings that decide who is reached, and as whom. TLS files count by their contents.
 final class RouteDigests: Sendable {
+  struct Route: Sendable {
+    /// Nil while a file has just changed or cannot be read.
+    let digest: String?
+    /// The same without what gets renewed: the client's certificate, a proxy's credentials and the contents of files.
+    let place: String
+  }
+
   private struct Settings: Hashable, Sendable {
     var tls: TLSOptions
     let proxy: ProxyOptions?
@@ -30,6 +37,7 @@ final class RouteDigests: Sendable {
 
   private struct Record: Sendable {
     let digest: String
+    let place: String
     /// Nil for a file that may change again unnoticed.
     let stamps: [String: FileStamp?]
     var checkTime: Nanoseconds
@@ -50,9 +58,8 @@ final class RouteDigests: Sendable {
     engine = transport.engine
   }
 
-  /// Nil while the cache must not be used, as a file has just changed or cannot be read.
-  nonisolated(nonsending) func digest(of options: TransferOptions, for request: TransportRequest) async
-    -> String?
+  nonisolated(nonsending) func route(of options: TransferOptions, for request: TransportRequest) async
+    -> Route
   {
     var settings = Settings(
       options, isSecure: request.url.origin.isSecure, replicaAddress: request.context.replicaAddress)
@@ -66,11 +73,12 @@ final class RouteDigests: Sendable {
         let new = try? await WorkerExecutor.secrets.perform({ [record, settings] in
           try self.renew(record, of: settings, at: now)
         })
-      else { return nil }
+      else { return Route(digest: nil, place: Self.place(of: settings)) }
       records.withLock { $0[settings] = new }
       record = new
     }
-    return record.flatMap { now >= $0.usableTime ? $0.digest : nil }
+    return Route(
+      digest: record.flatMap { now >= $0.usableTime ? $0.digest : nil }, place: record?.place ?? "")
   }
 
   private func renew(_ old: Record?, of settings: Settings, at now: Nanoseconds) throws -> Record {
@@ -79,36 +87,62 @@ final class RouteDigests: Sendable {
       return old
     }
     var stamps: [String: FileStamp?] = [:]
-    let parts = try describe(settings, noting: &stamps)
-    let digest = SHA256.hex(of: parts.map { "\($0.utf8.count) \($0)" }.joined().utf8)
+    let digest = SHA256.hex(ofParts: try describe(settings, noting: &stamps))
     let usableTime = old.map { $0.digest == digest ? $0.usableTime : now + Self.settlingTime } ?? 0
-    return Record(digest: digest, stamps: stamps, checkTime: now, usableTime: usableTime)
+    return Record(
+      digest: digest, place: Self.place(of: settings), stamps: stamps, checkTime: now, usableTime: usableTime)
   }
 
   /// Only what is set is named, so that a later release with more settings finds the same entries.
+  private static func part(_ name: String, _ values: [String]?) -> [String] {
+    values.map { [name, "\($0.count)"] + $0 } ?? []
+  }
+
   private func describe(_ settings: Settings, noting stamps: inout [String: FileStamp?]) throws -> [String] {
-    var parts: [String] = []
-    func add(_ name: String, _ values: [String]?) {
-      if let values { parts += [name, "\(values.count)"] + values }
-    }
     let tls = settings.tls
-    add("trust", try tls.trust.map { try describe($0, noting: &stamps) })
-    add("identity", try tls.identity.map { try describe($0, noting: &stamps) })
-    add("pins", tls.pins?.sorted())
-    add("minimumVersion", tls.minimumVersion.map { [$0.description] })
-    add("revocationList", try tls.revocationList.map { [try Self.digest(ofFile: $0, noting: &stamps)] })
-    add("stapling", tls.requiresOCSPStapling == true ? [] : nil)
+    var parts = Self.part("trust", try tls.trust.map { try describe($0, noting: &stamps) })
+    parts += Self.part("identity", try tls.identity.map { try describe($0, noting: &stamps) })
+    parts += Self.part("pins", tls.pins?.sorted())
+    parts += Self.part("minimumVersion", tls.minimumVersion.map { [$0.description] })
+    parts += Self.part(
+      "revocationList", try tls.revocationList.map { [try Self.digest(ofFile: $0, noting: &stamps)] })
+    parts += Self.part("stapling", tls.requiresOCSPStapling == true ? [] : nil)
     if case .server(let url, let username, let password, let trust) = settings.proxy?.choice {
-      add("proxy", try [url, username ?? "", password ?? ""] + describe(trust, noting: &stamps))
+      parts += Self.part(
+        "proxy", try [url, username ?? "", password ?? ""] + describe(trust, noting: &stamps))
     }
-    add("environmentProxy", settings.environmentProxy.map { [$0.url, $0.username ?? "", $0.password ?? ""] })
-    add("direct", settings.proxy == .direct ? [] : nil)
-    add("unixSocket", settings.unixSocket.map { [$0] })
-    add("policy", settings.policy.flatMap { $0 == .any ? nil : [$0.text] })
-    add("connectTo", settings.connectTo.map { [$0] })
-    add("addresses", settings.addresses?.map { "\($0.key)=\($0.value.joined(separator: ","))" }.sorted())
-    add("localInterface", settings.localInterface.map { [$0] })
-    return parts
+    parts += Self.part(
+      "environmentProxy", settings.environmentProxy.map { [$0.url, $0.username ?? "", $0.password ?? ""] })
+    parts += Self.part("direct", settings.proxy == .direct ? [] : nil)
+    return parts + Self.describeWay(of: settings)
+  }
+
+  private static func describeWay(of settings: Settings) -> [String] {
+    [
+      part("unixSocket", settings.unixSocket.map { [$0] }),
+      part("policy", settings.policy.flatMap { $0 == .any ? nil : [$0.text] }),
+      part("connectTo", settings.connectTo.map { [$0] }),
+      part("addresses", settings.addresses?.map { "\($0.key)=\($0.value.joined(separator: ","))" }.sorted()),
+      part("localInterface", settings.localInterface.map { [$0] }),
+    ].flatMap { $0 }
+  }
+
+  private static func place(of settings: Settings) -> String {
+    let proxy = (try? ProxyServer(chosenBy: settings.proxy)) ?? settings.environmentProxy
+    let trust = settings.tls.trust.map { trust -> [String] in
+      guard case .verify(let sources) = trust.policy else { return ["any"] }
+      return sources.map { source in
+        switch source {
+        case .system: "system"
+        case .pem: "pem"
+        case .file(let path), .directory(let path): path
+        }
+      }
+    }
+    return SHA256.hex(
+      ofParts: part("trust", trust) + part("pins", settings.tls.pins?.sorted())
+        + part("proxy", proxy.map { [$0.url] })
+        + describeWay(of: settings))
   }
 
   private func describe(_ trust: TLSOptions.Trust, noting stamps: inout [String: FileStamp?]) throws

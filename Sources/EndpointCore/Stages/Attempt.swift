@@ -7,32 +7,32 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   /// `hop` exchanges one request for one response, whose body is in memory or a stream.
   package convenience init(above hop: any HTTPTransport, context: TransportContext) {
+    let identities = IdentityRule(transport: context)
     let cache = context.cache.map {
-      CacheStage($0, next: Hop(hop, doing: .runDuties, in: context), transport: context)
+      CacheStage($0, next: Hop(hop, doing: .runDuties, identities: identities), identities: identities)
     }
-    self.init(
-      above: Hop(cache ?? hop, doing: cache == nil ? [.complete, .runDuties] : .complete, in: context),
-      context: context)
+    let work: Hop.Work = cache == nil ? [.complete, .runDuties] : .complete
+    self.init(above: Hop(cache ?? hop, doing: work, identities: identities))
   }
 
-  private init(above hop: Hop, context: TransportContext) {
+  private init(above hop: Hop) {
     self.hop = hop
-    transportContext = context
+    transportContext = hop.identities.transport
     keepsDeadline = hop.keepsDeadline
-    next = Self.stages(above: hop, in: context)
+    next = Self.stages(above: hop, in: transportContext)
   }
 
   /// All stages below this one, from the last to the first. Each calls the one before it in this list.
   private static func stages(above hop: Hop, in transport: TransportContext) -> DownloadStage {
     let decoding = Decoding(next: hop, transport: transport)
     let redirects = Redirects(next: decoding, transport: transport)
-    return DownloadStage(next: redirects, transport: transport)
+    return DownloadStage(next: redirects, identities: hop.identities)
   }
 
   /// The same stages, with a user's decorator around each hop.
   package func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> Attempt {
     let decorated = decorate(CheckedHop(hop: hop, transportContext: transportContext))
-    return Attempt(above: Hop(decorated, doing: [], in: transportContext), context: transportContext)
+    return Attempt(above: Hop(decorated, doing: [], identities: hop.identities))
   }
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {

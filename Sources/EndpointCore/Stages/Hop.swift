@@ -1,6 +1,6 @@
 /// The call from a stage to a transport that makes one hop, with the work that belongs just before it.
 ///
-/// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out.
+/// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out, and a download notes its identity.
 /// 2. The cache, if there is one, looks at that request.
 /// 3. `runDuties`: it is paced, and signed.
 struct Hop: Sendable {
@@ -14,10 +14,10 @@ struct Hop: Sendable {
   private let transport: any HTTPTransport
   /// None above a user's decorator, which may send any number of hops for one request.
   private let work: Work
-  private let context: TransportContext
+  let identities: IdentityRule
 
-  init(_ transport: any HTTPTransport, doing work: Work, in context: TransportContext) {
-    self.context = context
+  init(_ transport: any HTTPTransport, doing work: Work, identities: IdentityRule) {
+    self.identities = identities
     self.transport = transport
     self.work = work
   }
@@ -32,7 +32,9 @@ struct Hop: Sendable {
   }
 
   private func hasWork(for request: TransportRequest) -> Bool {
-    (work.contains(.complete) && (request.context.observation != nil || request.usesJar(of: context)))
+    (work.contains(.complete)
+      && (request.context.observation != nil || request.usesJar(of: identities.transport)
+        || request.isDownload))
       || (work.contains(.runDuties) && !request.context.hopDuties.isEmpty)
   }
 
@@ -41,13 +43,16 @@ struct Hop: Sendable {
   {
     var request = asked
     let step = work.contains(.complete) ? request.startStep(.hop) : nil
-    if work.contains(.complete) { request.takeStoredCookies(from: context) }
+    if work.contains(.complete) { request.takeStoredCookies(from: identities.transport) }
+    let identity =
+      work.contains(.complete) && request.isDownload ? await identities.identity(of: request) : nil
     let duties = work.contains(.runDuties) ? asked.context.hopDuties : []
     do {
       for duty in duties { try await duty.prepare(&request) }
       try request.headers.validate()
       var response = try await transport.send(request)
       response.noteSent(request)
+      if let identity { response.identity = identity }
       step?.end(with: response)
       for duty in duties { await duty.note(&response, to: request) }
       return response

@@ -22,6 +22,11 @@ package enum SHA256 {
     return state.flatMap { withUnsafeBytes(of: $0.bigEndian, Array.init) }.hex
   }
 
+  /// Each part is preceded by its length, so that no two lists give the same bytes.
+  static func hex(ofParts parts: [String]) -> String {
+    hex(of: parts.map { "\($0.utf8.count) \($0)" }.joined().utf8)
+  }
+
   private static func mix(_ words: inout [UInt32], into state: inout [UInt32]) {
     for index in 16..<64 {
       let (early, late) = (words[index - 15], words[index - 2])

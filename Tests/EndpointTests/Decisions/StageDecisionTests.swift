@@ -75,21 +75,22 @@ import Testing
     #expect(delay(timeLeft: .seconds(1)) == nil)
   }
 
-  @Test func onlyTheRestOfTheSameVersionIsAppended() throws {
+  @Test func onlyTheRestOfTheSameVersionIsAppended() async throws {
+    let source = try await DownloadSource("https://a.test/file")
     var record = try #require(
       ResumeRecord(
-        TransportResponse(statusCode: 200, headers: ["ETag": "\"1\"", "Content-Length": "10"]), from: post.url
-      ))
+        TransportResponse(statusCode: 200, headers: ["ETag": "\"1\"", "Content-Length": "10"]), from: source))
     record.bytes = 4
-    let plan = try #require(ResumePlan(record, for: post.url))
+    let plan = try #require(ResumePlan(record, for: source))
     func judge(_ status: Int, _ range: String = "", etag: String = "\"1\"") -> ResumePlan.Verdict {
-      plan.judge(TransportResponse(statusCode: status, headers: ["ETag": etag, "Content-Range": range]))
+      plan.judge(
+        TransportResponse(statusCode: status, headers: ["ETag": etag, "Content-Range": range]), from: source)
     }
     #expect(judge(206, "bytes 4-9/10") == .append(length: 10))
     #expect(judge(206, "bytes 4-9/10", etag: "\"2\"") == .refetch)
     #expect(
       [judge(206, "bytes 3-9/10"), judge(206, "bytes 4-8/10"), judge(416)] == [.refetch, .refetch, .refetch])
     #expect([judge(200), judge(503)] == [.replace, .other])
-    #expect(ResumePlan(record, for: try RequestURL("https://a.test/other")) == nil)
+    #expect(ResumePlan(record, for: try await DownloadSource("https://a.test/other")) == nil)
   }
 }

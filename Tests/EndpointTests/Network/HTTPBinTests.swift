@@ -73,14 +73,16 @@ import Testing
   @Test func ranges() async throws {
     #expect(try await controller.load(raw("range/26", headers: ["Range": "bytes=2-4"])).text == "cde")
     let folder = try Fixtures.newFolder()
-    func endpoint(_ query: [String: String]) -> FileDownloadEndpoint {
-      FileDownloadEndpoint(destination: folder / "f", pathPrefix: "range/2600", queryParams: query)
+    func endpoint() -> FileDownloadEndpoint {
+      FileDownloadEndpoint(
+        destination: folder / "f", pathPrefix: "range/2600",
+        queryParams: ["duration": "4", "chunk_size": "10"])
     }
-    let slow = Task { try await controller.load(endpoint(["duration": "20", "chunk_size": "10"])) }
+    let slow = Task { try await controller.load(endpoint()) }
     try await eventually { folder.entries.count == 2 }
     slow.cancel()
     _ = await slow.result
-    let response = try await controller.response(endpoint([:]))
+    let response = try await controller.response(endpoint())
     #expect(
       response.payload.contents?.text == String(repeating: "abcdefghijklmnopqrstuvwxyz", count: 100)
         && response.metrics.bytesReceived < 2600)

@@ -2,13 +2,16 @@ import Endpoint
 import TestSupport
 import Testing
 
+@testable import EndpointCore
+
 @Suite(.timeLimit(.minutes(5))) struct StoredFormTests {
-  @Test func aRecordRoundTripsAndAnyDamageIsNoticed() throws {
+  @Test func aRecordRoundTripsAndAnyDamageIsNoticed() async throws {
     var random = SeededRandom(seed: 12)
     for _ in 0..<20 {
       let response = TransportResponse(
         statusCode: 200, headers: ["ETag": "\"\(random.awkwardText())\"", "Content-Length": "9000"])
-      var record = try #require(ResumeRecord(response, from: RequestURL("http://h/?" + random.awkwardText())))
+      let source = try await DownloadSource("http://h/?" + random.awkwardText())
+      var record = try #require(ResumeRecord(response, from: source))
       record.bytes = Int64(random.int(1..<9001))
       let stored = record.stored
       #expect(

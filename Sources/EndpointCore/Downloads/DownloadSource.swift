@@ -1,0 +1,14 @@
+/// Where a download's bytes come from.
+struct DownloadSource {
+  /// The URL that the caller gave, with one spelling for all replicas.
+  let asked: RequestURL
+  let redirectedURL: RequestURL?
+  /// That of the last hop.
+  let identity: ResourceIdentity
+
+  /// Whether it is the object that a record or an attribute describes. One without a digest of headers stands for a
+  /// request that has none.
+  func isObject(_ digest: String?) -> Bool {
+    digest.map { $0 == identity.objectDigest } ?? identity.selectors.isEmpty
+  }
+}

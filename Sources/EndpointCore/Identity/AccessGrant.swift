@@ -1,0 +1,45 @@
+/// Tells, by their names, the parameters, headers and cookies that only grant access.
+///
+/// A name that is missing here costs a resume. One that is here wrongly may pass one object for another, so words
+/// such as `key`, `code` and `date` are not.
+enum AccessGrant {
+  enum Place {
+    case query, header, cookie
+  }
+
+  /// The beginnings of names that signing schemes use.
+  private static let vendors: [String] = ["cloudfront", "xgoog", "xamz", "xoss", "xms"]
+  private static let names: Set<String> = ["sig", "hmac", "hdnts", "jwt", "token"]
+  private static let endings: [String] = ["signature", "accesstoken", "authtoken", "securitytoken", "apikey"]
+  /// In a query these may as well name what is asked for.
+  private static let headerEndings: [String] = [
+    "token", "authorization", "auth", "secret", "password", "jwt", "accesskey", "subscriptionkey", "session",
+    "sessionid", "sessid",
+  ]
+  /// What a signature comes with: at AWS, Google, CloudFront, Alibaba and, in two or three letters, Azure.
+  private static let signatureParts: Set<String> = [
+    "expires", "expiry", "exp", "nonce", "xnonce", "timestamp", "xtimestamp", "xdate", "policy", "keypairid",
+    "keyname", "awsaccesskeyid", "googleaccessid", "ossaccesskeyid", "se", "st", "sp", "sv", "sr", "ss", "si",
+    "spr", "sip", "srt", "skoid", "sktid", "skt", "ske", "sks", "skv",
+  ]
+  private static let vendorsSignatureParts: Set<String> = [
+    "algorithm", "credential", "date", "signedheaders", "contentsha256", "signatureversion",
+  ]
+
+  static func removed(from pairs: [ResourceIdentity.Pair], in place: Place) -> [ResourceIdentity.Pair] {
+    let others = pairs.filter { !grantsAccess($0.name.foldedName, in: place) }
+    return others.count == pairs.count ? pairs : others.filter { !isPartOfSignature($0.name.foldedName) }
+  }
+
+  private static func grantsAccess(_ name: String, in place: Place) -> Bool {
+    names.contains(name) || endings.contains(where: name.hasSuffix)
+      || (place != .query && headerEndings.contains(where: name.hasSuffix))
+      || (place == .cookie && ["sid", "connectsid"].contains(name))
+  }
+
+  private static func isPartOfSignature(_ name: String) -> Bool {
+    guard let vendor = vendors.first(where: name.hasPrefix) else { return signatureParts.contains(name) }
+    let rest = String(name.dropFirst(vendor.count))
+    return signatureParts.contains(rest) || vendorsSignatureParts.contains(rest)
+  }
+}
