@@ -12,7 +12,9 @@ package struct StoredHead: Sendable {
     "age",
   ]
   /// They describe the stored bytes, which a 304 does not change (§3.2).
-  private static let fixedHeaders: Set<String> = ["content-length", "content-encoding", "content-range"]
+  private static let fixedHeaders: Set<String> = [
+    "content-length", "content-encoding", "content-range", "content-type",
+  ]
   /// These may be stored without a word from the server (RFC 9110 §15.1).
   private static let cacheableStatuses: Set<Int> = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
   /// They are about one request, and not about the resource.
@@ -71,7 +73,8 @@ package struct StoredHead: Sendable {
       return nil
     }
     let news = update.headers.filter { !Self.fixedHeaders.contains($0.name.lowercased()) }
-    var merged = headers.filter { news[$0.name] == nil }
+    // With the old `Date`, an `Expires` that has passed would count from now.
+    var merged = headers.filter { news[$0.name] == nil && !$0.name.equalsIgnoringCase("Date") }
     for field in news { merged.add(field.name, field.value) }
     return StoredHead(status: status, headers: merged, storeTime: update.storeTime, firstAge: update.firstAge)
   }
