@@ -22,7 +22,9 @@ final class Decoding: Sendable {
     async throws -> TransportResponse
   {
     let options = request.options.merged(over: transport.options)
-    guard !codings.isEmpty, options.decompresses != false, coded.stream != nil || !coded.body.isEmpty else {
+    guard !codings.isEmpty, options.decompresses != false,
+      coded.stream != nil || !coded.body.isEmpty || coded.hasUnprovenEnd
+    else {
       return coded
     }
     var plan = BodyRules(options).plan(for: request, status: coded.statusCode, headers: coded.headers)
@@ -36,7 +38,7 @@ final class Decoding: Sendable {
     do throws(TransportError) {
       let body = DecodedBody(
         try coded.openBody(), decoder: try ContentDecoder(codings), plan: plan,
-        expiry: request.expiry(in: transport))
+        expiry: request.expiry(in: transport), mayBeEmpty: !coded.hasUnprovenEnd)
       if plan.isStreamed {
         response.body.removeAll()
         response.stream = TransportBody(reader: BodyReader(body))

@@ -1,6 +1,6 @@
 /// A body that is decompressed as it is read, on the reader's task. So an unread one holds only compressed bytes.
 ///
-/// Unchecked because `BodyReader` lets one task at a time into `refill`, which alone touches `decoder` and `input`.
+/// Unchecked because `BodyReader` lets one task at a time into `refill`, which alone touches the variables.
 final class DecodedBody: BodySource, @unchecked Sendable {
   /// About a millisecond of work.
   private static let stepsBetweenYields: Int = 8
@@ -11,8 +11,13 @@ final class DecodedBody: BodySource, @unchecked Sendable {
   private var decoder: ContentDecoder
   private var input: [UInt8] = []
   private var stepCount: Int = 0
+  /// Where only the coding can show the end, no bytes at all are a cut and not an empty body.
+  private var awaitsFirstByte: Bool
 
-  init(_ compressed: BodyReader, decoder: ContentDecoder, plan: BodyPlan, expiry: Nanoseconds) {
+  init(
+    _ compressed: BodyReader, decoder: ContentDecoder, plan: BodyPlan, expiry: Nanoseconds, mayBeEmpty: Bool
+  ) {
+    awaitsFirstByte = !mayBeEmpty
     self.compressed = compressed
     self.decoder = decoder
     self.plan = plan
@@ -60,7 +65,13 @@ final class DecodedBody: BodySource, @unchecked Sendable {
   }
 
   private func fetchInput() async throws(TransportError) {
-    guard try await !compressed.refill(&input) else { return decoder.feed(&input) }
+    guard try await !compressed.refill(&input) else {
+      awaitsFirstByte = false
+      return decoder.feed(&input)
+    }
+    if awaitsFirstByte {
+      throw TransportError(kind: .interrupted, message: "the response was cut short before its body")
+    }
     try decoder.finish()
     let ending = compressed.ending
     ownEnding.withLock { $0 = $0 ?? ending ?? .success(nil) }
