@@ -36,6 +36,9 @@ package struct EventParser {
     splitter = LineSplitter(limit: min(limit, Int.max - 16) + 16)
   }
 
+  /// Whether a whole `data` line still awaits the blank line that ends its event.
+  var isInsideEvent: Bool { !data.isEmpty }
+
   /// Whether it is a comment, or one of the standard's fields.
   static func isKnownLine(_ line: some Collection<UInt8>) -> Bool {
     ["", "data", "event", "id", "retry"].contains(String(bytes: line.prefix(6).prefix { $0 != ":" }))

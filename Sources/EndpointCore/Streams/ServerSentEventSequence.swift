@@ -1,7 +1,7 @@
 import Foundation
 
 extension ResponseStream {
-  /// The body's server-sent events. An event that the body ends in the middle of is dropped.
+  /// The body's server-sent events. A body that ends after a `data` line, with no blank line, throws.
   public var serverSentEvents: ServerSentEventSequence { serverSentEvents(reconnecting: nil) }
 
   /// The body's server-sent events, each of at most `maxBytes`, reconnecting if asked to.
@@ -91,6 +91,10 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         }
         guard let chunk = try await stream.reader.next() else {
           if let start { try checkEventless(start, of: stream) }
+          guard !parser.isInsideEvent else {
+            throw TransportError(
+              kind: .interrupted, message: "the stream ended inside an event, before its blank line")
+          }
           return nil
         }
         if let type = stream.headers["Content-Type"], MediaType.matches(type, pattern: "text/html") {
