@@ -24,6 +24,7 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
   private var batch: [WireMessage] = []
   private var isPaused: Bool = false
   private var handshake: ClosingHandshake?
+  private var hasDroppedMessages: Bool = false
   private var hasServerClosed: Bool = false
   /// What the server's close frame means, unless it was orderly or only repeated ours.
   private var serverFailure: TransportError?
@@ -100,7 +101,7 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
       begin(Reason(error), at: now)
     }
     guard !batch.isEmpty else { return }
-    if handshake?.dropsMessages != true { isPaused = !inbox.add(batch) }
+    if handshake?.dropsMessages == true { hasDroppedMessages = true } else { isPaused = !inbox.add(batch) }
     batch.removeAll(keepingCapacity: true)
   }
 
@@ -181,7 +182,7 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
     guard parser == nil, handshake.isSent || hasOutputFailed else {
       return handshake.wait(hasBacklog: hasBacklog, at: now)
     }
-    inbox.finish(handshake.reason.outcome ?? serverFailure)
+    inbox.finish(handshake.reason.outcome ?? serverFailure ?? lostMessages)
     return lingers && !hasInputEnded ? self.handshake?.linger(at: now) ?? .close(nil) : .close(nil)
   }
 
@@ -189,10 +190,20 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
     let hasEndedByFrame = hasServerClosed || handshake?.isSent == true
     // A reader that has seen the end must not be able to send after it.
     outbox.abandon(refusingWith: handshake?.reason.refusal ?? failure ?? .cancelled)
-    inbox.finish(handshake?.reason.outcome ?? serverFailure ?? (hasEndedByFrame ? nil : failure))
+    if !hasServerClosed && (isPaused || parser?.isMidway == true) { hasDroppedMessages = true }
+    inbox.finish(handshake?.reason.outcome ?? serverFailure ?? (hasEndedByFrame ? lostMessages : failure))
     closing.finish(serverFailure ?? (hasServerClosed ? nil : failure))
     parser = nil
     frames = FrameQueue(writer: FrameWriter(maxFrameBytes: .max, masks: false))
+  }
+
+  private var lostMessages: TransportError? {
+    guard hasDroppedMessages else { return nil }
+    return TransportError(
+      kind: .interrupted,
+      message:
+        "the WebSocket was closed before all its messages were read, and the rest was dropped. Keep reading while it closes."
+    )
   }
 
   private var lostConnection: TransportError {

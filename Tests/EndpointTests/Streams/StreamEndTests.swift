@@ -22,4 +22,25 @@ import Testing
     #expect(try await events.prefix(2).all().map(\.data) == ["1", "2"])
     #expect(server.requests[1].headers["Last-Event-ID"] == "1")
   }
+
+  @Test(arguments: [Duration.seconds(5), .milliseconds(500)])
+  func aWebSocketThatIsClosedAheadOfItsReaderThrows(closeTimeout: Duration) async throws {
+    let messages = Data(repeatElement(Data([0x82, 126, 3, 232]) + Data(count: 1000), count: 2000).joined())
+    let server = try ScriptedServer { request, peer in
+      peer.acceptWebSocket(request)
+      peer.write(messages)
+      _ = peer.readSome()
+      peer.write(Data([0x88, 2, 3, 232]))
+      peer.close()
+    }
+    var settings = WebSocketConnection.Settings()
+    settings.closeTimeout = closeTimeout
+    let socket = try await client(server.url).webSocket("", settings: settings)
+    _ = try await socket.receive()
+    await socket.close()
+    var count = 0
+    let error = try await failure { for try await _ in socket { count += 1 } }
+    #expect(error.kind == .interrupted)
+    #expect((1..<2000).contains(count))
+  }
 }
