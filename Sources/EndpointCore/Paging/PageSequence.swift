@@ -3,8 +3,8 @@ import Foundation
 /// The payloads of a paged listing. Each page is loaded only when it is asked for.
 ///
 /// The next page is the cursor's, if there is a cursor; else the `Link: rel=next`, if the server sends paging
-/// links; else the next number, until a page is empty or repeats one. A loop throws, and so does a second
-/// page that equals the first.
+/// links; else the next number, until a page is empty or the server keeps repeating one. A loop throws, and so does a
+/// listing that ends short of the total that its server states.
 public struct PageSequence<Payload>: AsyncSequence {
   package typealias Loader =
     nonisolated(nonsending) (_ request: TransportRequest, _ page: Int) async throws -> (
@@ -17,7 +17,7 @@ public struct PageSequence<Payload>: AsyncSequence {
   private let isNumbered: Bool
   private let context: TransportContext
   private var cursor: (name: String, read: (Payload) -> String?)?
-  private var itemCount: (Payload) -> Int? = { ($0 as? any Collection)?.count }
+  private var countItems: ((Payload) -> Int)?
 
   package init(
     isNumbered: Bool, context: TransportContext,
@@ -41,31 +41,23 @@ public struct PageSequence<Payload>: AsyncSequence {
   /// The items of payloads that wrap them. A page without items counts as empty.
   public func items<Item>(_ read: @escaping (Payload) -> [Item]) -> PageItems<Payload, Item> {
     var pages = self
-    pages.itemCount = { read($0).count }
+    pages.countItems = { read($0).count }
     return PageItems(pages: pages, read: read)
   }
 
   /// Starts at the first page.
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(pages: self) }
 
-  private struct Page {
-    let payload: Payload
-    let body: Data
-    let itemCount: Int?
-
-    var isEmpty: Bool { itemCount == 0 || body.isEmptyListing }
-
-    func repeats(_ other: Page?) -> Bool {
-      other.map { $0.body == body || (payload as? any Equatable)?.equals($0.payload) == true } ?? false
-    }
-  }
-
   /// Loads the pages.
   public struct AsyncIterator: AsyncIteratorProtocol {
+    /// How far past a repeated page the server is asked for one that cannot exist.
+    private static var probeDistance: Int { 10_000 }
+
     private let pages: PageSequence
     private var walk: PageWalk = PageWalk()
-    private var first: Page?
-    private var previous: Page?
+    private var count: PageCount<Payload> = PageCount()
+    /// Pages that were loaded ahead of their turn, by number.
+    private var ahead: [Int: Result<Page<Payload>, any Error>] = [:]
     /// An error in finding the next page waits, so that the page before it is not lost.
     private var pendingError: TransportError?
 
@@ -76,7 +68,9 @@ public struct PageSequence<Payload>: AsyncSequence {
       do {
         if let error = pendingError.take() { throw error }
         guard walk.step != nil else { return nil }
-        return try await loadPage()
+        let payload = try await loadPage()
+        if payload == nil { walk.step = nil }
+        return payload
       } catch {
         walk.step = nil
         throw pages.fail(error)
@@ -93,61 +87,138 @@ public struct PageSequence<Payload>: AsyncSequence {
       } catch {
         throw error.located(at: request)
       }
-      let payload: Payload
-      let response: TransportResponse
+      let page: Page<Payload>
       do {
-        (payload, response) = try await pages.load(request, walk.number)
-      } catch  where error is EmptyPage || (error as? any StatusFailure).map(isPastTheEnd) == true {
-        walk.step = nil
+        page =
+          if let loaded = ahead.removeValue(forKey: walk.number) { try loaded.get() } else {
+            try await load(request, walk.number)
+          }
+      } catch let empty as EmptyPage {
+        do { try checkEnd(at: empty.response) } catch { throw error.located(at: request) }
+        return nil
+      } catch let error as any StatusFailure
+        where walk.step == .numbered && count.isEnd(status: error.refusedStatus)
+      {
         return nil
       }
-      let page = Page(payload: payload, body: response.body, itemCount: pages.itemCount(payload))
-      defer { previous = page }
       do {
         let step = walk.step
-        if try advanceByCursorOrLink(of: page, response, from: request.url) {
-          try walk.judgeStep(after: step, isEmpty: page.isEmpty, isRepeated: page.body == previous?.body)
-          return payload
+        if try advanceByCursorOrLink(of: page, from: request.url) {
+          defer { add(page) }
+          try walk.judgeStep(
+            after: step, isEmpty: page.isEmpty,
+            isRepeated: page.response.body == count.previous?.response.body)
+          return page.payload
         }
       } catch {
         pendingError = error.located(at: request)
-        return payload
+        return page.payload
       }
-      return try count(page, of: request)
+      do {
+        return try await takeCounted(page, of: request)
+      } catch let error as TransportError {
+        throw error.located(at: request)
+      }
+    }
+
+    private func load(
+      _ request: TransportRequest, _ number: Int, isolation: isolated (any Actor)? = #isolation
+    )
+      async throws -> Page<Payload>
+    {
+      let (payload, response) = try await pages.load(request, number)
+      return Page(
+        payload: payload, response: response,
+        itemCount: pages.countItems?(payload) ?? (payload as? any Collection)?.count)
+    }
+
+    private mutating func add(_ page: Page<Payload>) {
+      count.add(page, countsItems: pages.countItems != nil || page.payload is [Any])
+    }
+
+    /// For a response with no payload.
+    private mutating func checkEnd(at response: TransportResponse) throws(TransportError) {
+      try response.checkLinks()
+      guard walk.step != .numbered else {
+        count.noteTotal(in: response.headers)
+        return try count.checkTotal()
+      }
+      guard response.statusCode != 204 && response.body.isEmpty else { return }
+      throw TransportError(
+        kind: .invalidResponse, message: "page \(walk.number) was announced, and came with no body")
     }
 
     /// Returns false if the pages are counted instead.
-    private mutating func advanceByCursorOrLink(
-      of page: Page, _ response: TransportResponse, from url: RequestURL
-    ) throws(TransportError) -> Bool {
-      guard let cursor = pages.cursor else { return try walk.advance(byLinksOf: response, from: url) }
+    private mutating func advanceByCursorOrLink(of page: Page<Payload>, from url: RequestURL)
+      throws(TransportError) -> Bool
+    {
+      guard let cursor = pages.cursor else { return try walk.advance(byLinksOf: page.response, from: url) }
       walk.advance(
         to: cursor.read(page.payload).flatMap { $0.isEmpty ? nil : .cursor(name: cursor.name, value: $0) })
       return true
     }
 
-    private mutating func count(_ page: Page, of request: TransportRequest) throws -> Payload? {
-      guard walk.number != 2 || !page.repeats(previous) else {
-        throw TransportError(
-          kind: .invalidResponse,
-          message:
-            "page 2 equals the one before, so the server ignores the page number or has only one page. Check pageLabel and pageOffset."
-        ).located(at: request)
-      }
-      // Past the end, some servers give the last page again, and some the first.
-      guard !page.isEmpty, !page.repeats(previous), !page.repeats(first) else {
-        walk.step = nil
+    private mutating func takeCounted(
+      _ page: Page<Payload>, of request: TransportRequest, isolation: isolated (any Actor)? = #isolation
+    ) async throws -> Payload? {
+      count.noteTotal(in: page.response.headers)
+      guard !page.isEmpty else {
+        try count.checkTotal()
         return nil
       }
-      first = first ?? page
+      if count.mayBePastTheEnd(page) {
+        if count.hasReadStatedTotal { return nil }
+        if try await isRepeatedWithoutEnd(page) {
+          guard walk.number != 2 else {
+            throw TransportError(
+              kind: .invalidResponse,
+              message:
+                "page 2 equals the one before, so the server ignores the page number or has only one page. Check pageLabel and pageOffset."
+            )
+          }
+          try count.checkTotal()
+          return nil
+        }
+      }
+      add(page)
       walk.advance(to: pages.isNumbered ? .numbered : nil)
+      do {
+        if !pages.isNumbered {
+          try count.checkTotal(advice: "To count its pages, make the payload EndpointPageable.")
+        }
+      } catch {
+        pendingError = error.located(at: request)
+      }
       return page.payload
     }
 
-    /// Only a page that was shorter than the first shows that such a status means the end, and not a fault.
-    private func isPastTheEnd(_ error: any StatusFailure) -> Bool {
-      walk.step == .numbered && [400, 404, 416].contains(error.refusedStatus)
-        && previous?.itemCount ?? 0 < first?.itemCount ?? 0
+    /// All pages past the end are alike. So a later one that differs, is empty or is refused shows that this one is data.
+    private mutating func isRepeatedWithoutEnd(
+      _ page: Page<Payload>, isolation: isolated (any Actor)? = #isolation
+    )
+      async throws -> Bool
+    {
+      // A server may also start the listing over. This far page is then the same again too.
+      let length = walk.number - 1
+      for distance in Array(1...PageCount<Payload>.lookAhead) + [(Self.probeDistance / length + 1) * length] {
+        let number = walk.number + distance
+        let isNear = distance <= PageCount<Payload>.lookAhead
+        do {
+          let later =
+            if let loaded = ahead[number] { try loaded.get() } else {
+              try await load(try pages.makeRequest(number), number)
+            }
+          if isNear { ahead[number] = .success(later) }
+          guard count.confirmsEnd(later, distance: distance, after: page) else { return false }
+        } catch
+          where error is EmptyPage
+          || [400, 404, 416, 422].contains((error as? any StatusFailure)?.refusedStatus)
+        {
+          if isNear { ahead[number] = .failure(error) }
+          return false
+        }
+      }
+      return true
     }
   }
 }
@@ -157,15 +228,7 @@ extension PageSequence where Payload: Sequence {
   public var items: PageItems<Payload, Payload.Element> { items { Array($0) } }
 }
 
-/// What a page's loader throws for a response with no body, which ends the pages.
-struct EmptyPage: Error {}
-
-extension Data {
-  fileprivate var isEmptyListing: Bool {
-    count < 16 && ["", "[]", "{}", "null"].contains(String(bytes: filter { $0 > 0x20 && $0 < 0x80 }))
-  }
-}
-
-extension Equatable {
-  fileprivate func equals(_ other: Any) -> Bool { self == other as? Self }
+/// What a page's loader throws for a response with no payload and no link to another.
+struct EmptyPage: Error {
+  let response: TransportResponse
 }

@@ -38,6 +38,7 @@ struct PageWalk {
   mutating func advance(byLinksOf response: TransportResponse, from url: RequestURL) throws(TransportError)
     -> Bool
   {
+    try response.checkLinks()
     let links = response.links
     if links.contains(where: {
       !Set($0.relations).isDisjoint(with: ["next", "prev", "previous", "first", "last"])

@@ -66,9 +66,23 @@ package struct WebLink: Equatable {
 }
 
 extension TransportResponse {
+  private var allLinks: [WebLink] { headers.urlValues(for: "Link").flatMap(WebLink.parse) }
+
   /// The links that are about this resource.
   var links: [WebLink] {
-    headers.urlValues(for: "Link").flatMap(WebLink.parse).filter { $0.anchor?.isEmpty ?? true }
+    allLinks.filter { $0.anchor?.isEmpty ?? true }
+  }
+
+  /// Refuses a `Link` that speaks of a next page and cannot be read, as the listing would end early.
+  func checkLinks() throws(TransportError) {
+    let value = headers.urlValues(for: "Link").joined(separator: ",")
+    let namesNext = value.lowercased().split { $0 == ";" || $0 == "," }.contains { parameter in
+      parameter.split { $0.isWhitespace || "=\"'".contains($0) }.drop { $0 != "rel" }.contains("next")
+    }
+    guard namesNext, !allLinks.contains(where: { $0.relations.contains("next") }) else { return }
+    throw TransportError(
+      kind: .invalidResponse,
+      message: "the link to the next page is malformed: it must read <URL>; rel=\"next\"")
   }
 
   var nextLink: WebLink? {

@@ -30,20 +30,24 @@ extension Pipeline {
   ) async throws -> (Payload, TransportResponse) {
     var request = template
     let page = try await load(&request, reporting: reporting) {
-      response, request -> (Payload, TransportResponse)? in
-      guard !response.body.isEmpty || response.nextLink != nil else { return nil }
+      response, request -> Result<(Payload, TransportResponse), EmptyPage> in
+      let isLast = response.nextLink == nil
+      guard response.statusCode != 202 || !isLast else {
+        throw TransportError(
+          kind: .invalidResponse, message: "the server answered 202, so the page is not ready yet"
+        ).located(at: request)
+      }
+      guard !response.body.isEmpty || !isLast else { return .failure(EmptyPage(response: response)) }
       do {
-        return (try parsing(response, to: request) { try parse(response.body) }, response)
+        return .success((try parsing(response, to: request) { try parse(response.body) }, response))
       } catch
-        where response.nextLink == nil && response.body.count < 16
-        && String(bytes: response.body).trimmingPasteMarks == "null"
+        where isLast && response.body.count < 16 && String(bytes: response.body).trimmingPasteMarks == "null"
       {
         // Go writes an empty list so.
-        return nil
+        return .failure(EmptyPage(response: response))
       }
     }
-    guard let page else { throw EmptyPage() }
-    return page
+    return try page.get()
   }
 
   /// Opens a stream. `fail` turns a later failure into the front's error.

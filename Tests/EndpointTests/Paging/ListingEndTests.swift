@@ -7,10 +7,12 @@ import Testing
   struct Batch: Decodable { let items: [Int], next: String? }
 
   /// `page` gives a page's ids, or nil for a 404.
-  func counted(_ page: @escaping @Sendable (Int) -> [Int]?) async throws -> [Int] {
+  func counted(total: Int? = nil, _ page: @escaping @Sendable (Int) -> [Int]?) async throws -> [Int] {
     let server = try ScriptedServer { request, peer in
-      guard let ids = page(request.number) else { return peer.respond(404) }
-      peer.respond(json: "[" + ids.map { #"{"id":\#($0)}"# }.joined(separator: ",") + "]")
+      guard let ids = page(Int(request.query("page") ?? "") ?? 0) else { return peer.respond(404) }
+      peer.respond(
+        200, total.map { ["X-Total-Count": "\($0)"] } ?? [:],
+        json: "[" + ids.map { #"{"id":\#($0)}"# }.joined(separator: ",") + "]")
     }
     return try await EndpointClient(baseURL: "\(server.url)").pages("", of: [Item].self).items.all().map(\.id)
   }
@@ -74,5 +76,67 @@ import Testing
       peer.respond(json: request.number == 1 ? #"[{"id":1}]"# : "null\n")
     }
     #expect(try await client(server.url).pages("", of: [Item].self).items.all().map(\.id) == [1])
+  }
+
+  @Test(arguments: [
+    [[0, 0], [5, 7], [0, 0], [9, 9], [3]], [[0], [0], [0]], [[1, 2], [3], [3], [4, 5], [6]],
+    [[1]] + Array(repeating: [0], count: 30),
+  ])
+  func pagesThatLookAlikeAreAllRead(pages: [[Int]]) async throws {
+    #expect(try await counted { $0 <= pages.count ? pages[$0 - 1] : [] } == pages.flatMap { $0 })
+  }
+
+  @Test func alsoFromAServerThatRepeatsItselfPastTheEnd() async throws {
+    let pages = [[0, 0], [5, 7], [0, 0], [9, 9], [3]]
+    let items = pages.flatMap { $0 }
+    #expect(try await counted { pages[min($0, 5) - 1] } == items)
+    #expect(try await counted { pages[$0 > 5 ? 0 : $0 - 1] } == items)
+    #expect(try await counted { pages[($0 - 1) % 5] } == items)
+  }
+
+  @Test(arguments: [nil, [], [3]] as [[Int]?]) func aStatedTotalMustBeReached(pastTheEnd: [Int]?) async throws
+  {
+    let page: @Sendable (Int) -> [Int]? = { $0 == 1 ? [1, 2] : $0 == 2 ? [3] : pastTheEnd }
+    #expect(try await counted(total: 3, page) == [1, 2, 3])
+    await #expect(throws: (any Error).self) { try await counted(total: 50, page) }
+  }
+
+  @Test func aStatedTotalShowsTheEndAfterAFullPage() async throws {
+    #expect(try await counted(total: 2) { $0 == 1 ? [1, 2] : nil } == [1, 2])
+    #expect(try await counted(total: 2) { _ in [1, 2] } == [1, 2])
+  }
+
+  @Test func onePageShortOfItsTotalThrowsAfterItsItems() async throws {
+    let server = try ScriptedServer.json("[1,2]", headers: ["X-Total-Count": "50"])
+    var items: [Int] = []
+    let error = try await failure {
+      for try await item in client(server.url).pages("", of: [Int].self).items { items.append(item) }
+    }
+    #expect(items == [1, 2])
+    #expect(error.description.contains("2 of the 50"), "\(error)")
+  }
+
+  @Test(arguments: [(202, ""), (202, "[]"), (200, "")]) func aLinkedPageThatIsNoPageThrows(
+    status: Int, body: String
+  ) async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.number == 1 {
+        peer.respond(200, ["Link": "</2>; rel=next"], json: "[1]")
+      } else {
+        peer.respond(status, json: body)
+      }
+    }
+    #expect(
+      try await failure { try await client(server.url).pages("", of: [Int].self).all() }.kind
+        == .invalidResponse)
+  }
+
+  @Test(arguments: [
+    "/2; rel=next", "</1>; rel=first, /2; REL=\"next\"", "</2; rel=next, </9>; rel=last", "</2>; rel='next'",
+  ])
+  func aNextLinkThatCannotBeReadThrows(link: String) async throws {
+    let server = try ScriptedServer.json("[1]", headers: ["Link": link])
+    let error = try await failure { try await client(server.url).pages("", of: [Int].self).all() }
+    #expect(error.description.contains("malformed"), "\(error)")
   }
 }
