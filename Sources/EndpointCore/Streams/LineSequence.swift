@@ -1,13 +1,22 @@
 import Foundation
 
 extension ResponseStream {
-  /// The body's lines, without their LF, CRLF or CR. Bytes that are not in its charset, by default UTF-8, become U+FFFD.
+  /// The body's lines, without their LF, CRLF or CR.
+  ///
+  /// Text is read by its byte-order mark, or else its charset, or else as UTF-8. A byte that does not fit throws `invalidResponse`.
   public var lines: LineSequence<String> { lines(maxBytes: Self.defaultItemLimit) }
 
   /// The body's lines, each of at most `maxBytes`.
   public func lines(maxBytes: Int) -> LineSequence<String> {
-    LineSequence(stream: self, limit: maxBytes) { [charset = headers.charset] line, _ in
-      charset.flatMap { try? Charset.text(of: Data(line), in: $0) } ?? String(bytes: line)
+    LineSequence(stream: self, limit: maxBytes, isJSON: false) { line, number in
+      guard let text = String(validating: line, as: UTF8.self) else {
+        throw TransportError(
+          kind: .invalidResponse,
+          message:
+            "line \(number) is not UTF-8, and the body names no other charset that is known here. Read the stream itself to get its bytes."
+        )
+      }
+      return text
     }
   }
 
@@ -18,7 +27,8 @@ extension ResponseStream {
     of type: Value.Type = Value.self, decoder: JSONDecoder? = nil, maxBytes: Int = defaultItemLimit
   ) -> LineSequence<Value> {
     let decoder = decoder ?? JSONCoding.decoder()
-    return LineSequence(stream: self, limit: maxBytes) { [charset = headers.charset] line, number in
+    return LineSequence(stream: self, limit: maxBytes, isJSON: true) {
+      [charset = headers.charset] line, number in
       guard !line.allSatisfy(\.isBlank) else { return nil }
       do {
         func decode() throws -> Value { try JSONCoding.decode(Value.self, from: Data(line), using: decoder) }
@@ -35,18 +45,23 @@ extension ResponseStream {
 public struct LineSequence<Element>: AsyncSequence, Sendable {
   let stream: ResponseStream
   let limit: Int
+  let isJSON: Bool
   /// Nil skips the line.
   let convert: @Sendable (_ line: [UInt8], _ number: Int) throws -> Element?
 
   /// Starts reading.
   public func makeAsyncIterator() -> AsyncIterator {
-    AsyncIterator(sequence: self, splitter: LineSplitter(limit: limit))
+    AsyncIterator(
+      sequence: self, splitter: LineSplitter(limit: limit),
+      text: StreamText(stated: stream.headers.charset, isJSON: isJSON))
   }
 
   /// Reads the lines.
   public struct AsyncIterator: AsyncIteratorProtocol {
     let sequence: LineSequence
     var splitter: LineSplitter
+    var text: StreamText
+    var hasBodyEnded: Bool = false
     var hasEnded: Bool = false
 
     /// The next line's value, or nil at the body's proper end.
@@ -67,11 +82,14 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
       while !hasEnded {
         if Task.isCancelled { throw TransportError.cancelled }
         if let line = try splitter.next() { return line }
-        guard let chunk = try await sequence.stream.reader.next() else {
+        if let failure = text.failure { throw failure }
+        guard !hasBodyEnded else {
           hasEnded = true
           return splitter.finish()
         }
-        splitter.feed(chunk)
+        let chunk = try await sequence.stream.reader.next()
+        hasBodyEnded = chunk == nil
+        splitter.feed(text.convert(chunk))
       }
       return nil
     }

@@ -84,4 +84,38 @@ import Testing
     #expect(server.connectionCount == 0)
     #expect(try await controller.stream(Endpoint<Plan>()).statusCode == 200)
   }
+
+  /// Each byte comes in a chunk of its own.
+  func stream(_ body: Data, as type: String?) async throws -> ResponseStream {
+    struct Bytewise: HTTPTransport {
+      let body: Data, type: String?
+      func send(_ request: TransportRequest) -> TransportResponse {
+        var response = TransportResponse(statusCode: 200, headers: type.map { ["Content-Type": $0] } ?? [:])
+        response.stream = TransportBody(chunks(body.map { Data([$0]) }))
+        return response
+      }
+    }
+    return try await EndpointClient(baseURL: "http://a.test", transport: Bytewise(body: body, type: type))
+      .stream("")
+  }
+
+  @Test(arguments: samples) func linesFollowTheRuleOfAString(label: String, encoding: String, text: String)
+    async throws
+  {
+    let lines = ["\"a\(text)\"", "\"\(text)\""]
+    let body = try shell("iconv -f utf-8 -t \(encoding)", input: lines.joined(separator: "\r\n").bytes)
+    #expect(try await stream(body, as: "text/plain; charset=\(label)").lines.all() == lines)
+    #expect(
+      try await stream(body, as: "a/b; charset=\(label)").jsonLines(of: String.self).all() == [
+        "a" + text, text,
+      ])
+  }
+
+  @Test(arguments: [nil, "a/b; charset=klingon", "a/b; charset=euc-jp"], [0xFF, 0xC3])
+  func aLineWithABadByteThrowsAfterThoseBeforeIt(type: String?, last: UInt8) async throws {
+    let server = try serving("ok\nab".bytes + [last], as: type)
+    var lines = try await client(server.url).stream("").lines.makeAsyncIterator()
+    #expect(try await lines.next() == "ok")
+    #expect(try await failure { try await lines.next() }.kind == .invalidResponse)
+  }
 }
