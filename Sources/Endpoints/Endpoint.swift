@@ -50,7 +50,7 @@ extension Endpoint {
       case is Void.Type: ()
       case is Data.Type: data
       case let type as any Decodable.Type:
-        try JSONCoding.decode(type, from: data, using: JSONCoding.decoder(readsNumericDates: true))
+        try JSONCoding.decode(type, from: data)
       default: nil
       }
     guard let value, let response = value as? ResponseType else {

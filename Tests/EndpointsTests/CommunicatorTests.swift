@@ -81,7 +81,7 @@ extension Endpoint where ResponseType: SnakeCased {
       try Call<Shipment?>(baseURL: url).unpack(data: Data()) == nil
         && Call<Data>(baseURL: url).unpack(data: Data([1])) == Data([1]))
     #expect(
-      try Call<[Date]>(baseURL: url).unpack(data: #"[0,"2001-01-01T00:00:00Z"]"#.bytes).allSatisfy {
+      try Call<[Date]>(baseURL: url).unpack(data: #"["2001-01-01T00:00:00Z"]"#.bytes).allSatisfy {
         $0.timeIntervalSinceReferenceDate == 0
       })
     #expect(throws: TransportError.self) { try Call<NSObject>(baseURL: url).unpack(data: Data()) }
@@ -216,5 +216,12 @@ extension Endpoint where ResponseType: SnakeCased {
     }
     #expect(error.description.contains("/REDACTED"))
     #expect(!error.description.contains("hush"))
+  }
+
+  @Test func aNumberAsADateIsAmbiguous() throws {
+    let error = #expect(throws: DecodingError.self) {
+      try Call<[Date]>(baseURL: URL(fileURLWithPath: "/")).unpack(data: "[1767225600]".bytes)
+    }
+    #expect("\(try #require(error))".contains("ambiguous"))
   }
 }

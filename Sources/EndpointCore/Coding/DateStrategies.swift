@@ -2,7 +2,7 @@ import Foundation
 
 extension JSONDecoder.DateDecodingStrategy {
   /// RFC 3339 in the spellings that servers send, as Endpoint reads dates by default. Set it on a decoder of your own.
-  public static var rfc3339: Self { JSONCoding.dateDecoding(formatter: nil, readsNumericDates: false) }
+  public static var rfc3339: Self { JSONCoding.dateDecoding(formatter: nil) }
 }
 
 extension JSONEncoder.DateEncodingStrategy {

@@ -3,15 +3,12 @@ import Foundation
 /// JSON as both models read and write it.
 package enum JSONCoding {
   // Both are safe to share, and nothing changes them.
-  private static let plainDecoder: JSONDecoder = makeDecoder(formatter: nil, readsNumericDates: false)
-  private static let lenientDecoder: JSONDecoder = makeDecoder(formatter: nil, readsNumericDates: true)
+  private static let plainDecoder: JSONDecoder = makeDecoder(formatter: nil)
   private static let plainEncoder: JSONEncoder = makeEncoder(formatter: nil)
 
   /// Dates are read by `formatter` if it can, and otherwise as RFC 3339. The result must not be changed.
-  package static func decoder(formatter: DateFormatter? = nil, readsNumericDates: Bool = false) -> JSONDecoder
-  {
-    guard formatter != nil else { return readsNumericDates ? lenientDecoder : plainDecoder }
-    return makeDecoder(formatter: formatter, readsNumericDates: readsNumericDates)
+  package static func decoder(formatter: DateFormatter? = nil) -> JSONDecoder {
+    formatter == nil ? plainDecoder : makeDecoder(formatter: formatter)
   }
 
   /// The result must not be changed.
@@ -19,9 +16,9 @@ package enum JSONCoding {
     formatter == nil ? plainEncoder : makeEncoder(formatter: formatter)
   }
 
-  private static func makeDecoder(formatter: DateFormatter?, readsNumericDates: Bool) -> JSONDecoder {
+  private static func makeDecoder(formatter: DateFormatter?) -> JSONDecoder {
     let decoder = JSONDecoder()
-    decoder.dateDecodingStrategy = dateDecoding(formatter: formatter, readsNumericDates: readsNumericDates)
+    decoder.dateDecodingStrategy = dateDecoding(formatter: formatter)
     return decoder
   }
 
@@ -32,16 +29,15 @@ package enum JSONCoding {
     return encoder
   }
 
-  static func dateDecoding(formatter: DateFormatter?, readsNumericDates: Bool)
+  static func dateDecoding(formatter: DateFormatter?)
     -> JSONDecoder.DateDecodingStrategy
   {
     .custom { decoder in
       let container = try decoder.singleValueContainer()
       do {
         guard let text = try? container.decode(String.self) else {
-          let date = try Date(from: decoder)
-          guard readsNumericDates else { throw Timestamp.Problem.number }
-          return date
+          _ = try container.decode(Double.self)
+          throw Timestamp.Problem.number
         }
         return try formatter?.date(from: text) ?? Timestamp.parse(text)
       } catch let problem as Timestamp.Problem {
