@@ -38,7 +38,7 @@ extension Communicator {
     do {
       return try await pipeline.webSocket(
         try endpoint.makeRequest(in: pipeline.context, isUpgrade: true), subprotocols: subprotocols,
-        settings: settings, coders: (nil, nil),
+        settings: settings,
         reporting: .all, fail: { CommunicatorError($0) })
     } catch {
       throw CommunicatorError(error)

@@ -13,21 +13,21 @@ struct Call {
 
   /// `String`, `Data` and their optionals are told apart here. As overloads they would make calls ambiguous.
   func endpoint<Value: Decodable>(
-    for type: Value.Type, coders: (decoder: JSONDecoder?, encoder: JSONEncoder?), isPaged: Bool = false
+    for type: Value.Type, isPaged: Bool = false
   ) -> Endpoint<Value> {
     guard !(type is any PlainPayload.Type) else {
-      return endpoint(accepting: ["*/*"], encoder: coders.encoder)
+      return endpoint(accepting: ["*/*"])
     }
     return apply(
       to: CodableEndpoint(
-        json: json, statusCodes: statusCodes, upload: body, decoder: coders.decoder, encoder: coders.encoder),
+        json: json, statusCodes: statusCodes, upload: body),
       isPaged: isPaged)
   }
 
   /// Nil accepts what a stream does by default.
-  func endpoint<Payload>(accepting types: [String]?, encoder: JSONEncoder?) -> Endpoint<Payload> {
+  func endpoint<Payload>(accepting types: [String]?) -> Endpoint<Payload> {
     apply(
-      to: Endpoint(json: json, mimeTypes: types, statusCodes: statusCodes, upload: body, encoder: encoder))
+      to: Endpoint(json: json, mimeTypes: types, statusCodes: statusCodes, upload: body))
   }
 
   func apply<Payload>(to endpoint: Endpoint<Payload>, isPaged: Bool = false) -> Endpoint<Payload> {
@@ -45,16 +45,16 @@ struct Call {
 extension EndpointController {
   nonisolated(nonsending) func perform<Value: Decodable>(_ call: Call) async throws -> EndpointResponse<Value>
   {
-    try await response(call.endpoint(for: Value.self, coders: coders))
+    try await response(call.endpoint(for: Value.self))
   }
 
   nonisolated(nonsending) func payload<Value: Decodable>(of call: Call) async throws -> Value {
-    try await load(call.endpoint(for: Value.self, coders: coders))
+    try await load(call.endpoint(for: Value.self))
   }
 
   /// JSON is asked for first, as some servers explain an error only then.
   nonisolated(nonsending) func performIgnoringBody(_ call: Call) async throws {
     try await load(
-      call.endpoint(accepting: [MediaType.json, "*/*"], encoder: coders.encoder) as Endpoint<Void>)
+      call.endpoint(accepting: [MediaType.json, "*/*"]) as Endpoint<Void>)
   }
 }

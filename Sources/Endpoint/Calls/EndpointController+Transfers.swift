@@ -44,7 +44,7 @@ extension EndpointController {
   ) async throws -> ResponseStream {
     let call = Call(
       method: method, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    return try await stream(call.endpoint(accepting: nil, encoder: coders.encoder) as Endpoint<Data>)
+    return try await stream(call.endpoint(accepting: nil) as Endpoint<Data>)
   }
 
   /// Downloads to a file, which is replaced whole or not at all. A download that was cut off continues the next time.
@@ -88,6 +88,6 @@ extension EndpointController {
   ) -> PageSequence<Page> {
     pages(
       Call(method: .get, path: path, query: query, headers: headers, options: options).endpoint(
-        for: type, coders: coders, isPaged: true))
+        for: type, isPaged: true))
   }
 }

@@ -20,7 +20,7 @@ extension EndpointController {
   ) async throws -> WebSocketConnection {
     let call = Call(method: .get, path: path.withHTTPScheme, query: query, headers: headers, options: options)
     return try await loader.pipeline.webSocket(
-      try openingRequest(for: call), subprotocols: subprotocols, settings: settings, coders: coders,
+      try openingRequest(for: call), subprotocols: subprotocols, settings: settings,
       reporting: .all)
   }
 
@@ -50,6 +50,6 @@ extension EndpointController {
 
   private func openingRequest(for call: Call) throws -> TransportRequest {
     try loader.makeRequest(
-      for: call.endpoint(accepting: nil, encoder: coders.encoder) as Endpoint<Data>, page: 1, isStream: true)
+      for: call.endpoint(accepting: nil) as Endpoint<Data>, page: 1, isStream: true)
   }
 }

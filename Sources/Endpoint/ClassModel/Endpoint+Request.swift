@@ -94,9 +94,10 @@ extension Endpoint {
       throw .invalidRequest("a request has one body, but \(names.joined(separator: " and ")) are set")
     }
     if let body { return .data(body) }
-    if let upload = extras.upload { return upload }
+
     guard formParams.isEmpty else { return .form(formParams) }
-    let encoder = extras.encoder ?? JSONCoding.encoder(formatter: dateFormatter)
+    let encoder = extras.encoder ?? Coders.ofClient.encoder(formatter: dateFormatter)
+    if let upload = extras.upload { return upload.encoded(by: encoder) }
     let json: any Encodable = extras.json ?? UntypedJSON(jsonParams)
     return .data(try JSONCoding.encode(json, using: encoder), contentType: MediaType.json)
   }

@@ -93,8 +93,8 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
   ///   - body: Bytes to send as they are.
   ///   - upload: A file, a sequence, a multipart form or a gzipped body.
   ///   - dateFormatter: Reads and writes the dates in JSON. Without it they are RFC 3339.
-  ///   - decoder: Replaces the default JSON decoder.
-  ///   - encoder: Replaces the default JSON encoder.
+  ///   - decoder: Replaces the client's JSON decoder.
+  ///   - encoder: Replaces the client's JSON encoder.
   ///   - failSilently: Whether to post no events for this endpoint.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   public init(

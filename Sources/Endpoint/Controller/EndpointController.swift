@@ -19,7 +19,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   /// The server of endpoints that name none, and the home of the bearer token.
   public let defaultServerUrl: URL?
   let loader: Loader
-  let coders: (decoder: JSONDecoder?, encoder: JSONEncoder?)
+
   private let callbacks: CallbackRunner
 
   /// Makes a controller whose endpoints may each name their own server.
@@ -34,7 +34,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) {
     self.init(
-      url: defaultServerUrl, server: defaultServerUrl.map(ServerURL.init), headers: nil, coders: (nil, nil),
+      url: defaultServerUrl, server: defaultServerUrl.map(ServerURL.init), headers: nil, coders: Coders(),
       transport: transport, callbackQueue: callbackQueue, log: log)
   }
 
@@ -44,8 +44,8 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   ///   - baseURL: The start of each call's URL. Its path, query and user info are kept as they are written.
   ///   - headers: Sent with every request to the base's origin, and to no other. A request's own header wins.
   ///   - transport: A `CurlTransport` with your options, a decorator around one, or a test double.
-  ///   - decoder: Reads the JSON of the verbs' responses. By default keys are as they come, and dates are RFC 3339.
-  ///   - encoder: Writes the verbs' `json` arguments.
+  ///   - decoder: Reads all JSON that names no decoder of its own. By default keys are as they come, and dates are RFC 3339.
+  ///   - encoder: Writes all JSON that names no encoder of its own.
   ///   - callbackQueue: Where completions run.
   ///   - log: Receives an entry for each attempt, and warnings.
   /// - Throws: An `invalidRequest` error that says what is wrong with the URL or a header.
@@ -63,17 +63,18 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     self.init(
       url: base.foundationURL, server: ServerURL(parsed: base),
       headers: headers.isEmpty ? nil : try DefaultHeaders(headers, for: base.origin),
-      coders: (decoder, encoder),
+      coders: Coders(decoder: decoder, encoder: encoder),
       transport: transport, callbackQueue: callbackQueue, log: log)
   }
 
   private init(
-    url: URL?, server: ServerURL?, headers: DefaultHeaders?, coders: (JSONDecoder?, JSONEncoder?),
+    url: URL?, server: ServerURL?, headers: DefaultHeaders?, coders: Coders,
     transport: any HTTPTransport, callbackQueue: DispatchQueue, log: LogEntryHandler?
   ) {
     defaultServerUrl = url
-    self.coders = coders
-    let pipeline = Pipeline(transport: transport, log: log) { ResponseError<ServerError>($0, of: $1, to: $2) }
+    let pipeline = Pipeline(transport: transport, log: log, coders: coders) {
+      ResponseError<ServerError>($0, of: $1, to: $2, decoder: coders.decoder)
+    }
     loader = Loader(pipeline: pipeline, defaultServer: server, defaultHeaders: headers)
     callbacks = CallbackRunner(queue: callbackQueue, log: pipeline.log)
     pipeline.events.setSender(self)
@@ -154,6 +155,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   {
     try await loader.pipeline.stream(
       try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope,
+      decoder: endpoint.extras.decoder ?? loader.pipeline.coders.decoder(formatter: endpoint.dateFormatter),
       renew: { [loader] in loader.token.renew(in: &$0, log: loader.pipeline.log) })
   }
 

@@ -17,7 +17,7 @@ final class Loader: Sendable {
     -> TransportRequest
   {
     do {
-      var request = try describe(endpoint, page: page, isStream: isStream)
+      var request = try pipeline.coders.providing { try describe(endpoint, page: page, isStream: isStream) }
       request.adopt(pipeline.context)
       defaultHeaders?.apply(to: &request, of: endpoint)
       if let call = endpoint.extras.call {

@@ -4,7 +4,7 @@ import Foundation
 public struct FormPart: Sendable {
   private let name: String
   private let filename: String?
-  private let body: RequestBody
+  fileprivate var body: RequestBody
 
   /// A text field.
   public static func field(_ name: String, _ value: String) -> FormPart {
@@ -54,7 +54,18 @@ extension RequestBody {
   /// A `multipart/form-data` body with these parts, in order.
   public static func multipart(_ parts: [FormPart]) -> RequestBody {
     let boundary = "endpoint-" + String(UInt128.random(in: (1 << 127)...UInt128.max), radix: 16)
-    return RequestBody(
+    var body = multipart(parts, boundary: boundary)
+    guard parts.contains(where: { $0.body.remake != nil }) else { return body }
+    body.remake = { encoder in
+      var parts = parts
+      for index in parts.indices { parts[index].body = parts[index].body.encoded(by: encoder) }
+      return multipart(parts, boundary: boundary)
+    }
+    return body
+  }
+
+  private static func multipart(_ parts: [FormPart], boundary: String) -> RequestBody {
+    RequestBody(
       segments: parts.flatMap { $0.segments(boundary: boundary) } + [.data(Data("--\(boundary)--\r\n".utf8))],
       problem: parts.lazy.compactMap(\.problem).first,
       contentType: "multipart/form-data; boundary=\(boundary)")

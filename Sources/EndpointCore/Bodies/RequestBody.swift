@@ -26,6 +26,8 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   var segments: [Segment]
   var compression: Compression = .none
   var progress: ProgressHandler?
+  /// Set if it holds JSON that named no encoder. It makes the body again, with a client's.
+  var remake: (@Sendable (JSONEncoder) -> RequestBody)?
   /// Why the body cannot be sent. It is reported by the load, so that describing a body never throws.
   package var problem: String?
   /// The `Content-Type` to send, unless the request sets one.
@@ -36,11 +38,30 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     RequestBody(segments: [.data(data)], contentType: contentType)
   }
 
-  /// A value as JSON, with dates as RFC 3339 unless you give an `encoder`. A value that cannot be encoded fails the load.
-  public static func json(_ value: some Encodable, encoder: JSONEncoder? = nil) -> RequestBody {
+  /// A value as JSON. A value that cannot be encoded fails the load.
+  ///
+  /// Without an `encoder`, that of the endpoint or the client that sends it is used, when the call starts.
+  public static func json<Value: Encodable>(_ value: Value, encoder: JSONEncoder? = nil) -> RequestBody {
+    var body = json(value, using: encoder ?? JSONCoding.plainEncoder)
+    guard encoder == nil else { return body }
+    // The value need not be Sendable, and calls may share a body.
+    let shared = Locked<any Encodable>(value)
+    body.remake = { encoder in shared.withLock { json($0, using: encoder) } }
+    return body
+  }
+
+  /// This body, with `encoder` for the JSON in it that named none.
+  package func encoded(by encoder: JSONEncoder) -> RequestBody {
+    var body = encoder === JSONCoding.plainEncoder ? self : remake?(encoder) ?? self
+    body.progress = progress
+    body.remake = nil
+    return body
+  }
+
+  private static func json(_ value: some Encodable, using encoder: JSONEncoder) -> RequestBody {
     do {
       return .data(
-        try JSONCoding.encode(value, using: encoder ?? JSONCoding.encoder(formatter: nil)),
+        try JSONCoding.encode(value, using: encoder),
         contentType: MediaType.json)
     } catch {
       return RequestBody(segments: [.data(Data())], problem: error.message, contentType: MediaType.json)
@@ -85,8 +106,10 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   /// Bytes in memory are compressed now. Any other body is compressed as it is sent, without a `Content-Length`,
   /// and its progress counts the bytes before compression.
   public func gzipped() -> RequestBody {
-    guard !isGzipped, problem == nil else { return self }
+    guard !isGzipped else { return self }
     var body = self
+    body.remake = remake.map { remake in { @Sendable in remake($0).gzipped() } }
+    guard problem == nil else { return body }
     guard let data else {
       body.compression = .whileSending
       return body

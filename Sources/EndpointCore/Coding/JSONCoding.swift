@@ -3,32 +3,19 @@ import Foundation
 /// JSON as both models read and write it.
 package enum JSONCoding {
   // Both are safe to share, and nothing changes them.
-  private static let plainDecoder: JSONDecoder = makeDecoder(formatter: nil)
-  private static let plainEncoder: JSONEncoder = makeEncoder(formatter: nil)
-
-  /// Dates are read by `formatter` if it can, and otherwise as RFC 3339. The result must not be changed.
-  package static func decoder(formatter: DateFormatter? = nil) -> JSONDecoder {
-    formatter == nil ? plainDecoder : makeDecoder(formatter: formatter)
-  }
-
-  /// The result must not be changed.
-  package static func encoder(formatter: DateFormatter?) -> JSONEncoder {
-    formatter == nil ? plainEncoder : makeEncoder(formatter: formatter)
-  }
-
-  private static func makeDecoder(formatter: DateFormatter?) -> JSONDecoder {
+  package static let plainDecoder: JSONDecoder = {
     let decoder = JSONDecoder()
-    decoder.dateDecodingStrategy = dateDecoding(formatter: formatter)
+    decoder.dateDecodingStrategy = dateDecoding(formatter: nil)
     return decoder
-  }
-
-  private static func makeEncoder(formatter: DateFormatter?) -> JSONEncoder {
+  }()
+  package static let plainEncoder: JSONEncoder = {
     let encoder = JSONEncoder()
     encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-    encoder.dateEncodingStrategy = dateEncoding(formatter: formatter)
+    encoder.dateEncodingStrategy = dateEncoding(formatter: nil)
     return encoder
-  }
+  }()
 
+  /// Dates are read by `formatter` if it can, and otherwise as RFC 3339.
   static func dateDecoding(formatter: DateFormatter?)
     -> JSONDecoder.DateDecodingStrategy
   {
@@ -60,7 +47,8 @@ package enum JSONCoding {
 
   /// Skips a byte-order mark, and lets an empty body stand for an optional or a type with no fields.
   package static func decode<Value: Decodable>(
-    _ type: Value.Type, from data: Data, using decoder: JSONDecoder = decoder(), explainsFailure: Bool = true
+    _ type: Value.Type, from data: Data, using decoder: JSONDecoder = plainDecoder,
+    explainsFailure: Bool = true
   ) throws -> Value {
     let unmarked =
       data.first == 0xEF && data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
@@ -87,6 +75,21 @@ package enum JSONCoding {
     throw Rejection(
       problem: .emptyBody,
       message: "the body was empty, but \(type) is required. Ask for an optional if it may be empty.")
+  }
+
+  /// The same for a part of a connection's traffic, whose mismatch is `invalidResponse`.
+  static func decode<Value: Decodable>(
+    _ type: Value.Type, from data: Data, using decoder: JSONDecoder, named what: String
+  ) throws -> Value {
+    do {
+      return try decode(type, from: data, using: decoder)
+    } catch let error as DecodingError {
+      throw TransportError(
+        kind: .invalidResponse, message: "cannot decode \(what) as \(type): \(explain(error))",
+        causedBy: error)
+    } catch is Rejection {
+      throw TransportError(kind: .invalidResponse, message: "cannot decode \(what) as \(type): it is empty")
+    }
   }
 
   package static func encode(_ value: some Encodable, using encoder: JSONEncoder) throws(TransportError)

@@ -62,7 +62,7 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
 
   /// One line of JSON, then a line with its fingerprint, which exposes a torn write.
   package var stored: Data {
-    let json = (try? JSONCoding.encode(self, using: JSONCoding.encoder(formatter: nil))) ?? Data()
+    let json = (try? JSONCoding.encode(self, using: JSONCoding.plainEncoder)) ?? Data()
     return json + Data("\n\(fingerprint(json))\n".utf8)
   }
 }

@@ -28,7 +28,10 @@ public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, 
   /// The request, the cause, and ``serverReason``. It holds no other part of the body.
   public let description: String
 
-  package init(_ rejection: Rejection, of response: TransportResponse, to request: TransportRequest) {
+  package init(
+    _ rejection: Rejection, of response: TransportResponse, to request: TransportRequest,
+    decoder: JSONDecoder? = nil
+  ) {
     statusCode = response.statusCode
     headers = response.headers
     body = response.body
@@ -37,10 +40,14 @@ public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, 
     url = request.redactedURL
     redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     metrics = response.metrics
+    // The default type names its keys itself, whatever the client's are.
+    let decoder = ServerError.self == EndpointDefaultServerError.self ? nil : decoder
     serverError =
       rejection.quotesServer
       ? try? response.headers.providingCharset {
-        try JSONCoding.decode(ServerError.self, from: response.body, explainsFailure: false)
+        try JSONCoding.decode(
+          ServerError.self, from: response.body, using: decoder ?? JSONCoding.plainDecoder,
+          explainsFailure: false)
       } : nil
     // A type of the user's own knows this server best.
     let known =

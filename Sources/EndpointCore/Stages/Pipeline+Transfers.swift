@@ -52,7 +52,7 @@ extension Pipeline {
 
   /// Opens a stream. `fail` turns a later failure into the front's error.
   package func stream(
-    _ template: TransportRequest, reporting: EventScope,
+    _ template: TransportRequest, reporting: EventScope, decoder: JSONDecoder = JSONCoding.plainDecoder,
     renew: @escaping @Sendable (inout TransportRequest) -> Void = { _ in },
     fail: @escaping @Sendable (any Error) -> any Error = { $0 }
   ) async throws -> ResponseStream {
@@ -66,7 +66,8 @@ extension Pipeline {
     do {
       return try ResponseStream(
         response,
-        source: StreamSource(pipeline: self, request: request, reporting: reporting, fail: fail, renew: renew)
+        source: StreamSource(
+          pipeline: self, request: request, reporting: reporting, fail: fail, renew: renew, decoder: decoder)
       )
     } catch {
       throw error.located(at: request)

@@ -18,7 +18,7 @@ extension Pipeline {
   /// Opens a WebSocket.
   package func webSocket(
     _ template: TransportRequest, subprotocols: [String], settings: WebSocketConnection.Settings,
-    coders: (decoder: JSONDecoder?, encoder: JSONEncoder?), reporting: EventScope,
+    reporting: EventScope,
     fail: @escaping @Sendable (any Error) -> any Error = { $0 }
   ) async throws -> WebSocketConnection {
     var request = template
@@ -33,7 +33,7 @@ extension Pipeline {
       try WebSocketConnection(
         channel, after: response,
         terms: try WebSocketHandshake.terms(of: response.headers, to: channel.sentHeaders),
-        settings: settings, coders: coders, source: source)
+        settings: settings, source: source)
     }
   }
 

@@ -13,12 +13,17 @@ package final class Pipeline: Sendable {
   package let events: EventHub = EventHub()
   package let context: TransportContext
   package let log: LogRoute
+  package let coders: Coders
   let transport: any HTTPTransport
   private let needsDeadlineWatch: Bool
   private let handler: LogEntryHandler?
   private let reject: Rejecter
 
-  package init(transport: any HTTPTransport, log handler: LogEntryHandler?, reject: @escaping Rejecter) {
+  package init(
+    transport: any HTTPTransport, log handler: LogEntryHandler?, coders: Coders = Coders(),
+    reject: @escaping Rejecter
+  ) {
+    self.coders = coders
     self.transport = transport
     self.handler = handler
     needsDeadlineWatch = !transport.isKnownToKeepDeadline
@@ -117,7 +122,7 @@ package final class Pipeline: Sendable {
     _ response: TransportResponse, to request: TransportRequest, _ parse: () throws -> Payload
   ) throws -> Payload {
     do {
-      return try response.headers.providingCharset(to: parse)
+      return try coders.providing { try response.headers.providingCharset(to: parse) }
     } catch let error as TransportError {
       throw error.located(at: request)
     } catch {

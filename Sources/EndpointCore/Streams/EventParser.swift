@@ -1,19 +1,42 @@
 import Foundation
 
 /// One event of a `text/event-stream`.
-public struct ServerSentEvent: Hashable, Sendable {
+public struct ServerSentEvent: Hashable, Sendable, CustomReflectable {
   /// The `data` lines, joined by LF.
   public let data: String
   /// The `event` field, or "message".
   public let event: String
   /// The last `id` that the stream has set, on this event or an earlier one.
   public let id: String?
+  var decoder: JSONDecoder = JSONCoding.plainDecoder
 
   /// Makes an event, for a test.
   public init(data: String, event: String = "message", id: String? = nil) {
     self.data = data
     self.event = event
     self.id = id
+  }
+
+  /// The data as JSON. Without a `decoder`, that of the endpoint or the client is used.
+  ///
+  /// A mismatch throws `invalidResponse`.
+  public func json<Value: Decodable>(_ type: Value.Type = Value.self, decoder: JSONDecoder? = nil) throws
+    -> Value
+  {
+    try JSONCoding.decode(type, from: Data(data.utf8), using: decoder ?? self.decoder, named: "an event")
+  }
+
+  /// Compares the three fields.
+  public static func == (left: ServerSentEvent, right: ServerSentEvent) -> Bool {
+    (left.data, left.event) == (right.data, right.event) && left.id == right.id
+  }
+
+  /// Hashes the three fields.
+  public func hash(into hasher: inout Hasher) { hasher.combine([data, event, id]) }
+
+  /// Shows the three fields.
+  public var customMirror: Mirror {
+    Mirror(self, children: ["data": data, "event": event, "id": id as Any], displayStyle: .struct)
   }
 }
 

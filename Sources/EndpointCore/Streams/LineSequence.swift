@@ -22,11 +22,11 @@ extension ResponseStream {
 
   /// One value for each line of newline-delimited JSON. Blank lines are skipped.
   ///
-  /// A line that does not decode throws `invalidResponse`, naming the line and the key path.
+  /// Without a `decoder`, that of the endpoint or the client is used. A line that does not decode throws `invalidResponse`, naming the line and the key path.
   public func jsonLines<Value: Decodable & SendableMetatype>(
     of type: Value.Type = Value.self, decoder: JSONDecoder? = nil, maxBytes: Int = defaultItemLimit
   ) -> LineSequence<Value> {
-    let decoder = decoder ?? JSONCoding.decoder()
+    let decoder = decoder ?? source.decoder
     return LineSequence(stream: self, limit: maxBytes, isJSON: true) {
       [charset = headers.charset] line, number in
       guard !line.allSatisfy(\.isBlank) else { return nil }

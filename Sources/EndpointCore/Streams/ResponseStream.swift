@@ -81,6 +81,8 @@ struct StreamSource: Sendable {
   let fail: @Sendable (any Error) -> any Error
   /// Brings the request's credentials up to date, before it is sent again.
   let renew: @Sendable (inout TransportRequest) -> Void
+  /// For lines and events that name none.
+  var decoder: JSONDecoder = JSONCoding.plainDecoder
   let cancellation: StreamCancellation = StreamCancellation()
 
   var isSafeToRepeat: Bool { request.isSafeToRepeat(in: pipeline.context) }

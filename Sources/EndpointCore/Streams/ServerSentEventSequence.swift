@@ -85,8 +85,9 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     private mutating func nextEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
       while true {
         if Task.isCancelled { throw TransportError.cancelled }
-        if let event = try parser.next() {
+        if var event = try parser.next() {
           start = nil
+          event.decoder = source.decoder
           return event
         }
         guard let chunk = try await stream.reader.next() else {

@@ -72,7 +72,7 @@ package final class MemoryChannel: @unchecked Sendable {
       terms: WebSocketHandshake.Terms(subprotocol: subprotocol),
       settings: WebSocketConnection.Settings(
         maxMessageBytes: .max, pingInterval: Timeouts.never, closeTimeout: Timeouts.never),
-      coders: (nil, nil), source: nil)
+      source: nil)
   }
 
   package func acceptBytes() throws -> UpgradedConnection {

@@ -5,7 +5,7 @@ extension WebSocketConnection {
   public nonisolated(nonsending) func send(json value: some Encodable) async throws {
     let json: Data
     do {
-      json = try JSONCoding.encode(value, using: coders.encoder ?? JSONCoding.encoder(formatter: nil))
+      json = try JSONCoding.encode(value, using: coders.encoder())
     } catch {
       throw await failures.report(error)
     }
@@ -21,10 +21,19 @@ extension WebSocketConnection {
       throw await failures.report(error)
     }
   }
+
+  /// A message as JSON, with the controller's decoder, for a feed whose messages have several types.
+  ///
+  /// A mismatch throws `invalidResponse`.
+  public func decode<Value: Decodable>(_ type: Value.Type, from message: Message) throws -> Value {
+    try message.decode(type, using: coders.decoder)
+  }
 }
 
 extension WebSocketConnection.Message {
-  /// The message as JSON, for a feed whose messages have several types. A mismatch throws `invalidResponse`.
+  /// The message as JSON, by `decoder` or else the default one. A mismatch throws `invalidResponse`.
+  ///
+  /// A message does not know its controller. For that one's decoder, use ``WebSocketConnection/decode(_:from:)``.
   public func decode<Value: Decodable>(_ type: Value.Type = Value.self, using decoder: JSONDecoder? = nil)
     throws -> Value
   {
@@ -33,13 +42,7 @@ extension WebSocketConnection.Message {
       case .text(let text): Data(text.utf8)
       case .binary(let data): data
       }
-    do {
-      return try JSONCoding.decode(type, from: json, using: decoder ?? JSONCoding.decoder())
-    } catch let error as DecodingError {
-      let message = "cannot decode a message as \(type): \(JSONCoding.explain(error))"
-      throw TransportError(kind: .invalidResponse, message: message, causedBy: error)
-    } catch is Rejection {
-      throw TransportError(kind: .invalidResponse, message: "cannot decode a message as \(type): it is empty")
-    }
+    return try JSONCoding.decode(
+      type, from: json, using: decoder ?? JSONCoding.plainDecoder, named: "a message")
   }
 }

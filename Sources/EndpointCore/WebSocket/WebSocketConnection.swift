@@ -25,7 +25,7 @@ public final class WebSocketConnection: AsyncSequence, Sendable {
   public let headers: HeaderFields
   /// The timings up to the 101.
   public let metrics: TransferMetrics
-  let coders: (decoder: JSONDecoder?, encoder: JSONEncoder?)
+  let coders: Coders
   let failures: ChannelFailures
   private let session: WebSocketSession
   private let compression: CompressionTerms?
@@ -35,12 +35,12 @@ public final class WebSocketConnection: AsyncSequence, Sendable {
   init(
     _ channel: UpgradedChannel, after response: TransportResponse, terms: WebSocketHandshake.Terms,
     settings: Settings,
-    coders: (decoder: JSONDecoder?, encoder: JSONEncoder?), source: StreamSource?
+    source: StreamSource?
   ) throws(TransportError) {
     subprotocol = terms.subprotocol
     headers = response.headers
     metrics = response.metrics
-    self.coders = coders
+    coders = source?.pipeline.coders ?? Coders()
     failures = ChannelFailures(source)
     compression = terms.compression
     decoder = Locked(MessageDecoder(maxMessageBytes: settings.maxMessageBytes, compression: compression))

@@ -65,7 +65,7 @@ final class RecordingWriter: Sendable {
   private func append(_ value: some Encodable, _ state: inout State) {
     do {
       let line =
-        try JSONCoding.encode(value, using: JSONCoding.encoder(formatter: nil)) + [UInt8(ascii: "\n")]
+        try JSONCoding.encode(value, using: JSONCoding.plainEncoder) + [UInt8(ascii: "\n")]
       try file.write(line, at: state.size)
       state.size += Int64(line.count)
     } catch {
