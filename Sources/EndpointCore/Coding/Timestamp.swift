@@ -74,19 +74,30 @@ package enum Timestamp {
     return date.addingTimeInterval(adjustment)
   }
 
-  /// UTC, with milliseconds unless they are zero. Nil outside the years 0 to 9999.
+  /// UTC, to the microsecond, with 0, 3 or 6 digits of fraction. Nil outside the years 0 to 9999.
   package static func format(_ date: Date) -> String? {
     // "9999-12-31T23:59:59.9999999Z" stands for "never" on many servers, and rounds up to the end of the range.
     let endOf9999: Double = 253_402_300_800
     guard (-62_167_219_200...endOf9999).contains(date.timeIntervalSince1970) else { return nil }
-    let milliseconds = min((date.timeIntervalSince1970 * 1000).rounded(), endOf9999 * 1000 - 1)
-    var seconds = time_t((milliseconds / 1000).rounded(.down))
-    let fraction = Int32(Int64(milliseconds) - Int64(seconds) * 1000)
+    // A date counts from 2001. Counting from 1970 would lose digits.
+    let time = date.timeIntervalSinceReferenceDate
+    let exact = (time - time.rounded(.down)) * 1e6
+    // Far from 2001 a date is coarser than a microsecond, and its last digits are noise.
+    let isWholeMilliseconds = abs(exact - (exact / 1000).rounded() * 1000) <= time.ulp * 1e6 / 2
+    let microseconds = min(
+      Int64(time.rounded(.down) + Date.timeIntervalBetween1970AndReferenceDate) * 1_000_000
+        + Int64(isWholeMilliseconds ? (exact / 1000).rounded() * 1000 : exact.rounded()),
+      date.timeIntervalSince1970 < endOf9999 ? .max : Int64(endOf9999) * 1_000_000 - 1000)
+    let fraction = Int32((microseconds % 1_000_000 + 1_000_000) % 1_000_000)
+    var seconds = time_t((microseconds - Int64(fraction)) / 1_000_000)
     var parts = tm()
     gmtime_r(&seconds, &parts)
     let whole = String(
       format: "%04d-%02d-%02dT%02d:%02d:%02d", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
       parts.tm_hour, parts.tm_min, parts.tm_sec)
-    return whole + (fraction == 0 ? "Z" : String(format: ".%03dZ", fraction))
+    guard fraction != 0 else { return whole + "Z" }
+    return whole
+      + (fraction.isMultiple(of: 1000)
+        ? String(format: ".%03dZ", fraction / 1000) : String(format: ".%06dZ", fraction))
   }
 }

@@ -35,4 +35,17 @@ import Testing
     #expect(
       try await failure(as: Rejected.self) { try await sentBack(text) }.description.contains("ambiguous"))
   }
+
+  @Test func aDateGoesBackToTheMicrosecond() async throws {
+    #expect(try await sentBack("2024-01-02T03:04:05.123789Z") == "2024-01-02T03:04:05.123789Z")
+    var random = SeededRandom(seed: 24)
+    for _ in 0..<5000 {
+      let isFine = random.pick([true, false])
+      let year = isFine ? random.int(1900..<2200) : random.int(1000..<10_000)
+      let fraction =
+        "\(random.int(1000..<2000))".dropFirst() + (isFine ? "\(random.int(1001..<2000))".dropFirst() : "")
+      let text = "\(year)-12-31T23:59:\(random.int(10..<60)).\(fraction)Z".replacing(".000Z", with: "Z")
+      #expect(Timestamp.format(try Timestamp.parse(text)) == text)
+    }
+  }
 }
