@@ -173,16 +173,21 @@ private struct PathWriter {
     text += (isHostAndPort ? value : PercentEncoding.component.encode(value)).utf8
   }
 
-  /// A slash may start the text where no slash stands yet, and may end it.
+  /// A slash may start the text where it ends a segment or a host, and may end it.
   private mutating func append(segmentsOf value: String) throws(TransportError) {
     let segments = value.utf8.split(omittingEmptySubsequences: false) { $0 == "/" }
     guard segments.contains(where: { !$0.isEmpty }) else {
       throw refusal("is empty, which would name the collection")
     }
+    guard !text.isEmpty || segments.first?.isEmpty == false else {
+      throw refusal(
+        "starts with a slash, which may be a part of the name or only a separator. Drop it, or write \"//\" before the rest."
+      )
+    }
     for (index, segment) in segments.enumerated() {
       if index > 0 { try append(literal: "/") }
       text += PercentEncoding.component.encode(String(bytes: segment)).utf8
-      let isOuterSlash = segment.isEmpty && (text.isEmpty || index == segments.count - 1)
+      let isOuterSlash = segment.isEmpty && index == segments.count - 1
       if !isOuterSlash { isSegmentInterpolated = true }
     }
   }

@@ -146,7 +146,8 @@ public struct RequestURL: Hashable, Sendable {
       if !pathBytes.isEmpty {
         appendEncoded(
           PercentEncoding.encoded.encode(
-            String(bytes: UnsafeBufferPointer(rebasing: pathBytes.drop { $0 == "/" }))))
+            String(bytes: UnsafeBufferPointer(rebasing: pathBytes.dropFirst(pathBytes.first == 0x2F ? 1 : 0)))
+          ))
       }
       guard pathBytes.count < bytes.count else { return }
       appendToQuery(

@@ -19,12 +19,12 @@ import Testing
     let text = "a/b?c#d%2F é+&="
     let escaped = "a%2Fb%3Fc%23d%252F%20%C3%A9%2B%26%3D"
     let cases: [(RequestPath, String)] = [
-      ("", "/v1"), ("/", "/v1/"), ("//a/b/", "/v1/a/b/"), ("?a=1", "/v1?a=1"),
+      ("", "/v1"), ("/", "/v1/"), ("//a/b/", "/v1//a/b/"), ("?a=1", "/v1?a=1"),
       ("a%2fb:run;x=[1]", "/v1/a%2fb:run;x=[1]"), ("a b?next=http://c", "/v1/a%20b?next=http://c"),
       ("p/\(text)/q?k=\(text)&k=\("")", "/v1/p/\(escaped)/q?k=\(escaped)&k="),
       ("\(7)/\(Color.darkRed).json", "/v1/7/dark-red.json"),
       ("a/\("...")/\("%2e%2e")", "/v1/a/.../%252e%252e"),
-      ("o/\(path: "x y/z?/")", "/v1/o/x%20y/z%3F/"), ("\(path: "/x/y")", "/v1/x/y"),
+      ("o/\(path: "x y/z?/")", "/v1/o/x%20y/z%3F/"), ("//\(path: "x/y")", "/v1//x/y"),
       ("o\(path: "/x")?p=\(path: "a/b")", "/v1/o/x?p=a%2Fb"), ("go/\("http://x")", "/v1/go/http%3A%2F%2Fx"),
       ("http://127.0.0.1:\(server.port)/\(text)#top", "/\(escaped)"),
       ("HTTP://\("127.0.0.1:\(server.port)")\(path: "/a/b")", "/a/b"),
@@ -38,7 +38,8 @@ import Testing
       "a/\("")", "\("")", "a/\("")/b", "a/\("")?q=1", "a/\(".")", "a/\("..")/b", "a/.\(".")", "a/%2e\(".")",
       "a/\("..");v=1/b",
       "a/\(".")\(".")", "a/\(path: "")", "a/\(path: "/")", "a/\(path: "x/../y")", "a/\(path: "x//y")",
-      "a/\(path: "/x")", "\(server.url)", "\(path: "\(server.url)/a")", "\("http")://a", "a/#\(1)", "tags/c#",
+      "a/\(path: "/x")", "\(path: "/x/y")", "\(server.url)", "\(path: "\(server.url)/a")", "\("http")://a",
+      "a/#\(1)", "tags/c#",
       "a%2\("F")", "a\nb", "htp://a/b", "http:/a", "http//a", "http://127.0.0\(".1")/",
       "http://\("127.0.0.1/x")", "http://127.0.0.1/a#\(1)", RequestPath(url: ""), RequestPath(url: "plans/1"),
       RequestPath(url: "//127.0.0.1/a"), RequestPath(url: "http://127.0.0.1:x/"),
