@@ -91,6 +91,7 @@ private struct PathWriter {
     switch part {
     case .literal(let literal): try append(literal: literal)
     case .value(let value, let keepsSlashes): try append(value: value, keepsSlashes: keepsSlashes)
+    case .unwritableDate: throw .invalidRequest("the path has a date outside the years 0 to 9999")
     }
   }
 

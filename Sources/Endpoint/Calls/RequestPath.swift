@@ -14,13 +14,14 @@ import EndpointCore
 /// ```
 ///
 /// A leading slash stays under the base. An interpolation that leaves a segment empty, `.` or `..` fails the
-/// call as `invalidRequest`, and so does a leading one that holds `://`. An optional does not compile.
+/// call as `invalidRequest`, and so does a leading one that holds `://`. An optional, a collection or bytes do not compile.
 public struct RequestPath: ExpressibleByStringInterpolation, Hashable, Sendable, CustomStringConvertible,
   CustomReflectable
 {
   enum Part: Hashable, Sendable {
     case literal(String)
     case value(String, keepsSlashes: Bool)
+    case unwritableDate
   }
 
   enum Form: Hashable, Sendable {
@@ -40,27 +41,43 @@ public struct RequestPath: ExpressibleByStringInterpolation, Hashable, Sendable,
     /// Adds text that is sent as written.
     public mutating func appendLiteral(_ text: String) { if !text.isEmpty { parts.append(.literal(text)) } }
 
-    /// Adds text, a number or a UUID, escaped as one segment or query value.
-    public mutating func appendInterpolation(_ value: some CustomStringConvertible) {
+    /// Adds text, a number or a Boolean, escaped as one segment or query value.
+    public mutating func appendInterpolation(_ value: some LosslessStringConvertible) {
       parts.append(.value(value.description, keepsSlashes: false))
+    }
+
+    /// Adds a UUID, in upper case.
+    public mutating func appendInterpolation(_ value: UUID) { appendInterpolation(value.uuidString) }
+
+    /// Adds a decimal number.
+    public mutating func appendInterpolation(_ value: Decimal) { appendInterpolation(value.description) }
+
+    /// Adds a URL as one value, as for a callback's address.
+    public mutating func appendInterpolation(_ value: URL) { appendInterpolation(value.absoluteString) }
+
+    /// Adds a date as RFC 3339, in UTC.
+    public mutating func appendInterpolation(_ value: Date) {
+      parts.append(Timestamp.format(value).map { .value($0, keepsSlashes: false) } ?? .unwritableDate)
     }
 
     /// Adds the raw value of an enum's case or of an identifier.
     public mutating func appendInterpolation<Value: RawRepresentable>(_ value: Value)
-    where Value.RawValue: CustomStringConvertible {
+    where Value.RawValue: LosslessStringConvertible {
       appendInterpolation(value.rawValue.description)
     }
 
     /// Adds the raw value, and not the description, of a value that has both.
-    public mutating func appendInterpolation<Value: RawRepresentable & CustomStringConvertible>(
+    public mutating func appendInterpolation<Value: RawRepresentable & LosslessStringConvertible>(
       _ value: Value
-    ) where Value.RawValue: CustomStringConvertible {
+    )
+    where Value.RawValue: LosslessStringConvertible {
       appendInterpolation(value.rawValue.description)
     }
 
-    /// Refuses bytes, whose description is only their count.
-    @available(*, unavailable, message: "Encode the bytes as text first.")
-    public mutating func appendInterpolation(_ value: Data) {}
+    /// Adds an identifier's UUID.
+    public mutating func appendInterpolation(_ value: some RawRepresentable<UUID>) {
+      appendInterpolation(value.rawValue)
+    }
 
     /// Adds several segments, such as an object's key. The slashes stay, and the rest is escaped.
     public mutating func appendInterpolation(path text: some StringProtocol) {

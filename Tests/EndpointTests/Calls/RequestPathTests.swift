@@ -83,4 +83,11 @@ import Testing
     try await api.get("hush", options: .init(hasSecretPath: true))
     #expect(routes.value == ["/v1/plans/{}/{}", "/a/{}", nil, nil])
   }
+
+  @Test func aDateIsRFC3339() async throws {
+    let date = Date(timeIntervalSince1970: 1_767_225_600.5)
+    #expect(try await target("a?since=\(date)") == "/v1/a?since=2026-01-01T00%3A00%3A00.500Z")
+    #expect(
+      try await failure { try await target("\(Date(timeIntervalSince1970: 1e12))") }.kind == .invalidRequest)
+  }
 }
