@@ -20,6 +20,7 @@ final class Loader: Sendable {
       var request = try pipeline.coders.providing { try describe(endpoint, page: page, isStream: isStream) }
       request.adopt(pipeline.context)
       defaultHeaders?.apply(to: &request, of: endpoint)
+      if endpoint.extras.upload != nil { request.addBoundary() }
       if let call = endpoint.extras.call {
         request.describeCall { [path = call.path, defaultServer] in path.route(under: defaultServer) }
       }

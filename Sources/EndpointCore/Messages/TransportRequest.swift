@@ -142,6 +142,7 @@ public struct TransportRequest: Sendable {
     if body?.isGzipped == true && headers["Content-Encoding"] == nil {
       self.headers.add("Content-Encoding", "gzip")
     }
+    if body != nil { addBoundary() }
   }
 
   package var isDeliveredInMemory: Bool { if case .memory = delivery { true } else { false } }
@@ -187,5 +188,6 @@ public struct TransportRequest: Sendable {
     if method == .head { throw .invalidRequest("a HEAD request cannot have a body") }
 
     if let problem = body.problem { throw .invalidRequest(problem) }
+    try checkBoundary()
   }
 }

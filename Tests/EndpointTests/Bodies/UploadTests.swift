@@ -191,4 +191,24 @@ import Testing
         at: RealServer.plain.url, method: .post,
         upload: .multipart([.file("f", file, contentType: "a\r\nb: c")])))
   }
+
+  @Test(arguments: ["multipart/form-data", "Multipart/Related; type=\"application/json\""])
+  func aCallsOwnMultipartTypeGetsTheBoundary(type: String) async throws {
+    final class Sub: Endpoint<Void> {}
+    let (server, form) = (try ScriptedServer.json(), RequestBody.multipart([.field("a", "b")]))
+    let api = client(server.url)
+    try await api.post("", body: form, headers: ["content-type": type])
+    try await api.load(Sub(method: .post, contentType: type, upload: form))
+    _ = try await CurlTransport().send(
+      TransportRequest(
+        method: .post, url: RequestURL(server.url), headers: ["Content-Type": type], body: form))
+    for request in server.requests {
+      let boundary = request.body.text.dropFirst(2).prefix { !$0.isNewline }
+      #expect(request.headers["Content-Type"] == "\(type); boundary=\(boundary)")
+    }
+    let error = try await failure {
+      try await api.post("", body: form, headers: ["Content-Type": type + "; boundary=x"])
+    }
+    #expect(error.kind == .invalidRequest)
+  }
 }
