@@ -4,7 +4,7 @@ extension SettingsReader {
   /// The empty name stands for all keys.
   mutating func rejectUnknownKeys(in groups: [String]) {
     let known = Set(knownKeys.map(\.foldedName))
-    for entry in entries where !known.contains(entry.key) && !entry.isFromKubernetes {
+    for entry in entries where !known.contains(entry.key) && !(prefix != nil && entry.isFromKubernetes) {
       guard let group = groups.first(where: { entry.belongs(to: $0.foldedName) }) else { continue }
       let members = knownKeys.filter { group.isEmpty || $0.hasPrefix(group + ".") }
       if entry.key == group.foldedName {
@@ -33,12 +33,9 @@ extension SettingsReader {
     let known = Set(knownKeys.map(\.foldedName))
     for entry in entries
     where !known.contains(entry.key) && !groups.contains(where: { entry.belongs(to: $0.foldedName) }) {
-      let inner = if case .table(let table) = entry.value { table.keys.map(\.foldedName) } else { [""] }
       let meant = knownKeys.first { key in
         key.utf8.count >= shortestKey
-          && inner.contains {
-            Self.isSlip(Array((entry.key + $0).utf8)[...], of: Array(key.foldedName.utf8)[...])
-          }
+          && Self.isSlip(Array(entry.key.utf8)[...], of: Array(key.foldedName.utf8)[...])
       }
       if let meant { report(entry, "there is no such setting. The nearest is \(name(of: meant).printable).") }
     }

@@ -21,6 +21,8 @@ extension TransferOptions: Decodable {
   }
 
   /// Reads options such as `{"timeouts": {"connect": "2s"}, "maxBodyBytes": "8MiB"}`, by the rules of the variables.
+  ///
+  /// Any unknown key is refused, so give the options an object of their own.
   public init(from decoder: any Decoder) throws {
     self = try SettingsReader.decode(from: decoder, groups: SettingsReader.optionGroups + ["tls.identity"]) {
       $0.transferOptions()
@@ -45,8 +47,9 @@ extension SettingsReader {
       isSafeToRepeat: flag("isSafeToRepeat"),
       hasSecretPath: flag("hasSecretPath"))
     options.trace = flag("trace").map { $0 ? .standardError : .off }
-    rejectUnknownKeys(in: Self.optionGroups)
-    rejectSlips(outside: Self.optionGroups)
+    // An environment has the daemon's own names too. A decoder's object has only ours.
+    rejectUnknownKeys(in: Self.optionGroups + (prefix == nil ? [""] : []))
+    if prefix != nil { rejectSlips(outside: Self.optionGroups) }
     return options
   }
 

@@ -95,7 +95,7 @@ import Testing
        "connection": {"httpVersion": "http1Only", "connectTo": "b:1", "addresses": {"a": ["10.0.0.1", "::1"], "b_c": "10.0.0.2"},
          "family": "ipv4", "localInterface": "lo", "keepAlive": "5s", "maxIdleTime": "0s", "maxAge": "1h", "multiplexesAllMethods": true},
        "addressPolicy": {"base": "publicOnly", "allow": ["10.0.0.0/8"], "deny": ["10.1.0.0/16", "10.2.0.1"]},
-       "keepsCookies": true, "isSafeToRepeat": false, "hasSecretPath": true, "trace": true, "theirOwn": [{"a": null}]}
+       "keepsCookies": true, "isSafeToRepeat": false, "hasSecretPath": true, "trace": true}
       """
     #expect(try JSONDecoder().decode(TransferOptions.self, from: json.bytes) == everything)
   }
@@ -260,5 +260,16 @@ import Testing
   func aSlipThatWouldDropASettingIsRefused(name: String, value: String, advice: String) {
     let found = problems(["API_" + name: value, "API_TIMEOUT": "5", "API_MAX_BODIES": "5"])
     #expect(found.count == 1 && found[0].hasPrefix("API_\(name): ") && found[0].contains(advice), "\(found)")
+  }
+
+  @Test(arguments: [
+    (#"{"tsl": {"trust": "/ca.pem"}}"#, "tsl"), (#"{"timeout": "5s"}"#, "timeout"),
+    (#"{"ssl": true}"#, "ssl"),
+  ])
+  func aFileHasNoForeignNames(json: String, key: String) throws {
+    let error = #expect(throws: DecodingError.self) {
+      try JSONDecoder().decode(TransferOptions.self, from: json.bytes)
+    }
+    #expect("\(try #require(error))".contains("\(key): there is no such setting"))
   }
 }
