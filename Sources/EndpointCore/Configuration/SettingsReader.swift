@@ -60,7 +60,9 @@ public struct SettingsReader: Sendable, CustomStringConvertible, CustomReflectab
   /// `true`, `yes`, `on` or `1`, or their opposites, in any letter case.
   public mutating func flag(_ key: String) -> Bool? { read(key) { try $0.flag() } }
 
-  /// A secret, from the variable or from the file that the one with `_FILE` after its name gives. A final line break is dropped.
+  /// A secret, from the variable or from the file that the one with `_FILE` after its name gives.
+  ///
+  /// A file loses the blanks and line breaks at its ends, as a token's file does. A variable loses only line breaks.
   public mutating func secret(_ key: String) -> String? {
     let direct = read(key) { try $0.exactText().trimmingLineBreaks }
     let stored = read(key + "File") { value in
@@ -70,7 +72,7 @@ public struct SettingsReader: Sendable, CustomStringConvertible, CustomReflectab
         // The secret itself may stand here by mistake, so the path is not quoted.
         throw UnusableValue(SystemFailure("read the file that it names", code: error.code).description)
       }
-      let text = try Charset.text(of: data, in: nil).trimmingLineBreaks
+      let text = try Charset.text(of: data, in: nil).trimmingPasteMarks
       guard !text.isEmpty else { throw UnusableValue("the file is empty") }
       return text
     }

@@ -272,4 +272,12 @@ import Testing
     }
     #expect("\(try #require(error))".contains("\(key): there is no such setting"))
   }
+
+  @Test(arguments: ["open sesame  ", "open sesame\n \n", "\u{FEFF}\topen sesame \r\n\r\n"])
+  func aSecretsFileIsTrimmedAsATokensIs(text: String) throws {
+    let file = try Fixtures.newFolder() / "secret"
+    try text.bytes.write(to: file)
+    var settings = SettingsReader(environment: ["A_KEY_FILE": file.path], prefix: "A_")
+    #expect(settings.secret("KEY") == "open sesame")
+  }
 }
