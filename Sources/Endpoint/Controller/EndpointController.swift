@@ -87,7 +87,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
 
   /// Sends a bearer token with requests to one origin, unless their endpoint has credentials of its own.
   ///
-  /// The origin is `origin`'s, or else ``defaultServerUrl``'s, or else that of the next request.
+  /// The origin is `origin`'s, or else ``defaultServerUrl``'s, or else the last token's. With none, loads fail as `invalidRequest`.
   public func addAuthBearer(authToken: String, origin: URL? = nil) {
     loader.token.set(authToken, home: origin.map(ServerURL.init) ?? loader.defaultServer)
   }
@@ -156,7 +156,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     try await loader.pipeline.stream(
       try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope,
       decoder: endpoint.extras.decoder ?? loader.pipeline.coders.decoder(formatter: endpoint.dateFormatter),
-      renew: { [loader] in loader.token.renew(in: &$0, log: loader.pipeline.log) })
+      renew: { [loader] in try loader.token.renew(in: &$0) })
   }
 
   /// The pages of a listing, loaded as they are asked for.

@@ -36,7 +36,7 @@ final class Loader: Sendable {
     guard endpoint.isLibraryClass else { return try askSubclass(endpoint, page: page, isStream: isStream) }
     var request = try endpoint.makeRequest(page: page, defaultServer: defaultServer, isStream: isStream)
     request.adopt(pipeline.context)
-    token.attach(to: &request, log: pipeline.log)
+    try token.attach(to: &request)
     return request
   }
 
@@ -61,7 +61,7 @@ final class Loader: Sendable {
       endpoint.applyExpectations(to: &request, isStream: false)
       offered?.removeCopy(from: &request.headers)
       request.adopt(pipeline.context)
-      token.attach(to: &request, log: pipeline.log)
+      try token.attach(to: &request)
       return request
     }
     let described = Result {
@@ -83,7 +83,7 @@ final class Loader: Sendable {
     if offered == nil || request.headers["Authorization"] == tokenValue {
       offered?.removeCopy(from: &request.headers)
       request.adopt(pipeline.context)
-      token.attach(to: &request, log: pipeline.log)
+      try token.attach(to: &request)
     }
     return request
   }

@@ -80,7 +80,7 @@ struct StreamSource: Sendable {
   /// Wraps an error as the front's own.
   let fail: @Sendable (any Error) -> any Error
   /// Brings the request's credentials up to date, before it is sent again.
-  let renew: @Sendable (inout TransportRequest) -> Void
+  let renew: @Sendable (inout TransportRequest) throws -> Void
   /// For lines and events that name none.
   var decoder: JSONDecoder = JSONCoding.plainDecoder
   let cancellation: StreamCancellation = StreamCancellation()

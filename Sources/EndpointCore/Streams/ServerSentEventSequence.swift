@@ -147,7 +147,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         }
         failures += 1
         var request = request
-        source.renew(&request)
+        try source.renew(&request)
         do {
           stream = try await source.pipeline.stream(
             request, reporting: source.reporting.intersection(.responses))

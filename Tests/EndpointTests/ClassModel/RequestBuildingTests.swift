@@ -206,13 +206,23 @@ import Testing
   }
 
   @Test(arguments: [true, false]) func theTokenStaysHome(hasDefaultServer: Bool) async throws {
-    let (other, log) = (try ScriptedServer.json(), Shared<[LogEntry]>())
-    let controller = client(hasDefaultServer ? server.url : nil, log: log.append)
-    controller.addAuthBearer(authToken: "house")
-    for url in [server.url, other.url, server.url] { try await controller.load(raw(at: url)) }
-    #expect(server.requests.map { $0.headers["Authorization"] } == ["Bearer house", "Bearer house"])
+    let other = try ScriptedServer.json()
+    let controller = client(hasDefaultServer ? server.url : nil)
+    controller.addAuthBearer(authToken: "house", origin: hasDefaultServer ? nil : server.url)
+    for url in [other.url, server.url] { try await controller.load(raw(at: url)) }
+    #expect(server.requests.map { $0.headers["Authorization"] } == ["Bearer house"])
     #expect(other.requests.map { $0.headers["Authorization"] } == [nil])
-    #expect(log.value.contains { $0.level == .warning } == !hasDefaultServer)
+  }
+
+  @Test func aTokenWithNoHomeGoesNowhere() async throws {
+    final class Sub: Endpoint<Data> {}
+    let controller = client()
+    controller.addAuthBearer(authToken: "house")
+    for endpoint in [raw(at: server.url), Sub(serverUrl: server.url)] {
+      #expect(
+        try await expectFailure(.invalidRequest, endpoint, by: controller).description.contains("origin:"))
+    }
+    #expect(server.connectionCount == 0)
   }
 
   @Test func pagingParametersFollowThePayload() async throws {
