@@ -43,7 +43,8 @@ struct SignatureV4 {
     request.headers["X-Amz-Date"] = time
     if let token = credentials.sessionToken { request.headers["X-Amz-Security-Token"] = token }
     if Self.isS3(service) { request.headers["X-Amz-Content-Sha256"] = payloadHash }
-    let headers = Self.canonicalHeaders(request.headers, for: request.url)
+    let headers = Self.canonicalHeaders(
+      request.headers.filter { !Self.unsignedHeaders.contains($0.name.lowercased()) }, for: request.url)
     let signature = try signature(request.method, request.url, headers: headers, payloadHash: payloadHash)
     request.headers["Authorization"] =
       "\(Self.algorithm) Credential=\(credentials.accessKeyID)/\(scope), SignedHeaders=\(Self.names(headers)), Signature=\(signature)"
@@ -134,7 +135,7 @@ struct SignatureV4 {
     name: String, value: String
   )] {
     var values: [String: [String]] = fields["Host"] == nil ? ["host": [url.origin.authority]] : [:]
-    for field in fields where !unsignedHeaders.contains(field.name.lowercased()) {
+    for field in fields {
       let words = field.value.utf8.split(whereSeparator: \.isBlank).map { String(bytes: $0) }
       values[field.name.lowercased(), default: []].append(words.joined(separator: " "))
     }

@@ -111,4 +111,15 @@ import Testing
     }
     #expect(error.statusCode == 403)
   }
+
+  @Test func aPresignedURLHoldsItsUserToEveryHeaderThatWasNamed() async throws {
+    let url = try await Self.signer.presignedURL(
+      .put, try #require(URL(string: bucket + "/sized")), validFor: .seconds(60),
+      headers: ["Content-Length": "1000"])
+    let refusal = try await failure(as: Rejected.self) {
+      try await EndpointClient().put(RequestPath(url: "\(url)"), body: .data(Data(count: 1001)))
+    }
+    #expect(refusal.statusCode == 403)
+    try await EndpointClient().put(RequestPath(url: "\(url)"), body: .data(Data(count: 1000)))
+  }
 }
