@@ -5,7 +5,7 @@ extension HTTPTransport {
   /// This transport, signing each hop to one origin just before it goes out.
   ///
   /// So a redirect, a resumed download and a retry each get a new signature. A request with an `Authorization` of its
-  /// own or a presigned URL is left alone.
+  /// own or a presigned URL is left alone. Where S3 reports a failure in the body of a 200, the status becomes 500.
   ///
   /// - Parameters:
   ///   - origin: A URL whose scheme, host and port get signatures. Its path is ignored.
@@ -36,6 +36,26 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.adopt(context)
+    var response = try await signAndSend(request)
+    if SignatureV4.isS3(signer.service), request.isMeant(for: try origin.get()),
+      Self.isLateError(response, to: request)
+    {
+      response.statusCode = 500
+    }
+    return response
+  }
+
+  /// S3 sends its 200 before it has finished a copy or a multipart upload, and so reports a failure in the body.
+  private static func isLateError(_ response: TransportResponse, to request: TransportRequest) -> Bool {
+    guard response.statusCode == 200, request.method == .put || request.method == .post else { return false }
+    // While it works, it sends blanks to keep the connection alive.
+    let tags = response.body.split(separator: UInt8(ascii: "<"), maxSplits: 3)
+    let root = tags.first { $0.first?.isLetter == true }?.prefix { $0 > 0x20 && $0 != ">" }
+    return root?.elementsEqual("Error".utf8) == true
+  }
+
+  private func signAndSend(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
     guard request.wantsSignature(for: try origin.get()), !key.isCalledFromSource,
       !request.needsNoCredentials(in: context)
     else {

@@ -77,4 +77,31 @@ import Testing
       #expect(!text.contains("EXAMPLE"))
     }
   }
+
+  @Test(arguments: [RequestMethod.put, .post]) func s3sErrorInsideA200IsA500(method: RequestMethod)
+    async throws
+  {
+    let server = try ScriptedServer { request, peer in
+      let error = "<Error><Code>InternalError</Code><Message>Try again.</Message></Error>"
+      let body = request.number == 4 ? "<DeleteResult>\(error)</DeleteResult>" : error
+      peer.respond(
+        200, ["Content-Type": "application/xml"],
+        body: "<?xml version=\"1.0\"?>\n\(String(repeating: " ", count: 5000))\(body)".bytes)
+    }
+    let signing = CurlTransport().signing(origin: server.url, with: S3Tests.signer)
+    let api = Controller(defaultServerUrl: server.url, transport: signing)
+    let error = try await failure(as: Rejected.self) {
+      try await api.send(method, "key") as EndpointResponse<Data>
+    }
+    #expect(error.statusCode == 500)
+    #expect(error.serverReason == "InternalError: Try again.")
+    #expect(try await (api.get("key") as String).contains("<Error>"))
+    var policy = RetryPolicy(initialDelay: .zero)
+    policy.statusCodes = [500]
+    let _: EndpointResponse<Data> = try await Controller(
+      defaultServerUrl: server.url, transport: signing.retrying(policy)
+    )
+    .send(method, "key", options: TransferOptions(isSafeToRepeat: true))
+    #expect(server.requests.count == 4)
+  }
 }
