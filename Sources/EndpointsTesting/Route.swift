@@ -4,7 +4,7 @@ import EndpointCore
 struct Route: Equatable, Sendable {
   enum Value: Equatable, Sendable {
     case text(String)
-    /// A recording keeps only this of a query's value.
+    /// A recording keeps only this of a query's value. In a path, it only chooses among those that match alike.
     case digest(String)
     case any
 
@@ -32,7 +32,7 @@ struct Route: Equatable, Sendable {
   func fit(to request: TestTransporter.RecordedRequest, url: RequestURL) -> [Int]? {
     guard mismatches(with: request.method, url) == 0 else { return nil }
     return [
-      segments.count { $0 != .any }, parameters.count,
+      zip(segments, Self.segments(of: url.path)).count { $0 != .any && $0.matches($1) }, parameters.count,
       bodyDigest == shortDigest(request.body ?? .init()) ? 1 : 0, origin == url.origin.description ? 1 : 0,
     ]
   }

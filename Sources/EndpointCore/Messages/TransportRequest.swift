@@ -93,7 +93,7 @@ public struct TransportRequest: Sendable {
 
   /// The path's template, such as `/v1/plans/{}`, which suits a metric's label. Nil unless a `RequestPath` literal gave
   /// the path, and also if the path is secret.
-  public var route: String? { hidesPath ? nil : context.makeRoute?() }
+  public var route: String? { hidesPath ? nil : context.makeRoute?().map(PathTokens.masked) }
 
   /// Where the response's body is going. A transport may answer with a `body` or a `stream` in each case.
   public var destination: Destination {

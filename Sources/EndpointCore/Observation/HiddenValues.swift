@@ -6,6 +6,8 @@ package struct HiddenValues: Sendable {
     package enum Source: Hashable, Sendable {
       /// User info, a secret path, or a cookie from the jar.
       case credentials
+      /// It only looks like a token, and may be an id that responses repeat.
+      case path
       case header(String)
       /// Of a query or a form.
       case parameter(String)
@@ -45,6 +47,7 @@ package struct HiddenValues: Sendable {
         }
       }
       values.formUnion(texts.map { Value(source: .credentials, text: $0) })
+      values.formUnion(PathTokens.find(in: request.url.path).map { Value(source: .path, text: $0) })
       values.formUnion(Self.values(ofForm: request.url.query ?? ""))
       values.formUnion(request.body.map(Self.values(ofBody:)) ?? [])
     }

@@ -6,14 +6,15 @@ func describeRequest(_ method: RequestMethod, _ url: String, redirectedTo hop: S
 }
 
 extension RequestURL: CustomStringConvertible, CustomReflectable {
-  /// The URL without user info or query values.
+  /// The URL without user info, query values, or what looks like a token in its path.
   public var description: String { redacted(hidingPath: false) }
   /// Hides the parts from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
 
   package func redacted(hidingPath: Bool, revealing names: Set<String> = []) -> String {
     let start =
-      origin.description + (hidingPath || echoesSecret ? "/" + redactionMask : path.printable(limit: 2000))
+      origin.description
+      + (hidingPath || echoesSecret ? "/" + redactionMask : PathTokens.masked(path).printable(limit: 2000))
     guard let query, !query.isEmpty else { return start }
     let parameters = query.split(separator: "&").map { parameter in
       // A bare word may be a token, and so may one that only ends in base64 padding.

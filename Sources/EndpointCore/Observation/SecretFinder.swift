@@ -128,6 +128,7 @@ package struct SecretFinder {
   package func isSecret(_ value: HiddenValues.Value) -> Bool {
     switch value.source {
     case .credentials: return true
+    case .path: return false
     case .parameter(let name): return isSecretParameter(name)
     case .field(let name): return isSecret(name)
     case .header(let name):

@@ -67,7 +67,9 @@ struct RecordedExchange: Codable, Equatable, Sendable {
       }
       return Route(
         method: RequestMethod(rawValue: method),
-        segments: Route.segments(of: parsed.path).map { $0.contains(redactionMask) ? .any : .text($0) },
+        segments: Route.segments(of: parsed.path).map {
+          $0.contains(redactionMask) && !$0.hasPrefix(redactionMask + "-") ? .any : value($0)
+        },
         parameters: PercentEncoding.fields(ofForm: parsed.query ?? "").map {
           Route.Parameter(name: value($0.name), value: $0.value.map(value) ?? .any)
         },

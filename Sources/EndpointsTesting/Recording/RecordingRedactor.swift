@@ -20,7 +20,7 @@ struct RecordingRedactor {
     let path =
       request.hidesPath
       ? Route.segments(of: request.url.path).map { _ in "/" + redactionMask }.joined()
-      : finder.masked(request.url.path)
+      : maskingTokens(in: finder.masked(request.url.path))
     return RecordedExchange(
       method: request.method.rawValue, url: request.url.origin.description + path + query,
       requestDigest: request.body?.data.map { shortDigest($0) })
@@ -41,6 +41,15 @@ struct RecordingRedactor {
   func update(_ exchange: inout RecordedExchange) {
     exchange.text = exchange.text.map(finder.masked)
     exchange.headers = exchange.headers?.map(finder.masked)
+  }
+
+  /// What looks like a token may be an id, so its digest is kept to tell requests apart.
+  private func maskingTokens(in path: String) -> String {
+    path.split(separator: "/", omittingEmptySubsequences: false).map { segment in
+      PathTokens.find(in: String(segment)).isEmpty
+        ? String(segment)
+        : "\(redactionMask)-\(shortDigest(String(bytes: PercentEncoding.decode(segment)).utf8))"
+    }.joined(separator: "/")
   }
 
   private func line(_ field: HeaderFields.Field) -> String {

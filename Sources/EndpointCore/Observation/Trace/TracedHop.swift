@@ -94,7 +94,7 @@ struct TracedHop: Sendable {
     return hidden.values.filter { value in
       let isDistinctive = value.text.utf8.count >= SecretMask.minDistinctiveBytes
       return switch value.source {
-      case .credentials: true
+      case .credentials, .path: true
       case .header(let name): !options.reveals(header: name) && (isDistinctive || finder.isSecret(value))
       case .parameter(let name):
         !options.revealedParameters.contains(name)
