@@ -84,9 +84,10 @@ package struct SecretFinder {
     }
   }
 
-  /// Hides the secret parameters of each URL in some text, such as a signed link.
+  /// Hides the passwords and secret parameters of each URL in some text, such as a signed link, and private keys.
   package func redactedURLs(in text: String) -> String {
-    let pieces = text.utf8.split(omittingEmptySubsequences: false) { $0 == "?" }
+    let bytes = Array(EmbeddedSecrets.masked(in: text).utf8)
+    let pieces = bytes.split(omittingEmptySubsequences: false) { $0 == "?" || $0 == "#" }
     return pieces.dropFirst().reduce(into: String(bytes: pieces[0])) { result, piece in
       let query = piece.prefix { $0 > 0x20 && !"\"'<>".utf8.contains($0) }
       // Go escapes the ampersand in JSON. The control character only marks where it did.
@@ -99,7 +100,8 @@ package struct SecretFinder {
           ? "\(name)=\(redactionMask)" + (field.hasSuffix("\\") ? "\\" : "") : String(field)
       }
       result +=
-        "?" + fields.joined(separator: "&").replacing("&\u{1}", with: "\\u0026")
+        String(bytes: [bytes[piece.startIndex - 1]])
+        + fields.joined(separator: "&").replacing("&\u{1}", with: "\\u0026")
         + String(bytes: piece.dropFirst(query.count))
     }
   }
@@ -143,7 +145,8 @@ package struct SecretFinder {
     let names = (scalar.outerKeys + [scalar.key]).map(Self.folded)
     if names.contains(where: extraNames.contains) { return true }
     return !scalar.isNumber
-      && (isSecret(scalar.key) || names.contains { ["secret", "secrets", "password"].contains($0) })
+      && (isSecret(scalar.key) || EmbeddedSecrets.isWrappedKey(scalar.text)
+        || names.contains { ["secret", "secrets", "password"].contains($0) })
   }
 
   private func isSecretParameter(_ name: String) -> Bool {
