@@ -36,4 +36,27 @@ import Testing
     #expect(file.contents?.text.contains("aB3dE5") == false)
     #expect(try await replay.get("hooks/dummy") == 1)
   }
+
+  @Test func plainWordsUnderASecretLookingNameChangeNoOtherField() async throws {
+    let fields = [
+      "sessionTitle": "Opening", "session": "Keynote", "title": "Opening Keynote", "tokenStatus": "active",
+    ]
+    let replay = try await record(try JSONEncoder().encode(fields).text)
+    #expect(try await replay.get("a") == fields.merging(["session": "REDACTED-1"]) { $1 })
+  }
+
+  @Test func aStandInHasTheShapeOfItsSecret() async throws {
+    struct Login: Decodable {
+      let sessionId: UUID, owner: UUID, tokenIssuedAt: Date, createdAt: Date, secretKey: Data
+    }
+    let id = UUID()
+    let replay = try await record(
+      #"{"sessionId":"\#(id)","owner":"\#(id)","tokenIssuedAt":"2026-01-01T00:00:00Z","createdAt":"2026-01-01T00:00:00Z","secretKey":"aHVzaGh1c2g="}"#
+    )
+    let login: Login = try await replay.get("a")
+    #expect(login.sessionId != id)
+    #expect(login.owner == login.sessionId)
+    #expect(login.createdAt.timeIntervalSince1970 == 1_767_225_600)
+    #expect(login.secretKey.text != "hushhush")
+  }
 }

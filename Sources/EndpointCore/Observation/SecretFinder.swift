@@ -6,6 +6,10 @@ package struct SecretFinder {
     "token", "secret", "password", "passwd", "passphrase", "credential", "authorization", "apikey",
     "accesskey", "privatekey", "signature", "session", "cookie", "jwt",
   ]
+  /// Those of them that also start the names of ordinary fields.
+  private static let everydayWords: Set<String> = [
+    "token", "authorization", "signature", "session", "cookie",
+  ]
   /// These name a secret in a URL or a form, and ordinary data in a response.
   private static let secretParameters: Set<String> = [
     "key", "sig", "code", "auth", "pass", "pwd", "assertion",
@@ -20,10 +24,48 @@ package struct SecretFinder {
 
   package var knownCount: Int { known.count }
 
-  /// A short value would also match ordinary data, and so damage the replay.
+  /// A short value or a date would also match ordinary data, and so damage the replay.
   package mutating func learn(_ secrets: [String]) {
-    known.formUnion(
-      secrets.filter { $0.utf8.count >= SecretMask.minDistinctiveBytes && !$0.contains(redactionMask) })
+    for secret in secrets
+    where secret.utf8.count >= SecretMask.minDistinctiveBytes && !secret.contains(redactionMask)
+      && !Self.isDate(secret)
+    {
+      known.insert(secret)
+      if Self.standIn(shapedLike: secret, number: 0) != nil { _ = number(of: secret) }
+    }
+  }
+
+  private mutating func number(of secret: String) -> Int {
+    let number = numbers[secret] ?? numbers.count + 1
+    numbers[secret] = number
+    return number
+  }
+
+  /// Masks known secrets in a body, which must still decode.
+  package func masked(body text: String) -> String {
+    String(
+      bytes: SecretMask(known).apply(to: Array(text.utf8)) {
+        Self.standIn(shapedLike: $0, number: numbers[$0] ?? 0)
+      })
+  }
+
+  /// Nil unless a decoder may expect that shape: a UUID, a date, digits or base64. A date is one that has not passed.
+  package static func standIn(shapedLike text: String, number: Int) -> String? {
+    func padded(to count: Int) -> String {
+      String((String(repeating: "0", count: count) + "\(number)").suffix(count))
+    }
+    if UUID(uuidString: text) != nil { return "00000000-0000-4000-8000-" + padded(to: 12) }
+    if isDate(text) { return "2100-01-01" + text.dropFirst(10).map { $0.isNumber ? "0" : $0 } }
+    if !text.isEmpty && text.utf8.allSatisfy(\.isDigit) { return "1" + padded(to: text.utf8.count - 1) }
+    let isBase64 =
+      (text.utf8.count >= 24 || text.hasSuffix("="))
+      && Data(base64Encoded: text.replacing("\\/", with: "/")) != nil
+    return isBase64 ? redactionMask + padded(to: 8) : nil
+  }
+
+  private static func isDate(_ text: String) -> Bool {
+    text.utf8.prefix(10).map { $0.isDigit ? UInt8(ascii: "0") : $0 }.elementsEqual("0000-00-00".utf8)
+      && text.utf8.dropFirst(10).allSatisfy { $0.isDigit || "TZ:.+- ".utf8.contains($0) }
   }
 
   package func masked(_ text: String) -> String {
@@ -39,24 +81,26 @@ package struct SecretFinder {
       return Array(masked(redacted(query: text) { _ in nil }).utf8)
     }
     let clean = String(bytes: redactedFields(in: body))
-    return Array(masked(redactedURLs(in: clean)).utf8)
+    return Array(masked(body: redactedURLs(in: clean)).utf8)
   }
 
   /// Replaces the values of JSON's fields, XML's elements or a form's parts that have a secret's name.
   private mutating func redactedFields(in body: [UInt8]) -> [UInt8] {
     let isMarkup = body.first { $0 > 0x20 && $0 < 0x80 } == UInt8(ascii: "<")
-    let secrets: [(range: Range<Int>, isNumber: Bool)] =
+    let secrets: [(range: Range<Int>, name: String, isNumber: Bool)] =
       isMarkup || body.starts(with: "--".utf8)
-      ? (isMarkup ? secretElements(in: body) : secretParts(in: body)).map { ($0, false) }
-      : JSONScalars.list(in: body).filter(isSecret).map { ($0.range, $0.isNumber) }
+      ? (isMarkup ? secretElements(in: body) : secretParts(in: body)).map { ($0, "", false) }
+      : JSONScalars.list(in: body).filter(isSecret).map { ($0.range, $0.key, $0.isNumber) }
     var result: [UInt8] = []
     var copied = 0
-    for (range, isNumber) in secrets where body[range].contains(where: { $0 > 0x20 }) {
+    for (range, name, isNumber) in secrets where body[range].contains(where: { $0 > 0x20 }) {
       let text = String(bytes: body[range])
-      let number = numbers[text] ?? numbers.count + 1
-      numbers[text] = number
-      if !isNumber { learn([text]) }
-      result += body[copied..<range.lowerBound] + (isNumber ? "0" : "\(redactionMask)-\(number)").utf8
+      let number = number(of: text)
+      // A session may as well be a conference's.
+      if !isNumber && !(Self.folded(name).hasSuffix("session") && Self.isProse(text)) { learn([text]) }
+      let standIn =
+        isNumber ? "0" : Self.standIn(shapedLike: text, number: number) ?? "\(redactionMask)-\(number)"
+      result += body[copied..<range.lowerBound] + standIn.utf8
       copied = range.upperBound
     }
     return result + body[copied...]
@@ -68,7 +112,8 @@ package struct SecretFinder {
         return nil
       }
       let name = piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? []
-      return isSecret(String(bytes: name)) ? (close + 1)..<piece.endIndex : nil
+      return isSecret(String(bytes: name), holding: String(bytes: piece[(close + 1)...]))
+        ? (close + 1)..<piece.endIndex : nil
     }
   }
 
@@ -126,13 +171,31 @@ package struct SecretFinder {
     return extraNames.contains(name) || (!isAboutOne && Self.secretWords.contains { name.contains($0) })
   }
 
+  /// Plain words under a name such as `sessionTitle` or `tokenStatus` are about a secret, and are none.
+  private func isSecret(_ name: String, holding text: String) -> Bool {
+    guard isSecret(name) else { return false }
+    let name = Self.folded(name)
+    return !Self.isProse(text) || extraNames.contains(name)
+      || Self.secretWords.contains { word in
+        Self.everydayWords.contains(word)
+          ? ["", "s", "id", "key", "value"].contains { name.hasSuffix(word + $0) } : name.contains(word)
+      }
+  }
+
+  private static func isProse(_ text: String) -> Bool {
+    text.split(separator: " ").allSatisfy { word in
+      word.count < 16
+        && (word.allSatisfy(\.isNumber) ? text.contains(" ") : !word.contains(where: \.isNumber))
+    }
+  }
+
   /// An ordinary header, such as an account's number, must stay in the bodies that repeat it.
   package func isSecret(_ value: HiddenValues.Value) -> Bool {
     switch value.source {
     case .credentials: return true
     case .path: return false
     case .parameter(let name): return isSecretParameter(name)
-    case .field(let name): return isSecret(name)
+    case .field(let name): return isSecret(name, holding: value.text)
     case .header(let name):
       let folded = Self.folded(name)
       return isSecret(name) || folded.contains("auth")
@@ -145,7 +208,7 @@ package struct SecretFinder {
     let names = (scalar.outerKeys + [scalar.key]).map(Self.folded)
     if names.contains(where: extraNames.contains) { return true }
     return !scalar.isNumber
-      && (isSecret(scalar.key) || EmbeddedSecrets.isWrappedKey(scalar.text)
+      && (isSecret(scalar.key, holding: scalar.text) || EmbeddedSecrets.isWrappedKey(scalar.text)
         || names.contains { ["secret", "secrets", "password"].contains($0) })
   }
 

@@ -15,7 +15,9 @@ package struct SecretMask {
   }
 
   /// A secret that starts within the first `limit` bytes is masked whole, wherever it ends.
-  package func apply(to bytes: [UInt8], keepingFirst limit: Int = .max) -> [UInt8] {
+  package func apply(
+    to bytes: [UInt8], keepingFirst limit: Int = .max, standIn: (_ secret: String) -> String? = { _ in nil }
+  ) -> [UInt8] {
     let kept = min(bytes.count, limit)
     guard !secrets.isEmpty else { return Array(bytes[..<kept]) }
     // The start of a secret is enough to find it, also with each of its bytes escaped.
@@ -33,7 +35,8 @@ package struct SecretMask {
       if !isHidden[index] {
         result.append(bytes[index])
       } else if index == 0 || !isHidden[index - 1] {
-        result += redactionMask.utf8
+        let end = isHidden[index...].firstIndex(of: false) ?? isHidden.count
+        result += (standIn(String(bytes: bytes[index..<end])) ?? redactionMask).utf8
       }
     }
     return result

@@ -39,8 +39,8 @@ struct RecordingRedactor {
 
   /// Masks what has turned out to be a secret since the exchange was described.
   func update(_ exchange: inout RecordedExchange) {
-    exchange.text = exchange.text.map(finder.masked)
-    exchange.headers = exchange.headers?.map(finder.masked)
+    exchange.text = exchange.text.map(finder.masked(body:))
+    exchange.headers = exchange.headers?.map(finder.masked(_:))
   }
 
   /// What looks like a token may be an id, so its digest is kept to tell requests apart.
@@ -57,7 +57,8 @@ struct RecordingRedactor {
       field.name.equalsIgnoringCase("Set-Cookie")
       ? field.value.prefix { $0 != "=" } + "=" + redactionMask + field.value.drop { $0 != ";" }
       : finder.isSecret(field.name)
-        ? redactionMask : field.isHarmless ? field.value : finder.masked(finder.redactedURLs(in: field.value))
+        ? SecretFinder.standIn(shapedLike: field.value, number: 0) ?? redactionMask
+        : field.isHarmless ? field.value : finder.masked(finder.redactedURLs(in: field.value))
     return "\(field.name): \(value)"
   }
 
