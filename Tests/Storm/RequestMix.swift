@@ -11,11 +11,13 @@ struct RequestMix: Sendable {
   private static let postsUnderGoAway = 450..<550
   private static let getsUnderGoAway = 550..<600
   private static let longHistories = 600..<700
+  private static let falseSuccessKinds = 700..<(700 + FalseSuccesses.Fault.allCases.count)
 
   let extraCompletions = Shared(0)
   let faulty: ScriptedServer
   let ledger: PostLedger
   let longHistory: LongHistory
+  let falseSuccesses = try! FalseSuccesses()
   private let folder: URL
   private let callbacks = DispatchQueue(label: "storm")
 
@@ -47,13 +49,25 @@ struct RequestMix: Sendable {
     let (kind, server) = (random.int(0..<1000), random.pick([RealServer.plain, .plain, .secure]).url)
     let cancelDelay = random.int(0..<20) == 0 ? random.int(0..<2000) : nil
     let controller = Controller(defaultServerUrl: server, transport: transport, callbackQueue: callbacks)
-    let fault: TransportError.Kind? = kind < 10 ? .notResponding : kind < 15 ? .interrupted : nil
-    let task = Task { try await load(kind, own: "/echo/\(id)", by: controller, file: folder / "\(worker)") }
+    let fault: TransportError.Kind? =
+      kind < 10 ? .notResponding : kind < 15 ? .interrupted : Self.falseSuccess(kind)?.expected
+    let (own, file) = ("/echo/\(id)", folder / "\(worker)")
+    let task = Task { () -> Data? in
+      guard let trap = Self.falseSuccess(kind) else {
+        return try await load(kind, own: own, by: controller, file: file)
+      }
+      try await falseSuccesses.send(trap, through: transport, file: file)
+      return own.bytes
+    }
     if let cancelDelay {
       callbacks.asyncAfter(deadline: .now() + .microseconds(cancelDelay), execute: task.cancel)
     }
     do {
-      return try await task.value == "/echo/\(id)".bytes && fault == nil ? "ok" : "WRONG body"
+      let body = try await task.value
+      guard fault == nil else {
+        return "WRONG success of \(Self.falseSuccess(kind).map { "\($0)" } ?? "a fault")"
+      }
+      return body == own.bytes ? "ok" : "WRONG body"
     } catch let error as TransportError
       where [fault, .shutDown, cancelDelay == nil ? nil : .cancelled].contains(error.kind)
     {
@@ -65,11 +79,15 @@ struct RequestMix: Sendable {
     }
   }
 
-  /// The one loss that nothing can prevent. Under GOAWAYs it takes a host at its cap, where POSTs share.
+  private static func falseSuccess(_ kind: Int) -> FalseSuccesses.Fault? {
+    falseSuccessKinds.contains(kind)
+      ? FalseSuccesses.Fault.allCases[kind - falseSuccessKinds.lowerBound] : nil
+  }
+
+  /// The one loss that nothing can prevent: a server that reads a POST, and closes without a word.
   private static func metClosingConnection(_ kind: Int, _ error: TransportError) -> Bool {
     guard error.kind == .notResponding, error.timeout == nil, error.description.contains("outcome is unknown")
     else { return false }
-    if postsUnderGoAway.contains(kind) { return error.description.contains("maxConnectionsPerHost") }
     return longHistories.contains(kind) && LongHistory.isPost(kind % 10)
   }
 

@@ -45,8 +45,10 @@ struct Storm: Sendable {
       "not every request completed exactly once": outcomes.values.reduce(0, +) != count
         || storm.mix.extraCompletions.value > 0,
       "there were wrong outcomes": outcomes.keys.contains { $0.hasPrefix("WRONG") },
-      "some faults never happened": !["ok", "cancelled", "shutDown", "interrupted", "notResponding"]
-        .allSatisfy(outcomes.keys.contains),
+      "some faults never happened": ![
+        "ok", "cancelled", "shutDown", "interrupted", "notResponding", "redirect", "invalidResponse",
+      ]
+      .allSatisfy(outcomes.keys.contains),
       "memory grew": samples[4].megabytes > samples[1].megabytes + 16 && !ThisProcess.isSanitized,
       "descriptors leaked": samples[4].descriptors > samples[0].descriptors,
     ].filter(\.value).keys
@@ -89,7 +91,7 @@ struct Storm: Sendable {
     await current.update { $0.take() }?.shutdown()
     await mix.longHistory.restart()
     try await eventually("the scripted servers' connections to close") {
-      mix.faulty.openCount + mix.longHistory.openCount == 0
+      mix.faulty.openCount + mix.longHistory.openCount + mix.falseSuccesses.openCount == 0
     }
     try await pause(0.2)
   }
