@@ -32,6 +32,10 @@ package enum TraceLine: Equatable, Sendable {
       }
       return
     }
+    // Curl writes two lines for every stream at each event, and they start in lower case.
+    guard let close = line.nextIndex(of: 0x5D, from: layer.utf8CodeUnitCount), close + 2 < line.count,
+      line[close + 2] < 0x61
+    else { return nil }
     let digits = line[layer.utf8CodeUnitCount...].prefix(while: \.isDigit)
     guard let stream = digits.decimalValue.flatMap({ Int(exactly: $0) }) else { return nil }
     let rest = line[digits.endIndex...]
