@@ -117,8 +117,11 @@ public struct TransportRequest: Sendable {
     get { fields.value.acceptedTypes }
     set { fields.value.acceptedTypes = newValue }
   }
-  /// Whether a redirect or a link has led away from the caller's origin. Another server has then chosen this URL.
-  package var hasCrossedOrigins: Bool {
+  /// Whether a redirect or a paging link has led away from the caller's origin, so that another server chose this URL.
+  ///
+  /// While it is true, only the likes of `Accept` and `Range` go out, whoever set the others. A decorator that has
+  /// checked ``url`` and has a header for it sets this to false.
+  public var hasCrossedOrigins: Bool {
     get { fields.value.hasCrossedOrigins }
     set { fields.value.hasCrossedOrigins = newValue }
   }

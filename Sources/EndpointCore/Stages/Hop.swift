@@ -34,7 +34,7 @@ struct Hop: Sendable {
   private func hasWork(for request: TransportRequest) -> Bool {
     (work.contains(.complete)
       && (request.context.observation != nil || request.usesJar(of: identities.transport)
-        || request.isDownload))
+        || request.isDownload || request.hasCrossedOrigins))
       || (work.contains(.runDuties) && !request.context.hopDuties.isEmpty)
   }
 
@@ -42,6 +42,8 @@ struct Hop: Sendable {
     -> TransportResponse
   {
     var request = asked
+    // Decorators have had the request since it crossed.
+    if work.contains(.complete) && request.hasCrossedOrigins { OriginCrossing.stripHeaders(of: &request) }
     let step = work.contains(.complete) ? request.startStep(.hop) : nil
     if work.contains(.complete) { request.takeStoredCookies(from: identities.transport) }
     let identity =

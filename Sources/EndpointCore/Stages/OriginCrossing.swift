@@ -26,11 +26,15 @@ package enum OriginCrossing {
 
   /// Takes off all that was meant for the request's own origin. Nothing puts it back, even on a way home.
   package static func strip(_ request: inout TransportRequest) {
-    let kept = request.isUpgrade ? travellingHeaders.union(upgradeHeaders) : travellingHeaders
-    request.headers = request.headers.filter { kept.contains($0.name.lowercased()) }
+    stripHeaders(of: &request)
     request.options.tls.identity = .anonymous
     request.options.connection.connectTo = ""
     request.hasCrossedOrigins = true
+  }
+
+  static func stripHeaders(of request: inout TransportRequest) {
+    let kept = request.isUpgrade ? travellingHeaders.union(upgradeHeaders) : travellingHeaders
+    request.headers = request.headers.filter { kept.contains($0.name.lowercased()) }
   }
 }
 

@@ -85,4 +85,31 @@ struct HeaderSetter: LoadObserver {
     }
     #expect(server.requests.count == 2)
   }
+
+  struct Keying: TransportDecorator {
+    let base: any HTTPTransport
+    var vouches = false
+
+    func send(_ request: TransportRequest) async throws -> TransportResponse {
+      var request = request
+      request.headers["X-Api-Key"] = "k"
+      if vouches { request.hasCrossedOrigins = false }
+      return try await base.send(request)
+    }
+  }
+
+  @Test(arguments: [false, true]) func aDecoratorsHeaderStaysBehind(isAroundHops: Bool) async throws {
+    let transport: any HTTPTransport =
+      isAroundHops ? CurlTransport().decoratingHops { Keying(base: $0) } : Keying(base: CurlTransport())
+    #expect(
+      try await presence(of: "X-Api-Key", through: transport) == [
+        [true, false, false], [true, false, false],
+      ])
+  }
+
+  @Test func unlessItVouchesForTheURL() async throws {
+    let transport = CurlTransport().decoratingHops { Keying(base: $0, vouches: true) }
+    #expect(
+      try await presence(of: "X-Api-Key", through: transport) == [[true, true, true], [true, true, true]])
+  }
 }
