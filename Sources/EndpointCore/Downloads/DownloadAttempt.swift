@@ -12,7 +12,9 @@ final class DownloadAttempt {
   private let expiry: Nanoseconds
   private let identities: IdentityRule
   private var transport: TransportContext { identities.transport }
-  private let fileLease: FileLeaseSlot = FileLeaseSlot()
+  private let channel: DownloadChannel = DownloadChannel()
+  private var fileLease: FileLeaseSlot { channel.files }
+  private var lastHop: DownloadChannel.LastHop?
   private let merged: TransferOptions
   private var request: TransportRequest
   private var staged: StagedFile?
@@ -30,7 +32,7 @@ final class DownloadAttempt {
     self.identities = identities
     expiry = request.expiry(in: identities.transport)
     self.request.delivery = .stream
-    self.request.context.downloadFiles = fileLease
+    self.request.context.download = channel
     // Compression on the fly would make the file impossible to resume.
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
@@ -102,12 +104,12 @@ final class DownloadAttempt {
       of: download, from: await source(of: nil), paths: paths, lease: try await leaseFiles())
   }
 
-  /// Where a response came from. Without one, or if a decorator made it, that is known only as far as the request says.
+  /// Where a response came from. Without one, or if the engine did not give it, that is known only as far as the request says.
   private func source(of response: TransportResponse?) async -> DownloadSource {
     func source(_ identity: ResourceIdentity) -> DownloadSource {
       DownloadSource(asked: request.resourceURL, redirectedURL: response?.redirectedURL, identity: identity)
     }
-    if let identity = response?.identity { return source(identity) }
+    if response != nil, let identity = lastHop?.identity { return source(identity) }
     var expected = request
     expected.url = response?.redirectedURL ?? request.url
     expected.takeStoredCookies(from: transport)
@@ -135,6 +137,7 @@ final class DownloadAttempt {
     redirectedURL = nil
     fileLease.put(nil)
     let response = try await exchange(request)
+    lastHop = channel.lastHop.withLock { $0.take() }
     redirectedURL = response.redirectedURL
     wasSent = true
     return response
@@ -210,7 +213,8 @@ final class DownloadAttempt {
 
   /// A compressed stream marks its own end.
   private func checkEndCanBeProven(of response: TransportResponse) throws(TransportError) {
-    guard response.hasUnprovenEnd, !response.wasDecoded, download.verifier == nil,
+    guard response.hasUnprovenEnd || lastHop?.hasUnprovenEnd == true, !response.wasDecoded,
+      download.verifier == nil,
       !options.acceptsUnframedBody
     else { return }
     let cause =

@@ -15,7 +15,7 @@ package struct LoadContext: Sendable {
   /// A redirect may drop such a body, and the load still has no total limit by default.
   var hadStreamedBody: Bool = false
   /// Set below the download stage, where the request asks for a stream.
-  package var downloadFiles: FileLeaseSlot?
+  package var download: DownloadChannel?
   /// The circuit breakers, which a redirect to another origin must ask too.
   var originHealth: OriginHealth?
   /// The hops that led to this one, without their contexts. Their secrets stay hidden.
@@ -40,7 +40,7 @@ package struct LoadContext: Sendable {
   var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 
-  package var isDownload: Bool { downloadFiles != nil }
+  package var isDownload: Bool { download != nil }
 }
 
 extension TransportRequest {

@@ -22,7 +22,6 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
     var trailers: Locked<HeaderFields>?
-    var identity: ResourceIdentity?
     var wasDecoded: Bool = false
     var hasUnprovenEnd: Bool = false
     var holdsOrigin: Bool = false
@@ -106,11 +105,6 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     set { fields.value.hiddenValues = newValue }
   }
 
-  /// That of the hop which this answers. Only a download has one.
-  var identity: ResourceIdentity? {
-    get { fields.value.identity }
-    set { fields.value.identity = newValue }
-  }
   /// Whether a cut would look like the body's end, as when it ends with a cleartext connection.
   package var hasUnprovenEnd: Bool {
     get { fields.value.hasUnprovenEnd }

@@ -41,26 +41,42 @@ struct Hop: Sendable {
   @inline(never) private nonisolated(nonsending) func sendAfterWork(_ asked: TransportRequest) async throws
     -> TransportResponse
   {
-    var request = asked
-    // Decorators have had the request since it crossed.
-    if work.contains(.complete) && request.hasCrossedOrigins { OriginCrossing.stripHeaders(of: &request) }
-    let step = work.contains(.complete) ? request.startStep(.hop) : nil
-    if work.contains(.complete) { request.takeStoredCookies(from: identities.transport) }
-    let identity =
-      work.contains(.complete) && request.isDownload ? await identities.identity(of: request) : nil
+    var completed = asked
+    let step = work.contains(.complete) ? complete(&completed) : nil
     let duties = work.contains(.runDuties) ? asked.context.hopDuties : []
     do {
+      var request = completed
       for duty in duties { try await duty.prepare(&request) }
       try request.headers.validate()
       var response = try await transport.send(request)
       response.noteSent(request)
-      if let identity { response.identity = identity }
       step?.end(with: response)
       for duty in duties { await duty.note(&response, to: request) }
+      if work.contains(.complete) && completed.isDownload { await tellDownload(of: response, to: completed) }
       return response
     } catch {
       step?.end(with: error)
       throw error
     }
+  }
+
+  private func complete(_ request: inout TransportRequest) -> RunningStep? {
+    // Decorators have had the request since it crossed.
+    if request.hasCrossedOrigins { OriginCrossing.stripHeaders(of: &request) }
+    let step = request.startStep(.hop)
+    request.takeStoredCookies(from: identities.transport)
+    return step
+  }
+
+  /// Any other transport than the engine may have followed redirects itself.
+  private nonisolated(nonsending) func tellDownload(
+    of response: TransportResponse, to request: TransportRequest
+  ) async {
+    guard identities.transport.isEngine else { return }
+    var sent = request
+    sent.context.download = nil
+    let hop = DownloadChannel.LastHop(
+      identity: await identities.identity(of: sent), hasUnprovenEnd: response.hasUnprovenEnd)
+    request.context.download?.lastHop.withLock { $0 = hop }
   }
 }

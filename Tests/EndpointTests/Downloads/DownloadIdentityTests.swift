@@ -12,11 +12,24 @@ extension DownloadSource {
   }
 }
 
+/// Makes a new response from the public fields.
+struct Rebuilding: TransportDecorator {
+  let base: any HTTPTransport
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let old = try await base.send(request)
+    var new = TransportResponse(statusCode: old.statusCode, headers: old.headers, body: old.body)
+    new.stream = old.stream
+    return new
+  }
+}
+
 /// Two objects with one size and ETag, and zeros around the cut, so that only their identity tells them apart.
 @Suite(.timeLimit(.minutes(5))) struct DownloadIdentityTests {
   /// How the caller's first and second request differ.
   enum Change: CaseIterable {
-    case redirect, query, header, observersHeader, cookie, jar, language, user, socketTarget
+    case redirect, redirectUnderRebuilding, query, header, observersHeader, cookie, jar, language, user,
+      socketTarget
     case nothing, signature, signedRedirect, token, sessionCookie, requestID
 
     var isAnotherObject: Bool { Self.allCases.prefix { $0 != .nothing }.contains(self) }
@@ -46,6 +59,9 @@ extension DownloadSource {
     var (url, headers, transfer) = ("\(files.url)/f", [String: String](), TransferOptions())
     switch change {
     case .redirect: (url, location.value) = ("\(front.url)/latest", "v\(round)")
+    case .redirectUnderRebuilding:
+      (url, location.value) = ("\(front.url)/latest", "v\(round)")
+      transport = engine.decoratingHops(Rebuilding.init)
     case .signedRedirect: (url, location.value) = ("\(front.url)/latest", "f?" + signature)
     case .query: url += "?date=\(round)&sig=\(round)"
     case .signature: url += "?" + signature

@@ -72,4 +72,11 @@ import Testing
     #expect(link.permissions == 0o600)
     #expect(file.contents?.text == "old")
   }
+
+  @Test func aDecoratorThatRebuildsTheResponseHidesNothing() async throws {
+    let server = try ScriptedServer.replying("HTTP/1.0 200 OK\r\n\r\nhal")
+    let api = Controller(
+      defaultServerUrl: server.url, transport: CurlTransport().decoratingHops(Rebuilding.init))
+    try await expectFailure(.invalidResponse, FileDownloadEndpoint(destination: file), by: api)
+  }
 }

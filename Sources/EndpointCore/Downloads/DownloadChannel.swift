@@ -1,0 +1,12 @@
+/// What the stages below a download hand up to it. A decorator between them may rebuild the response, so it goes beside that.
+package final class DownloadChannel: Sendable {
+  struct LastHop {
+    let identity: ResourceIdentity
+    let hasUnprovenEnd: Bool
+  }
+
+  /// The descriptors for the download's files, which are obtained with its connection.
+  package let files: FileLeaseSlot = FileLeaseSlot()
+  /// Nil unless the engine or its cache has answered.
+  let lastHop: Locked<LastHop?> = Locked(nil)
+}
