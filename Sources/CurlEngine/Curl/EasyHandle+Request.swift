@@ -39,11 +39,11 @@ extension EasyHandle {
       configured.headers = nil
     }
     configured.isPlainGet = isPlainGet
-    if configured.headers != transfer.request.headers
+    let headers = transfer.takeOutgoingHeaders()
+    if configured.headers != headers
       || configured.decompresses != transfer.settings.decompresses
     {
       configured.decompresses = transfer.settings.decompresses
-      let headers = transfer.request.headers
       try listHeaders(headers, body: transfer.sending.body)
       configured.headers = headers
       history.hasExpectHeader = headers.contains(name: "Expect")

@@ -37,6 +37,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) var history: SendHistory = SendHistory()
   @exclusivity(unchecked) var receiving: Receiving
   @exclusivity(unchecked) var upgrading: Upgrading?
+  /// The jar's cookies, if they have changed since the request took them.
+  private var laterCookies: [String]?
 
   // Where it is.
   @exclusivity(unchecked) private(set) var choice: RouteChoice?
@@ -65,7 +67,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     total: Nanoseconds,
     loop: EventLoop
   ) throws(TransportError) {
-    let request = request.withUserInfoAsHeader.withCookiesInOneLine
+    let request = request.withUserInfoAsHeader
     self.request = request
     self.settings = settings
     trace = HopTrace(request)
@@ -90,6 +92,15 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   var startTime: Nanoseconds { clock.startTime }
   var isRunning: Bool { life == .running }
+
+  /// The headers to send now. The jar is asked again, as a session may have rotated while the request waited.
+  func takeOutgoingHeaders() -> HeaderFields {
+    guard settings.keepsCookies else { return request.withCookiesInOneLine.headers }
+    var sent = request
+    sent.storedCookies = loop.cookieJar.pairs(for: request)
+    laterCookies = sent.storedCookies == request.storedCookies ? nil : sent.storedCookies
+    return sent.withCookiesInOneLine.headers
+  }
 
   /// The caller's task logs it, as the loop runs no user code.
   func warn(_ message: String) { warnings.append(message) }
@@ -249,6 +260,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func makeResponse() -> TransportResponse {
     var response = receiving.makeResponse()
     response.metrics = metrics
+    if let laterCookies { response.laterCookies = laterCookies }
     if hasUnprovenEnd { response.hasUnprovenEnd = true }
     // A refusal may echo a cookie of an earlier hop, or one that it sets.
     if settings.keepsCookies && response.statusCode >= 400 {

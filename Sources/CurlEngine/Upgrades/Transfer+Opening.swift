@@ -9,7 +9,9 @@ extension Transfer {
   func beginOpening() {
     // Curl may have taken the connection for an idle one that is dead, before it could tell us of it.
     guard let easy, let connection, !connection.isClosed else { return take(.staleConnection) }
-    let head = OpeningRequest.head(of: request)
+    var sent = request
+    sent.headers = takeOutgoingHeaders()
+    let head = OpeningRequest.head(of: sent)
     head.withUnsafeBufferPointer { trace?.didSend(head: $0) }
     let upgrading = Upgrading(
       socket: CurlSocket(easy, on: connection), request: head + (request.body?.data ?? .init()))

@@ -138,7 +138,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
         guard response.statusCode == 304 else {
           return await keep(response, head, of: query, at: place, replacing: old, as: fill)
         }
-        if let entry = try await query.find(in: cache.store).entry,
+        if response.laterCookies == nil, let entry = try await query.find(in: cache.store).entry,
           entry.head.conditions.elementsEqual(old.conditions, by: ==),
           let confirmed = entry.head.confirmed(by: head)
         {
@@ -188,6 +188,11 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     var response = received
     response.metrics.cache = .miss
     transportContext.tally?.count(.cacheMiss)
+    // It was asked with other cookies than the key has.
+    guard response.laterCookies == nil else {
+      fill.end(.abandoned)
+      return response
+    }
     // A refusal or a server's error says nothing against what is stored.
     let isNews = (head.status < 400 && head.status != 304) || head.status == 404 || head.status == 410
     guard isNews || old == nil, isWorthKeeping(response, head, for: query) else {

@@ -125,7 +125,7 @@ public struct TransportRequest: Sendable {
     get { fields.value.hasCrossedOrigins }
     set { fields.value.hasCrossedOrigins = newValue }
   }
-  /// The jar's cookies for this hop, as `name=value`. The engine joins them to the request's own.
+  /// The jar's cookies for this hop, as `name=value`. They are part of its identity.
   package var storedCookies: [String] {
     get { fields.value.storedCookies }
     set { fields.value.storedCookies = newValue }

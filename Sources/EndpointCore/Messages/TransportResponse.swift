@@ -22,6 +22,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
     var trailers: Locked<HeaderFields>?
+    var laterCookies: [String]?
     var wasDecoded: Bool = false
     var hasUnprovenEnd: Bool = false
     var holdsOrigin: Bool = false
@@ -105,6 +106,11 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     set { fields.value.hiddenValues = newValue }
   }
 
+  /// The jar's cookies that went out, if they were no longer the request's `storedCookies`.
+  package var laterCookies: [String]? {
+    get { fields.value.laterCookies }
+    set { fields.value.laterCookies = newValue }
+  }
   /// Whether a cut would look like the body's end, as when it ends with a cleartext connection.
   package var hasUnprovenEnd: Bool {
     get { fields.value.hasUnprovenEnd }

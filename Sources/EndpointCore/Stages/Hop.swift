@@ -75,6 +75,7 @@ struct Hop: Sendable {
     guard identities.transport.isEngine else { return }
     var sent = request
     sent.context.download = nil
+    sent.storedCookies = response.laterCookies ?? request.storedCookies
     let hop = DownloadChannel.LastHop(
       identity: await identities.identity(of: sent), hasUnprovenEnd: response.hasUnprovenEnd)
     request.context.download?.lastHop.withLock { $0 = hop }

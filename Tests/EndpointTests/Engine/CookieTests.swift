@@ -174,4 +174,29 @@ import Testing
     _ = try await api.webSocket("feed")
     #expect(server.requests.last?.headers["Cookie"] == "user=bob")
   }
+
+  @Test func aRequestThatWaitedSendsTheNewCookieAndIsNotCachedUnderTheOld() async throws {
+    let gate = DispatchSemaphore(value: 0)
+    let server = try ScriptedServer { request, peer in
+      if request.target == "/hold" { gate.wait() }
+      peer.respond(200, ["Cache-Control": "max-age=60"], body: (request.headers["Cookie"] ?? "").bytes)
+    }
+    let transport = CurlTransport(
+      options: .init(keepsCookies: true), cache: .memory(maxBytes: 1 << 20), maxConnectionsPerHost: 1)
+    let api = Controller(defaultServerUrl: server.url, transport: transport)
+    func logIn(_ user: String) throws {
+      try transport.setCookie(Cookie(name: "user", value: user, domain: "127.0.0.1"))
+    }
+    try logIn("alice")
+    async let held: Void = api.post("hold")
+    try await eventually { server.requests.count == 1 }
+    async let waited: String = api.get("me")
+    try await eventually { transport.statistics.queued == 1 }
+    try logIn("bob")
+    gate.signal()
+    try await held
+    #expect(try await waited == "user=bob")
+    try logIn("alice")
+    #expect(try await api.get("me") == "user=alice")
+  }
 }
