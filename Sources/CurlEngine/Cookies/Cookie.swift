@@ -66,6 +66,9 @@ extension CurlTransport.Cookie {
       throw .invalidRequest(
         "a cookie needs a name without \"=\", and cannot hold a semicolon or a control character")
     }
+    guard name.utf8.count + value.utf8.count + path.utf8.count <= 64 << 10 else {
+      throw .invalidRequest("the cookie \(self) is over 64 KiB")
+    }
     var cookie = self
     cookie.domain = url.origin.host
     cookie.includesSubdomains = includesSubdomains || domain.hasPrefix(".")

@@ -20,10 +20,13 @@ final class CookieJar: Sendable {
   private struct State {
     /// By domain, then by name, then by path.
     var entries: [String: [String: [String: Entry]]] = [:]
-    var cost: Int = 0
+    var costs: [String: Int] = [:]
+    var totalCost: Int = 0
     var setCount: Int = 0
 
-    var all: [Entry] { entries.values.flatMap { $0.values.flatMap(\.values) } }
+    var all: [Entry] { entries.keys.flatMap(all(for:)) }
+
+    func all(for domain: String) -> [Entry] { entries[domain]?.values.flatMap(\.values) ?? [] }
 
     mutating func set(_ cookie: Cookie) {
       let old = remove(cookie)
@@ -31,26 +34,41 @@ final class CookieJar: Sendable {
       setCount += 1
       let entry = Entry(cookie: cookie, firstSet: old?.firstSet ?? setCount, lastSet: setCount)
       entries[cookie.domain, default: [:]][cookie.name, default: [:]][cookie.path] = entry
-      cost += entry.cost
-      guard cost > CookieJar.maxBytes else { return }
-      for entry in all where entry.cookie.hasExpired { remove(entry.cookie) }
-      for entry in all.sorted(by: { $0.lastSet < $1.lastSet }) where cost > CookieJar.maxBytes / 10 * 9 {
-        remove(entry.cookie)
+      costs[cookie.domain, default: 0] += entry.cost
+      totalCost += entry.cost
+      if costs[cookie.domain, default: 0] > CookieJar.maxBytesOfDomain {
+        shrink(all(for: cookie.domain), toFit: CookieJar.maxBytesOfDomain)
       }
+      if totalCost > CookieJar.maxBytes { shrink(all, toFit: CookieJar.maxBytes) }
+    }
+
+    /// It goes a tenth further, so that it need not run for each new cookie.
+    private mutating func shrink(_ group: [Entry], toFit limit: Int) {
+      var cost = group.reduce(0) { $0 + $1.cost }
+      let ranked = group.map { (entry: $0, rank: $0.cookie.hasExpired ? 0 : $0.lastSet) }.sorted {
+        $0.rank < $1.rank
+      }
+      for (entry, _) in ranked where cost > limit / 10 * 9 { cost -= remove(entry.cookie)?.cost ?? 0 }
     }
 
     @discardableResult
     private mutating func remove(_ cookie: Cookie) -> Entry? {
-      let old = entries[cookie.domain]?[cookie.name]?.removeValue(forKey: cookie.path)
+      guard let old = entries[cookie.domain]?[cookie.name]?.removeValue(forKey: cookie.path) else {
+        return nil
+      }
+      costs[cookie.domain]? -= old.cost
+      totalCost -= old.cost
       if entries[cookie.domain]?[cookie.name]?.isEmpty == true { entries[cookie.domain]?[cookie.name] = nil }
-      if entries[cookie.domain]?.isEmpty == true { entries[cookie.domain] = nil }
-      cost -= old?.cost ?? 0
+      if entries[cookie.domain]?.isEmpty == true {
+        (entries[cookie.domain], costs[cookie.domain]) = (nil, nil)
+      }
       return old
     }
   }
 
-  /// Past this, the cookies that were set longest ago make room.
-  static let maxBytes: Int = 16 << 20
+  /// Past these, the cookies that were set longest ago make room. One host cannot push out all others'.
+  private static let maxBytes: Int = 16 << 20
+  private static let maxBytesOfDomain: Int = 1 << 20
   private let state: Locked<State> = Locked(State())
 
   /// Those that have not expired, the oldest first.
@@ -65,9 +83,7 @@ final class CookieJar: Sendable {
   func pairs(for request: TransportRequest) -> [String] {
     let site = CookieSite(request)
     let ownNames = Set(request.headers.cookies.map(\.name))
-    let entries = state.withLock { state in
-      site.domains.flatMap { state.entries[$0]?.values.flatMap(\.values) ?? [] }
-    }
+    let entries = state.withLock { site.domains.flatMap($0.all(for:)) }
     return entries.filter { site.receives($0.cookie) && !ownNames.contains($0.cookie.name) }
       .sorted { ($1.cookie.path.utf8.count, $0.firstSet) < ($0.cookie.path.utf8.count, $1.firstSet) }
       .map { "\($0.cookie.name)=\($0.cookie.value)" }
@@ -84,8 +100,8 @@ final class CookieJar: Sendable {
       state.withLock { state in
         let shadowsSecureOne =
           !site.isSecure
-          && site.domains.contains {
-            state.entries[$0]?[cookie.name]?.values.contains(where: \.cookie.isSecure) == true
+          && site.domains.contains { domain in
+            ["/", cookie.path].contains { state.entries[domain]?[cookie.name]?[$0]?.cookie.isSecure == true }
           }
         if !shadowsSecureOne { state.set(cookie) }
       }

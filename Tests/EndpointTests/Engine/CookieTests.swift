@@ -145,10 +145,22 @@ import Testing
     #expect(try await sent() == expected.joined(separator: "; "))
   }
 
-  @Test func aFullJarDropsTheCookiesThatWereSetLongestAgo() throws {
-    let value = String(repeating: "x", count: 1 << 20)
-    for index in 0..<20 { try transport.setCookie(Cookie(name: "c\(index)", value: value, domain: "a.test")) }
-    #expect(transport.cookies.map(\.name) == (6..<20).map { "c\($0)" })
+  @Test func aFullDomainDropsItsOwnOldestCookies() throws {
+    let value = String(repeating: "x", count: 60_000)
+    try transport.setCookie(Cookie(name: "session", value: "1", domain: "b.test"))
+    for index in 0..<400 {
+      try transport.setCookie(Cookie(name: "c\(index)", value: value, domain: "a.test"))
+    }
+    let names = transport.cookies.map(\.name)
+    #expect((15...18).contains(names.count))
+    #expect(names == ["session"] + (401 - names.count..<400).map { "c\($0)" })
+    for index in 0..<400 {
+      try transport.setCookie(Cookie(name: "c", value: value, domain: "h\(index).test"))
+    }
+    #expect((250...280).contains(transport.cookies.count))
+    #expect(throws: TransportError.self) {
+      try transport.setCookie(Cookie(name: "c", value: value + value, domain: "a.test"))
+    }
   }
 
   @Test(arguments: [("Path=\"/\"", nil), ("Path=/", "api.test")] as [(String, String?)])
