@@ -28,14 +28,16 @@ extension Transfer {
   }
 
   /// Whether the server has said that it wants no more of the body: by `Connection: close` (RFC 9112 §9.5), or by
-  /// a reset with no error after its answer (RFC 9113 §8.1). `code` is nil if curl has not finished.
+  /// a reset with no error after its answer's end (RFC 9113 §8.1). `code` is nil if curl has not finished.
   func wasRestDeclined(_ code: CURLcode?) -> Bool {
     guard receiving.head.version == .http2 else {
+      // A server that was asked to close only echoes that.
       return receiving.head.headers.lists("close", in: "Connection")
+        && !request.headers.lists("close", in: "Connection")
     }
     // With our side still open, only such a reset closes the stream. Old libcurls give it a code and no text.
-    return code == CURLE_OK
-      || (code == CURLE_HTTP2_STREAM && easy?.hasErrorText == false)
+    return (code == CURLE_OK || (code == CURLE_HTTP2_STREAM && easy?.hasErrorText == false))
+      && (receiving.hasStreamEnded || !CurlLibrary.version.tracesFrames)
   }
 
   /// The error for an upload that was answered early and then broke off.

@@ -185,4 +185,29 @@ import Testing
       #expect(error.description.contains("refused"), "\(error)")
     }
   }
+
+  @Test func aCloseThatTheCallerAskedForDeclinesNothing() async throws {
+    let server = try ScriptedServer(readsBodies: false) { _, peer in
+      peer.respond(200, ["Connection": "close"], body: "ok".bytes)
+      peer.freeze()
+    }
+    try await expectFailure(
+      .interrupted,
+      raw(at: server.url, method: .put, headers: ["Connection": "close"], body: Data(count: 40 << 20)))
+  }
+
+  /// By default, an old libcurl meets this server over HTTP/1.1, where it resets the connection.
+  @Test func norDoesAResetBeforeTheAnswersEnd() async throws {
+    let dying = try ScriptedServer.http2(readsBodies: false) { stream, _, peer in
+      peer.write(Frame.ok(stream, length: 2) + Frame.data(stream, "ok") + Frame.reset(stream, .none))
+    }
+    let resetting = try ScriptedServer(readsBodies: false) { _, peer in
+      peer.respond(body: "ok".bytes)
+      peer.pause(0.1)
+      peer.reset()
+    }
+    let url = CurlLibrary.version.tracesFrames ? dying.http2URL : resetting.tlsURL
+    try await expectFailure(
+      .interrupted, raw(at: url, method: .put, body: Data(count: 100 << 20), Fixtures.onlyTrust))
+  }
 }
