@@ -48,8 +48,15 @@ struct Receiving {
   /// Whether neither a length nor chunks say where the body ends.
   func lacksLength(for method: RequestMethod) -> Bool {
     head.contentLength == nil && hasBody(for: method)
-      && !head.headers.lists("chunked", in: "Transfer-Encoding")
+      && !isChunked
   }
+
+  /// Beside a `Transfer-Encoding` such as `identity`, some libcurls ignore the length.
+  func isShortOfLength(for method: RequestMethod) -> Bool {
+    head.contentLength ?? 0 > byteCount && hasBody(for: method) && !isChunked
+  }
+
+  private var isChunked: Bool { head.headers.lists("chunked", in: "Transfer-Encoding") }
 
   private func hasBody(for method: RequestMethod) -> Bool {
     method != .head && head.status != 204 && head.status != 304

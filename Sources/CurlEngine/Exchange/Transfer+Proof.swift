@@ -6,6 +6,9 @@ extension Transfer {
   /// How a response was cut short, although curl takes it for whole.
   var unreportedCut: String? {
     guard receiving.head.version == .http2 else {
+      if receiving.isShortOfLength(for: request.method) {
+        return "the connection ended before the Content-Length"
+      }
       let isCut = receiving.lacksLength(for: request.method) && connection?.lacksCloseNotify == true
       return isCut ? "the connection ended without TLS's close_notify, and the body has no length" : nil
     }

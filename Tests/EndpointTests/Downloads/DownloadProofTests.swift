@@ -79,4 +79,11 @@ import Testing
       defaultServerUrl: server.url, transport: CurlTransport().decoratingHops(Rebuilding.init))
     try await expectFailure(.invalidResponse, FileDownloadEndpoint(destination: file), by: api)
   }
+
+  @Test func aLengthHoldsBesideAnotherTransferEncoding() async throws {
+    let server = try ScriptedServer.replying(
+      "HTTP/1.1 200 OK\r\nTransfer-Encoding: identity\r\nContent-Length: 100\r\n\r\nhalf")
+    try await expectFailure(.interrupted, raw(at: server.url))
+    try await expectFailure(.interrupted, FileDownloadEndpoint(destination: file, serverUrl: server.url))
+  }
 }
