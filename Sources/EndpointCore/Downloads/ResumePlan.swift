@@ -47,7 +47,7 @@ package struct ResumePlan: Equatable {
       else { return .refetch }
       return .append(length: length)
     case 412, 416: return .refetch
-    case 200..<300: return headers.hasContentCoding ? .refetch : .replace
+    case 200..<300: return headers.hasContentCoding || response.isPartInA200 ? .refetch : .replace
     default: return .other
     }
   }

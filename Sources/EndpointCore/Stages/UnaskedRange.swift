@@ -3,7 +3,8 @@ extension TransportRequest {
   ///
   /// Some APIs also answer a listing with a 206, and a range of items or none. Only a file must not be that.
   @inline(never) func checkRange(of response: TransportResponse, isFile: Bool) throws(TransportError) {
-    guard response.statusCode == 206, method != .head, !asksForRange else { return }
+    guard response.statusCode == 206 || (isFile && response.isPartInA200), method != .head, !asksForRange
+    else { return }
     let header = response.headers["Content-Range"]
     if let length = response.wholeRangeLength {
       let sent =
@@ -19,7 +20,7 @@ extension TransportRequest {
     throw TransportError(
       kind: .invalidResponse,
       message:
-        "the server sent part of the \(isFile ? "file" : "body") (206), unasked. Send a Range header if a part is wanted."
+        "the server sent part of the \(isFile ? "file" : "body") (\(response.statusCode)), unasked. Send a Range header if a part is wanted."
     )
   }
 
@@ -31,6 +32,17 @@ extension TransportRequest {
 }
 
 extension TransportResponse {
+  /// Some servers honour a range and leave the status as it was.
+  var isPartInA200: Bool {
+    guard statusCode == 200, let range = headers["Content-Range"].flatMap(ContentRange.init) else {
+      return false
+    }
+    let isWhole =
+      (range.first == 0 && range.last + 1 == range.length)
+      || (range.length != nil && headers.contentLength == range.length)
+    return !isWhole
+  }
+
   /// The length that a 206 promises, if its range is the whole body.
   var wholeRangeLength: Int64? {
     guard statusCode == 206, let range = headers["Content-Range"].flatMap(ContentRange.init) else {

@@ -86,4 +86,10 @@ import Testing
     try await expectFailure(.interrupted, raw(at: server.url))
     try await expectFailure(.interrupted, FileDownloadEndpoint(destination: file, serverUrl: server.url))
   }
+
+  @Test func aPartInA200IsRefused() async throws {
+    let server = try ScriptedServer.json("half", headers: ["Content-Range": "bytes 0-3/100"])
+    try await expectFailure(.invalidResponse, FileDownloadEndpoint(destination: file, serverUrl: server.url))
+    #expect(file.contents?.text == "old")
+  }
 }

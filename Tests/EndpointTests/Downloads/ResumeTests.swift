@@ -99,7 +99,7 @@ import Testing
       (206, ["Content-Range": "bytes 200000-299999/400000"]),
       (206, ["Content-Range": "bytes 200000-200009/300000"]),
       (206, ["Content-Range": "bytes 200000-299999/300000", "Content-Encoding": "gzip"]),
-      (200, ["Content-Encoding": "gzip"]),
+      (200, ["Content-Encoding": "gzip"]), (200, ["Content-Range": "bytes 200000-299999/300000"]),
     ] as [(Int, [String: String])])
   func aWrongAnswerToARangeStartsAgain(status: Int, headers: [String: String]) async throws {
     try await interrupt()
