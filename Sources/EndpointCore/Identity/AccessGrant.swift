@@ -16,9 +16,11 @@ enum AccessGrant {
     "token", "authorization", "auth", "secret", "password", "jwt", "accesskey", "subscriptionkey", "session",
     "sessionid", "sessid",
   ]
+  /// What any grant may come with.
+  private static let expiries: Set<String> = ["expires", "expiry", "exp"]
   /// What a signature comes with: at AWS, Google, CloudFront, Alibaba and, in two or three letters, Azure.
   private static let signatureParts: Set<String> = [
-    "expires", "expiry", "exp", "nonce", "xnonce", "timestamp", "xtimestamp", "xdate", "policy", "keypairid",
+    "nonce", "xnonce", "timestamp", "xtimestamp", "xdate", "policy", "keypairid",
     "keyname", "awsaccesskeyid", "googleaccessid", "ossaccesskeyid", "se", "st", "sp", "sv", "sr", "ss", "si",
     "spr", "sip", "srt", "skoid", "sktid", "skt", "ske", "sks", "skv",
   ]
@@ -27,8 +29,23 @@ enum AccessGrant {
   ]
 
   static func removed(from pairs: [ResourceIdentity.Pair], in place: Place) -> [ResourceIdentity.Pair] {
-    let others = pairs.filter { !grantsAccess($0.name.foldedName, in: place) }
-    return others.count == pairs.count ? pairs : others.filter { !isPartOfSignature($0.name.foldedName) }
+    let grants = pairs.filter { grantsAccess($0.name.foldedName, in: place) }
+    guard !grants.isEmpty else { return pairs }
+    // Beside a mere token, a name such as `timestamp` may as well select a snapshot.
+    let isSigned = grants.contains(where: isSignature)
+    return pairs.filter { pair in
+      let name = pair.name.foldedName
+      return !grantsAccess(name, in: place) && !expiries.contains(name)
+        && !(isSigned && isPartOfSignature(name))
+    }
+  }
+
+  private static func isSignature(_ pair: ResourceIdentity.Pair) -> Bool {
+    let name = pair.name.foldedName
+    guard name == "authorization" else {
+      return name == "sig" || name == "hmac" || name.hasSuffix("signature")
+    }
+    return !["bearer", "basic", "token"].contains(pair.value.prefix { $0 != " " }.lowercased())
   }
 
   private static func grantsAccess(_ name: String, in place: Place) -> Bool {
@@ -40,6 +57,6 @@ enum AccessGrant {
   private static func isPartOfSignature(_ name: String) -> Bool {
     guard let vendor = vendors.first(where: name.hasPrefix) else { return signatureParts.contains(name) }
     let rest = String(name.dropFirst(vendor.count))
-    return signatureParts.contains(rest) || vendorsSignatureParts.contains(rest)
+    return expiries.contains(rest) || signatureParts.contains(rest) || vendorsSignatureParts.contains(rest)
   }
 }

@@ -28,7 +28,8 @@ struct Rebuilding: TransportDecorator {
 @Suite(.timeLimit(.minutes(5))) struct DownloadIdentityTests {
   /// How the caller's first and second request differ.
   enum Change: CaseIterable {
-    case redirect, redirectUnderRebuilding, query, header, observersHeader, cookie, jar, language, user,
+    case redirect, redirectUnderRebuilding, query, snapshot, header, observersHeader, cookie, jar, language,
+      user,
       socketTarget
     case nothing, signature, signedRedirect, token, sessionCookie, requestID
 
@@ -64,6 +65,7 @@ struct Rebuilding: TransportDecorator {
       transport = engine.decoratingHops(Rebuilding.init)
     case .signedRedirect: (url, location.value) = ("\(front.url)/latest", "f?" + signature)
     case .query: url += "?date=\(round)&sig=\(round)"
+    case .snapshot: url += "?timestamp=\(round)&token=t"
     case .signature: url += "?" + signature
     case .header: headers["X-Tenant"] = "\(round)"
     case .observersHeader:
