@@ -18,9 +18,11 @@ struct Page<Payload> {
   }
 }
 
-/// What a listing without links or a cursor has shown so far, and whether that proves its end.
+/// What a listing has shown so far, and whether that proves its end.
 struct PageCount<Payload> {
-  private static var totalHeaders: [String] { ["X-Total-Count", "X-Total", "X-WP-Total", "Total-Count"] }
+  private static var totalHeaders: [String] {
+    ["X-Total-Count", "X-Total", "X-WP-Total", "Total-Count", "X-Pagination-Total-Count"]
+  }
   /// How many pages after a repeated one are compared with it.
   static var lookAhead: Int { 2 }
 
@@ -33,11 +35,20 @@ struct PageCount<Payload> {
 
   var hasReadStatedTotal: Bool { statedTotal.flatMap { total in itemCount.map { $0 >= total } } ?? false }
 
-  /// The newest total counts, as items may come and go.
+  /// The smallest total counts, as items may come and go meanwhile.
   mutating func noteTotal(in headers: HeaderFields) {
-    let stated = Self.totalHeaders.lazy.compactMap { headers[$0]?.utf8.decimalValue }.first
-    statedTotal = stated.map { Int(clamping: $0) } ?? statedTotal
+    let range = headers["Content-Range"].flatMap {
+      $0.lowercased().hasPrefix("bytes") ? nil : $0.split(separator: "/").dropFirst().last
+    }
+    guard
+      let stated = Self.totalHeaders.lazy.compactMap({ headers[$0]?.utf8.decimalValue }).first
+        ?? range?.utf8.decimalValue
+    else { return }
+    statedTotal = min(statedTotal ?? .max, Int(clamping: stated))
   }
+
+  /// The total says nothing of a listing that was not read from its start.
+  mutating func noteLateStart() { itemCount = nil }
 
   mutating func add(_ page: Page<Payload>, countsItems: Bool) {
     if start.count <= Self.lookAhead { start.append(page) }

@@ -51,7 +51,7 @@ public struct PageSequence<Payload>: AsyncSequence {
   /// Loads the pages.
   public struct AsyncIterator: AsyncIteratorProtocol {
     /// How far past a repeated page the server is asked for one that cannot exist.
-    private static var probeDistance: Int { 10_000 }
+    private static var probeDistances: [Int] { [10_000, 50] }
 
     private let pages: PageSequence
     private var walk: PageWalk = PageWalk()
@@ -101,13 +101,15 @@ public struct PageSequence<Payload>: AsyncSequence {
       {
         return nil
       }
+      count.noteTotal(in: page.response.headers)
+      if walk.number == 1 && startsLate(page, request) { count.noteLateStart() }
       do {
         let step = walk.step
         if try advanceByCursorOrLink(of: page, from: request.url) {
-          defer { add(page) }
-          try walk.judgeStep(
-            after: step, isEmpty: page.isEmpty,
-            isRepeated: page.response.body == count.previous?.response.body)
+          let isRepeated = page.response.body == count.previous?.response.body
+          add(page)
+          try walk.judgeStep(after: step, isEmpty: page.isEmpty, isRepeated: isRepeated)
+          if walk.step == nil { try count.checkTotal() }
           return page.payload
         }
       } catch {
@@ -132,6 +134,13 @@ public struct PageSequence<Payload>: AsyncSequence {
         itemCount: pages.countItems?(payload) ?? (payload as? any Collection)?.count)
     }
 
+    private func startsLate(_ first: Page<Payload>, _ request: TransportRequest) -> Bool {
+      pages.cursor.map { request.url.hasQueryValue(for: $0.name) }
+        ?? first.response.links(of: request.url).contains {
+          $0.leadsToResults && !Set($0.relations).isDisjoint(with: ["prev", "previous"])
+        }
+    }
+
     private mutating func add(_ page: Page<Payload>) {
       count.add(page, countsItems: pages.countItems != nil || page.payload is [Any])
     }
@@ -139,13 +148,12 @@ public struct PageSequence<Payload>: AsyncSequence {
     /// For a response with no payload.
     private mutating func checkEnd(at response: TransportResponse) throws(TransportError) {
       try response.checkLinks()
-      guard walk.step != .numbered else {
-        count.noteTotal(in: response.headers)
-        return try count.checkTotal()
-      }
-      guard response.statusCode != 204 && response.body.isEmpty else { return }
-      throw TransportError(
-        kind: .invalidResponse, message: "page \(walk.number) was announced, and came with no body")
+      count.noteTotal(in: response.headers)
+      try count.checkTotal()
+      guard response.statusCode != 204, response.body.isEmpty,
+        walk.step != .numbered || response.hasUnprovenEnd
+      else { return }
+      throw TransportError(kind: .invalidResponse, message: "page \(walk.number) came with no body")
     }
 
     /// Returns false if the pages are counted instead.
@@ -161,7 +169,6 @@ public struct PageSequence<Payload>: AsyncSequence {
     private mutating func takeCounted(
       _ page: Page<Payload>, of request: TransportRequest, isolation: isolated (any Actor)? = #isolation
     ) async throws -> Payload? {
-      count.noteTotal(in: page.response.headers)
       guard !page.isEmpty else {
         try count.checkTotal()
         return nil
@@ -192,33 +199,44 @@ public struct PageSequence<Payload>: AsyncSequence {
       return page.payload
     }
 
-    /// All pages past the end are alike. So a later one that differs, is empty or is refused shows that this one is data.
+    /// All pages past the end are alike. So a later one that differs, is empty or is missing shows that this one is data.
     private mutating func isRepeatedWithoutEnd(
       _ page: Page<Payload>, isolation: isolated (any Actor)? = #isolation
     )
       async throws -> Bool
     {
-      // A server may also start the listing over. This far page is then the same again too.
-      let length = walk.number - 1
-      for distance in Array(1...PageCount<Payload>.lookAhead) + [(Self.probeDistance / length + 1) * length] {
+      for distance in 1...PageCount<Payload>.lookAhead {
         let number = walk.number + distance
-        let isNear = distance <= PageCount<Payload>.lookAhead
-        do {
-          let later =
-            if let loaded = ahead[number] { try loaded.get() } else {
-              try await load(try pages.makeRequest(number), number)
-            }
-          if isNear { ahead[number] = .success(later) }
-          guard count.confirmsEnd(later, distance: distance, after: page) else { return false }
-        } catch
-          where error is EmptyPage
-          || [400, 404, 416, 422].contains((error as? any StatusFailure)?.refusedStatus)
-        {
-          if isNear { ahead[number] = .failure(error) }
-          return false
+        let later = if let loaded = ahead[number] { loaded } else { try await probe(number) }
+        ahead[number] = later
+        guard case .success(let later) = later, count.confirmsEnd(later, distance: distance, after: page)
+        else { return false }
+      }
+      // A server may also start the listing over, so each far page is a whole number of rounds on.
+      let length = walk.number - 1
+      for distance in Self.probeDistances {
+        switch try await probe(walk.number + (distance / length + 1) * length) {
+        case .success(let far): return far.repeats(page)
+        // Such a refusal may be of the number's size, and not for want of a page.
+        case .failure(let error as any StatusFailure) where [400, 422].contains(error.refusedStatus): continue
+        case .failure: return false
         }
       }
-      return true
+      return false
+    }
+
+    /// Throws only what says nothing about where the listing ends.
+    private func probe(_ number: Int, isolation: isolated (any Actor)? = #isolation) async throws -> Result<
+      Page<Payload>, any Error
+    > {
+      do {
+        return .success(try await load(try pages.makeRequest(number), number))
+      } catch
+        where error is EmptyPage
+        || [400, 404, 416, 422].contains((error as? any StatusFailure)?.refusedStatus)
+      {
+        return .failure(error)
+      }
     }
   }
 }

@@ -39,7 +39,8 @@ struct PageWalk {
     -> Bool
   {
     try response.checkLinks()
-    let links = response.links
+    let links = response.links(of: url)
+
     if links.contains(where: {
       !Set($0.relations).isDisjoint(with: ["next", "prev", "previous", "first", "last"])
     }) {
@@ -49,7 +50,7 @@ struct PageWalk {
     linkOrigin = (response.redirectedURL ?? url).origin
     do {
       advance(
-        to: try response.nextLink.map { link throws(TransportError) in
+        to: try response.nextLink(of: url).map { link throws(TransportError) in
           .link(try (response.redirectedURL ?? url).resolving(link.target))
         })
       return true

@@ -68,9 +68,14 @@ package struct WebLink: Equatable {
 extension TransportResponse {
   private var allLinks: [WebLink] { headers.urlValues(for: "Link").flatMap(WebLink.parse) }
 
-  /// The links that are about this resource.
-  var links: [WebLink] {
-    allLinks.filter { $0.anchor?.isEmpty ?? true }
+  /// The links that are about this resource, which was asked for at `url`.
+  func links(of url: RequestURL) -> [WebLink] {
+    let own = redirectedURL ?? url
+    return allLinks.filter { link in
+      guard let anchor = link.anchor, !anchor.isEmpty else { return true }
+      return !anchor.contains("#")
+        && (try? own.resolving(anchor)).map { $0.origin == own.origin && $0.path == own.path } == true
+    }
   }
 
   /// Refuses a `Link` that speaks of a next page and cannot be read, as the listing would end early.
@@ -79,14 +84,15 @@ extension TransportResponse {
     let namesNext = value.lowercased().split { $0 == ";" || $0 == "," }.contains { parameter in
       parameter.split { $0.isWhitespace || "=\"'".contains($0) }.drop { $0 != "rel" }.contains("next")
     }
-    guard namesNext, !allLinks.contains(where: { $0.relations.contains("next") }) else { return }
+    guard namesNext, !allLinks.contains(where: { $0.relations.contains("next") && !$0.target.contains("<") })
+    else { return }
     throw TransportError(
       kind: .invalidResponse,
       message: "the link to the next page is malformed: it must read <URL>; rel=\"next\"")
   }
 
-  var nextLink: WebLink? {
-    links.first { $0.relations.contains("next") }.flatMap {
+  func nextLink(of url: RequestURL) -> WebLink? {
+    links(of: url).first { $0.relations.contains("next") }.flatMap {
       $0.leadsToResults && !$0.target.isEmpty ? $0 : nil
     }
   }

@@ -31,7 +31,7 @@ extension Pipeline {
     var request = template
     let page = try await load(&request, reporting: reporting) {
       response, request -> Result<(Payload, TransportResponse), EmptyPage> in
-      let isLast = response.nextLink == nil
+      let isLast = response.nextLink(of: request.url) == nil
       guard response.statusCode != 202 || !isLast else {
         throw TransportError(
           kind: .invalidResponse, message: "the server answered 202, so the page is not ready yet"

@@ -133,10 +133,43 @@ import Testing
 
   @Test(arguments: [
     "/2; rel=next", "</1>; rel=first, /2; REL=\"next\"", "</2; rel=next, </9>; rel=last", "</2>; rel='next'",
+    "</1; rel=first, </2>; rel=next",
   ])
   func aNextLinkThatCannotBeReadThrows(link: String) async throws {
     let server = try ScriptedServer.json("[1]", headers: ["Link": link])
     let error = try await failure { try await client(server.url).pages("", of: [Int].self).all() }
     #expect(error.description.contains("malformed"), "\(error)")
+  }
+
+  @Test func aServerThatRepeatsItselfMayAlsoRefuseALargeNumber() async throws {
+    let server = try ScriptedServer { request, peer in
+      let page = Int(request.query("page") ?? "") ?? 0
+      peer.respond(page > 1000 ? 400 : 200, json: page == 1 ? #"[{"id":1},{"id":2}]"# : #"[{"id":3}]"#)
+    }
+    #expect(try await client(server.url).pages("", of: [Item].self).items.all().map(\.id) == [1, 2, 3])
+  }
+
+  @Test(arguments: [("X-Total-Count", "50"), ("Content-Range", "items 0-0/50")], [false, true])
+  func linksMustReachTheTotalIfTheyWereFollowedFromTheStart(
+    total: (name: String, value: String), startsLate: Bool
+  ) async throws {
+    let server = try ScriptedServer { request, peer in
+      let link =
+        request.number > 1 ? "</1>; rel=first" : "</2>; rel=next" + (startsLate ? ", </0>; rel=prev" : "")
+      peer.respond(200, [total.name: total.value, "Link": link], json: "[\(request.number)]")
+    }
+    let items = try? await client(server.url).pages("", of: [Int].self).items.all()
+    #expect(items == (startsLate ? [1, 2] : nil))
+  }
+
+  @Test(arguments: [("/list", [1, 2]), ("/other", [1]), ("#part", [1])]) func aLinkCountsIfItsAnchorIsThePage(
+    anchor: String, items: [Int]
+  ) async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond(
+        200, request.number == 1 ? ["Link": "</2>; rel=next; anchor=\"\(anchor)\""] : [:],
+        json: "[\(request.number)]")
+    }
+    #expect(try await client(server.url).pages("list", of: [Int].self).items.all() == items)
   }
 }
