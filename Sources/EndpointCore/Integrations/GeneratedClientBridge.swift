@@ -73,15 +73,9 @@ package final class GeneratedClientBridge: Sendable {
   }
 
   private func reply(with response: TransportResponse, to request: TransportRequest) -> Reply {
-    var headers = response.headers
+    let headers = response.headers
     if request.method == .head || [204, 304].contains(response.statusCode) {
       return Reply(statusCode: response.statusCode, headers: headers, body: nil, length: nil)
-    }
-    if pipeline.context.isEngine && !headers.contentCodings.isEmpty
-      && options.merged(over: pipeline.context.options).decompresses != false
-    {
-      headers["Content-Encoding"] = nil
-      headers["Content-Length"] = nil
     }
     if let stream = response.stream {
       return Reply(

@@ -128,6 +128,18 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
     return kept
   }
 
+  /// A response's other lines stay as they came, so that `urlValues` still has their bytes.
+  func removing(_ names: [String]) -> HeaderFields {
+    guard !wire.isEmpty else { return filter { !names.contains(where: $0.name.equalsIgnoringCase) } }
+    var kept: [UInt8] = []
+    scanWire { name, value in
+      if !names.contains(where: { name.equalsIgnoringCase($0.utf8) }) {
+        kept += [Array(name), [0x3A], Array(value), [0x0A]].joined()
+      }
+    }
+    return HeaderFields(wire: kept)
+  }
+
   /// Refuses what could end a line early or start another (RFC 9110 §5.5).
   package func validate() throws(TransportError) {
     for field in wire.isEmpty ? list : fields {

@@ -32,9 +32,7 @@ final class Decoding: Sendable {
     var response = coded
     response.wasDecoded = true
     // A relay that passed these on with the decoded body would corrupt it.
-    response.headers = coded.headers.filter {
-      !$0.name.equalsIgnoringCase("Content-Encoding") && !$0.name.equalsIgnoringCase("Content-Length")
-    }
+    response.headers = coded.headers.removing(["Content-Encoding", "Content-Length"])
     do throws(TransportError) {
       let body = DecodedBody(
         try coded.openBody(), decoder: try ContentDecoder(codings), plan: plan,

@@ -200,4 +200,16 @@ import Testing
       #expect(headers["Content-Length"] == (decompresses ? nil : "\(packed.count)"))
     }
   }
+
+  @Test func aDecodedResponsesLinkKeepsItsBytes() async throws {
+    let packed = try shell("gzip", input: "[1]".bytes)
+    let server = try ScriptedServer { request, peer in
+      guard request.number == 1 else { return peer.respond(json: "[2]") }
+      peer.write(
+        "HTTP/1.1 200 OK\r\nLink: </".bytes + [0xE9] + ">; rel=next\r\nContent-Encoding: gzip\r\n".bytes)
+      peer.write("Content-Length: \(packed.count)\r\n\r\n".bytes + packed)
+    }
+    _ = try await client(server.url).pages("", of: [Int].self).all()
+    #expect(server.requests.last?.target == "/%E9")
+  }
 }
