@@ -56,7 +56,6 @@ extension Endpoint {
       if body != nil { request.body = body }
       if let type = contentType ?? body?.contentType { request.headers.add("Content-Type", type) }
       if !headers.isEmpty { try request.headers.set(unambiguous: headers) }
-      if extras.upload != nil { request.addBoundary() }
       if username != nil || password != nil {
         guard username?.contains(":") != true else {
           throw TransportError.invalidRequest("a Basic username cannot hold a colon")

@@ -8,11 +8,12 @@ extension TransportRequest {
   }
 
   func checkBoundary() throws(TransportError) {
-    guard let (own, stated) = multipartTypes, MediaType.boundary(of: stated)?.unquoted != own.unquoted else {
+    guard let (own, stated) = multipartTypes, (MediaType.boundary(of: stated) ?? own).unquoted != own.unquoted
+    else {
       return
     }
     throw .invalidRequest(
-      "the Content-Type does not have the multipart body's boundary. Leave the boundary out.")
+      "the Content-Type names another boundary than the multipart body has. Leave it out.")
   }
 
   private var multipartTypes: (ownBoundary: String, stated: String)? {

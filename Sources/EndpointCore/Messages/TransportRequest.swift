@@ -145,7 +145,7 @@ public struct TransportRequest: Sendable {
     if body?.isGzipped == true && headers["Content-Encoding"] == nil {
       self.headers.add("Content-Encoding", "gzip")
     }
-    if body != nil { addBoundary() }
+
   }
 
   package var isDeliveredInMemory: Bool { if case .memory = delivery { true } else { false } }

@@ -61,6 +61,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     request.startClock(in: transportContext)
     request.startTrace(in: transportContext)
     request.renewUpgradeKey()
+    request.addBoundary()
     return request.context.asksCacheAlone ? nil : request.startStep(.attempt)
   }
 

@@ -64,6 +64,7 @@ struct Hop: Sendable {
     // Decorators have had the request since it crossed.
     if request.hasCrossedOrigins { OriginCrossing.stripHeaders(of: &request) }
     let step = request.startStep(.hop)
+    request.addBoundary()
     request.takeStoredCookies(from: identities.transport)
     return step
   }

@@ -202,6 +202,8 @@ import Testing
     _ = try await CurlTransport().send(
       TransportRequest(
         method: .post, url: RequestURL(server.url), headers: ["Content-Type": type], body: form))
+    let observed = CurlTransport().observed(by: HeaderSetter(name: "Content-Type", value: Shared(type)))
+    try await Controller(defaultServerUrl: server.url, transport: observed).post("", body: form)
     for request in server.requests {
       let boundary = request.body.text.dropFirst(2).prefix { !$0.isNewline }
       #expect(request.headers["Content-Type"] == "\(type); boundary=\(boundary)")
