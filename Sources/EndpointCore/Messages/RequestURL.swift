@@ -123,7 +123,7 @@ public struct RequestURL: Hashable, Sendable {
     if hasDots, text.utf8.split(separator: 0x2F).contains(where: Self.isDotSegment) {
       throw .invalidRequest("the path has a \".\" or \"..\" segment, which would name another resource")
     }
-    let relative = text.utf8.first == 0x2F ? String(bytes: text.utf8.drop { $0 == "/" }) : text
+    let relative = text.utf8.first == 0x2F ? String(bytes: text.utf8.dropFirst()) : text
     appendEncoded(PercentEncoding.path.encode(relative))
   }
 

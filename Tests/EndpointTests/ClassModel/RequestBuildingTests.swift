@@ -274,4 +274,8 @@ import Testing
       #expect(request.body.text == parts.percentEncodedQuery)
     }
   }
+
+  @Test func onlyOneLeadingSlashIsASeparator() async throws {
+    #expect(try await sent(Endpoint(pathPrefix: "/bucket", pathSuffix: "//a")).target == "/bucket//a")
+  }
 }
