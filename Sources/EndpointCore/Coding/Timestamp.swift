@@ -84,9 +84,12 @@ package enum Timestamp {
     let exact = (time - time.rounded(.down)) * 1e6
     // Far from 2001 a date is coarser than a microsecond, and its last digits are noise.
     let isWholeMilliseconds = abs(exact - (exact / 1000).rounded() * 1000) <= time.ulp * 1e6 / 2
+    // Finer digits are cut and not rounded, so that a cursor skips nothing.
     let microseconds = min(
       Int64(time.rounded(.down) + Date.timeIntervalBetween1970AndReferenceDate) * 1_000_000
-        + Int64(isWholeMilliseconds ? (exact / 1000).rounded() * 1000 : exact.rounded()),
+        + Int64(
+          isWholeMilliseconds
+            ? (exact / 1000).rounded() * 1000 : (exact + min(time.ulp * 1e6, 0.5)).rounded(.down)),
       date.timeIntervalSince1970 < endOf9999 ? .max : Int64(endOf9999) * 1_000_000 - 1000)
     let fraction = Int32((microseconds % 1_000_000 + 1_000_000) % 1_000_000)
     var seconds = time_t((microseconds - Int64(fraction)) / 1_000_000)

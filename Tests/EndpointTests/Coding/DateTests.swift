@@ -38,6 +38,7 @@ import Testing
 
   @Test func aDateGoesBackToTheMicrosecond() async throws {
     #expect(try await sentBack("2024-01-02T03:04:05.123789Z") == "2024-01-02T03:04:05.123789Z")
+    #expect(try await sentBack("2024-01-02T03:04:05.123456700Z") == "2024-01-02T03:04:05.123456Z")
     var random = SeededRandom(seed: 24)
     for _ in 0..<5000 {
       let isFine = random.pick([true, false])
