@@ -15,12 +15,14 @@ extension SettingsReader {
         continue
       }
       let isPartOfURL = group == "proxy" && ["proxyhost", "proxyport"].contains(entry.key)
+      let mistypedGroup = groups.first { other in
+        group.isEmpty && !other.isEmpty
+          && Self.isSlip(Array(entry.key.utf8)[...], of: Array(other.foldedName.utf8)[...])
+      }
       let nearest =
         isPartOfURL
         ? group
-        : members.min {
-          Self.distance($0, entry.words) < Self.distance($1, entry.words)
-        }
+        : mistypedGroup ?? members.min { Self.distance($0, entry.words) < Self.distance($1, entry.words) }
       report(
         entry,
         "there is no such setting." + (nearest.map { " The nearest is \(name(of: $0).printable)." } ?? ""))

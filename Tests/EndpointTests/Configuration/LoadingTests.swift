@@ -263,14 +263,15 @@ import Testing
   }
 
   @Test(arguments: [
-    (#"{"tsl": {"trust": "/ca.pem"}}"#, "tsl"), (#"{"timeout": "5s"}"#, "timeout"),
-    (#"{"ssl": true}"#, "ssl"),
+    (#"{"tsl": {"trust": "/ca.pem"}}"#, "tsl: there is no such setting. The nearest is tls."),
+    (#"{"timeout": "5s"}"#, "timeout: there is no such setting. The nearest is timeouts."),
+    (#"{"ssl": true}"#, "ssl: there is no such setting."),
   ])
-  func aFileHasNoForeignNames(json: String, key: String) throws {
+  func aFileHasNoForeignNames(json: String, message: String) throws {
     let error = #expect(throws: DecodingError.self) {
       try JSONDecoder().decode(TransferOptions.self, from: json.bytes)
     }
-    #expect("\(try #require(error))".contains("\(key): there is no such setting"))
+    #expect("\(try #require(error))".contains(message))
   }
 
   @Test(arguments: ["open sesame  ", "open sesame\n \n", "\u{FEFF}\topen sesame \r\n\r\n"])
