@@ -1,8 +1,6 @@
 /// Finds what looks like a token in a URL's path, as a webhook has. UUIDs, hexadecimal digests and words do not.
 package enum PathTokens {
   private static let shortestRun: Int = 20
-  /// A token in base64url is broken up by its dashes.
-  private static let shortestWithDashes: Int = 32
 
   package static func find(in path: String) -> [String] {
     pieces(in: Array(path.utf8)).map { String(bytes: $0) }
@@ -18,10 +16,25 @@ package enum PathTokens {
   }
 
   private static func pieces(in bytes: [UInt8]) -> [ArraySlice<UInt8>] {
-    bytes.split { !$0.isLetter && !$0.isDigit && $0 != "-" && $0 != "_" }.filter { piece in
-      piece.split { $0 == "-" || $0 == "_" }.contains(where: isRandom)
-        || (piece.count >= shortestWithDashes && hasMixedCase(piece) && piece.contains(where: \.isDigit))
+    bytes.indices.split { !isInToken(bytes[$0...]) }.map { bytes[$0] }.filter { piece in
+      piece.split { !$0.isLetter && !$0.isDigit }.contains(where: isRandom) || isBase64(piece)
     }
+  }
+
+  /// Base64 has a few signs, which a path may escape.
+  private static func isInToken(_ rest: ArraySlice<UInt8>) -> Bool {
+    rest.first.map { $0.isLetter || $0.isDigit || "-_+".utf8.contains($0) } == true
+      || ["%2B", "%2F", "%3D"].contains { rest.prefix(3).equalsIgnoringCase($0.utf8) }
+  }
+
+  /// Its signs break it into short runs, but case and digits change far more often than in words.
+  private static func isBase64(_ piece: ArraySlice<UInt8>) -> Bool {
+    let changes = zip(piece, piece.dropFirst()).count { left, right in
+      (isLower(left) && isUpper(right)) || (left.isLetter && right.isDigit)
+        || (left.isDigit && right.isLetter)
+    }
+    return piece.count >= shortestRun && changes >= piece.count / 8 && !isCamelCase(piece)
+      && min(piece.count(where: isUpper), piece.count(where: isLower)) >= piece.count / 6
   }
 
   private static func isRandom(_ run: ArraySlice<UInt8>) -> Bool {

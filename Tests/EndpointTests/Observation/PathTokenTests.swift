@@ -27,7 +27,8 @@ import Testing
     "sha256:49bc20df15e412a64472421e13fe86ff1c5165e18b2afccf160d4dc19fe68a14",
     "nginx-deployment-66b6c48dd5-x7k2p", "CreateMultipartUploadV2", "customresourcedefinitions",
     "12345678901234567890123",
-    "Annual-Report_2026-Final-Version.pdf",
+    "Annual-Report_2026-Final-Version.pdf", "backup-2026-12-31T10-00-00Z", "Meta-Llama-3-8B-Instruct-GGUF",
+    "reports%2F2026%2Fjune-summary",
   ])
   func namesAndDigestsStayReadable(name: String) throws {
     #expect(try RequestURL("https://a.test/x/\(name)").description == "https://a.test/x/\(name)")
@@ -38,5 +39,12 @@ import Testing
     let alphabet = Array("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")
     let tokens = (0..<2000).map { _ in String((0..<24).map { _ in random.pick(alphabet) }) }
     #expect(tokens.filter { PathTokens.find(in: "/a/" + $0) != [$0] } == [])
+  }
+
+  @Test(arguments: [22, 32, 68]) func soAreNearlyAllInBase64URL(length: Int) {
+    var random = SeededRandom(seed: 25)
+    let alphabet = Array("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
+    let tokens = (0..<1000).map { _ in String((0..<length).map { _ in random.pick(alphabet) }) }
+    #expect(tokens.count { PathTokens.find(in: "/a/" + $0) != [$0] } <= 10)
   }
 }
