@@ -49,9 +49,12 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
   private static func isLateError(_ response: TransportResponse, to request: TransportRequest) -> Bool {
     guard response.statusCode == 200, request.method == .put || request.method == .post else { return false }
     // While it works, it sends blanks to keep the connection alive.
-    let tags = response.body.split(separator: UInt8(ascii: "<"), maxSplits: 3)
-    let root = tags.first { $0.first?.isLetter == true }?.prefix { $0 > 0x20 && $0 != ">" }
-    return root?.elementsEqual("Error".utf8) == true
+    let tags = response.body.split(separator: UInt8(ascii: "<"), maxSplits: 16)
+    guard let root = tags.first(where: { $0.first?.isLetter == true }) else {
+      // It broke off before any result.
+      return tags.contains { $0.starts(with: "?xml".utf8) }
+    }
+    return root.prefix { $0 > 0x20 && $0 != ">" }.elementsEqual("Error".utf8)
   }
 
   private func signAndSend(_ request: TransportRequest) async throws -> TransportResponse {

@@ -104,4 +104,13 @@ import Testing
     .send(method, "key", options: TransferOptions(isSafeToRepeat: true))
     #expect(server.requests.count == 4)
   }
+
+  @Test(arguments: ["\n  ", "<!-- a --><!-- b --><!-- c --><Error></Error>"])
+  func soIsA200ThatNeverGotToItsResult(rest: String) async throws {
+    let server = try ScriptedServer.json("<?xml version=\"1.0\"?>" + rest)
+    let api = Controller(
+      defaultServerUrl: server.url,
+      transport: CurlTransport().signing(origin: server.url, with: S3Tests.signer))
+    #expect(try await failure(as: Rejected.self) { try await api.post("key?uploadId=1") }.statusCode == 500)
+  }
 }
