@@ -19,7 +19,9 @@ import Testing
   }
 
   @Test(arguments: [
-    "postgres://app:hush@db/x", #"amqp:\/\/app:hu@hush@mq"#, "https://hushhushhushhushhush@git.test/x",
+    "postgres://app:hush@db/x", "postgres://app:ab/hush@db", #"postgres://app:a\u0026hush@db"#,
+    "Server=db;Password=hush;", "DB_PASSWORD=hush", #"amqp:\/\/app:hu@hush@mq"#,
+    "https://hushhushhushhushhush@git.test/x",
     "https://a.test/#access_token=hush&state=1",
     #"-----BEGIN EC PRIVATE KEY-----\nhush\nhush\n-----END EC PRIVATE KEY-----\n"#,
     #"-----BEGIN PRIVATE KEY-----\nhush"#,
@@ -58,5 +60,16 @@ import Testing
     #expect(login.owner == login.sessionId)
     #expect(login.createdAt.timeIntervalSince1970 == 1_767_225_600)
     #expect(login.secretKey.text != "hushhush")
+  }
+
+  @Test(arguments: ["Basic hush", "HUSH-CODE", "sid=hush", "aHushB"]) func onlyPlainWordsPassUnderSuchAName(
+    value: String
+  ) async throws {
+    let ordinary = [
+      "link": "https://a.test?to=bob@b.test", "port": "http://a.test:80/@bob", "sessionTitle": "Day 2: Q&A",
+    ]
+    let replay = try await record(
+      try JSONEncoder().encode(ordinary.merging(["tokenData": value]) { $1 }).text)
+    #expect(try await replay.get("a") == ordinary.merging(["tokenData": "REDACTED-1"]) { $1 })
   }
 }

@@ -178,15 +178,19 @@ package struct SecretFinder {
     return !Self.isProse(text) || extraNames.contains(name)
       || Self.secretWords.contains { word in
         Self.everydayWords.contains(word)
-          ? ["", "s", "id", "key", "value"].contains { name.hasSuffix(word + $0) } : name.contains(word)
+          ? ["", "s", "id", "key", "value", "code", "header"].contains { name.hasSuffix(word + $0) }
+          : name.contains(word)
       }
   }
 
   private static func isProse(_ text: String) -> Bool {
-    text.split(separator: " ").allSatisfy { word in
-      word.count < 16
-        && (word.allSatisfy(\.isNumber) ? text.contains(" ") : !word.contains(where: \.isNumber))
-    }
+    let words = text.split(separator: " ")
+    let isCode = words.count == 1 && text.contains { !$0.isLetter && $0 != "_" }
+    return !isCode && !text.contains("=") && !["basic", "bearer"].contains(words.first?.lowercased())
+      && words.allSatisfy { word in
+        word.count < 16 && !(word.contains(where: \.isNumber) && word.contains(where: \.isLetter))
+          && !zip(word, word.dropFirst()).contains { $0.isLowercase && $1.isUppercase }
+      }
   }
 
   /// An ordinary header, such as an account's number, must stay in the bodies that repeat it.
