@@ -53,7 +53,7 @@ public struct ConnectionOptions: Hashable, Sendable {
   public var maxIdleTime: Duration?
   /// The age after which a connection takes no new request. The default is no limit.
   public var maxAge: Duration?
-  /// Whether a POST or PATCH shares an HTTP/2 connection even while its host could have another.
+  /// Whether a POST or PATCH shares an HTTP/2 connection, where it would open another or, before libcurl 8.3, wait for one.
   ///
   /// The default is false. A server that closes a shared connection turns away the requests that it has not
   /// begun, and libcurl cannot always prove which those were, so they fail with an unknown outcome. Sharing
