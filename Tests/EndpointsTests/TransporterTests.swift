@@ -115,12 +115,16 @@ private class Badging: Transporter {
   @Test(arguments: [true, false]) func aDownloadResumesThroughAWrapper(isCurl: Bool) async throws {
     let (files, file) = (try FileServer(SeededRandom.bytes(100_000)), try Fixtures.newFolder() / "f")
     files.state.update { $0.cutAfter = 5000 }
+    let wrapped = Communicator(transporter: Badging(base: base(isCurl)))
+    // URLSession hands over no part of a body that was cut.
+    let first = isCurl ? wrapped : Communicator()
     #expect(
-      try await networkFailure { try await Communicator().download(Call<Void>(baseURL: files.url), to: file) }
+      try await networkFailure { try await first.download(Call<Void>(baseURL: files.url), to: file) }
         .kind == .interrupted)
-    try await Communicator(transporter: Badging(base: base(isCurl))).download(
-      Call<Void>(baseURL: files.url), to: file)
-    #expect(file.contents == files.state.value.body && files.starts == [nil, 5000])
+    try await wrapped.download(Call<Void>(baseURL: files.url), to: file)
+    #expect(file.contents == files.state.value.body)
+    // The wrapper's header is not known before the request is made, so an overlap is compared.
+    #expect(files.starts == [nil, isCurl ? 2500 : 5000])
   }
 
   @Test func aResponseThatIsNotHTTPIsUnsupported() async throws {
