@@ -29,6 +29,7 @@ final class Poller {
   private let events: UnsafeMutablePointer<epoll_event>
   @exclusivity(unchecked) private var watches: [Watch] = []
   private var unhandled: Range<Int> = 0..<0
+  private var interruptionTime: Nanoseconds = 0
   private var armedTime: Nanoseconds = .max
 
   init(queue: DispatchQueue, lease: DescriptorLease, onReady: @escaping @Sendable () -> Void)
@@ -65,9 +66,12 @@ final class Poller {
 
   /// Hands ready sockets to their pools, without waiting. Returns whether anything was ready.
   func dispatchReadyEvents() -> Bool {
-    if unhandled.isEmpty { unhandled = 0..<max(Int(epoll_wait(epoll, events, Int32(Self.batchSize), 0)), 0) }
+    let isResuming = !unhandled.isEmpty
+    if !isResuming { unhandled = 0..<max(Int(epoll_wait(epoll, events, Int32(Self.batchSize), 0)), 0) }
     guard !unhandled.isEmpty else { return false }
-    let end = Nanoseconds.now + Self.timePerRound
+    // Sockets that wait get as much time as the rest of the round took. Or a busy connection would starve handshakes.
+    let start = Nanoseconds.now
+    let end = start + max(Self.timePerRound, isResuming ? start - interruptionTime : 0)
     while let index = unhandled.popFirst() {
       let socket = events[index].data.fd
       if socket == timer {
@@ -79,7 +83,9 @@ final class Poller {
       } else {
         register(socket, for: 0)
       }
-      if !unhandled.isEmpty && .now > end { break }
+      if unhandled.isEmpty { break }
+      interruptionTime = .now
+      if interruptionTime > end { break }
     }
     return true
   }
