@@ -6,7 +6,7 @@ public enum RealServer: Int, Sendable {
   case plain, secure, expired, wrongHost, otherAuthority, revoked, goAway, tls12Only, stapling, cleartextHTTP2
   case secureProxy, strictTLS12, strictTLS13, proxy, socks, httpbin
   case strictHTTP2, scriptedTLS, scriptedHTTP2, secureHTTP1, goAwayAfter100, singleStream
-  case webSocket, scriptedHalfClose, registry, s3, scriptedEitherVersion, unframedTLS
+  case webSocket, scriptedHalfClose, registry, s3, scriptedEitherVersion, unframedTLS, stock
 
   public var port: Int { Int(Fixtures.setting("ENDPOINT_TEST_PORT"))! + rawValue }
 

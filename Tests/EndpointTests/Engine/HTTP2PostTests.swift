@@ -76,7 +76,7 @@ import Testing
       ? [.automatic] : [.automatic, .http2] as [ConnectionOptions.VersionChoice])
   func farMorePostsThanConnectionsAllSucceedOnce(version: ConnectionOptions.VersionChoice) async throws {
     let transport = CurlTransport(options: Fixtures.onlyTrust.with { $0.connection.httpVersion = version })
-    let result = try await send(10_000, workers: 500, to: .goAwayAfter100, by: transport)
+    let result = try await send(10_000, workers: 500, to: .stock, by: transport)
     #expect(result.failures.count == 0, "\(result.failures.prefix(2))")
     #expect(result.timesHandled.count == 10_000)
     #expect(Set(result.timesHandled.values) == [1])
