@@ -107,7 +107,7 @@ import Testing
   ) async throws {
     let server = try ScriptedServer.http2 { stream, _, peer in
       peer.write(Frame.ok(stream, length: hasLength ? 10 : nil) + Frame.data(stream, "half"))
-      peer.pause(0.05)
+      peer.pause(0.25)
       peer.write(Frame.reset(stream, .none))
     }
     let (controller, file) = (client(server.http2URL, Fixtures.trusting), try Fixtures.newFolder() / "file")
