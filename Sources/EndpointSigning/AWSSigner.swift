@@ -40,7 +40,7 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
     let time = TransportContext().using(clock?.clock).time
     // A test's clock has no time of day, so its readings are added to the date that came with it.
     let fixedStart = clock.map { $0.date - time.now().inSeconds }
-    let date: @Sendable () -> Date = { fixedStart.map { $0 + time.now().inSeconds } ?? Date() }
+    let date: @Sendable () -> Date = { fixedStart.map { $0 + time.now().inSeconds } ?? .current }
     self.service = service.trimmingPasteMarks.lowercased()
     self.region = region.trimmingPasteMarks
     self.time = time

@@ -8,7 +8,7 @@ import EndpointCore
 /// 2. Curl picks its connection. If that is a shared one, the reservation is given back.
 /// 3. If curl wants a new connection instead, the transfer must claim one. So the caps count real connections.
 /// 4. If there is none to claim, the guess was wrong, and the transfer returns to the head of the queue.
-final class AdmissionQueue {
+package final class AdmissionQueue {
   private struct HostKey: Hashable {
     let origin: Origin
     let unixSocket: String?
@@ -34,7 +34,7 @@ final class AdmissionQueue {
   private var ready: FIFO<Seat> = FIFO()
   private var mayAdmit: Bool = false
 
-  init(limits: ConnectionLimits) { self.limits = limits }
+  package init(limits: ConnectionLimits) { self.limits = limits }
 
   func host(of origin: Origin, unixSocket: String?, isStream: Bool) -> HostState {
     let key = HostKey(
@@ -53,7 +53,7 @@ final class AdmissionQueue {
   }
 
   /// Returns true if the transfer may go now. Otherwise `nextAdmitted` returns it later.
-  func enter(_ seat: Seat) throws(TransportError) -> Bool {
+  package func enter(_ seat: Seat) throws(TransportError) -> Bool {
     guard limits.perHost > 0, limits.total > 0 else {
       throw .invalidRequest("the connection limits must be above zero")
     }
@@ -71,7 +71,7 @@ final class AdmissionQueue {
     return false
   }
 
-  var queuedCount: Int { waitingCount + budgetWaiterCount }
+  package var queuedCount: Int { waitingCount + budgetWaiterCount }
 
   var waitingCounts: [Origin: Int] {
     Dictionary(
@@ -114,7 +114,7 @@ final class AdmissionQueue {
   }
 
   /// The transfer must have released its connection.
-  func leave(_ seat: Seat, hasFailed: Bool) {
+  package func leave(_ seat: Seat, hasFailed: Bool) {
     unseat(seat, hasFailed: hasFailed)
     seat.holder = nil
     let host = seat.host
@@ -143,7 +143,7 @@ final class AdmissionQueue {
   func dispatchSoon(_ seat: Seat) { ready.append(seat) }
 
   /// The next seat whose holder is to be dispatched.
-  func nextAdmitted() -> Seat? {
+  package func nextAdmitted() -> Seat? {
     if let seat = ready.popFirst() { return seat }
     guard mayAdmit else { return nil }
     while let (host, isItsTurn) = nextHost() {

@@ -1,6 +1,6 @@
 import EndpointCore
 
-struct ConnectionLimits {
+package struct ConnectionLimits {
   private static let defaultPerHost: Int = 128
 
   let perHost: Int
@@ -13,7 +13,7 @@ struct ConnectionLimits {
   let totalCountsStreams: Bool
   private let wantedTotal: Int
 
-  init(perHost: Int?, total: Int?, queued: Int) {
+  package init(perHost: Int?, total: Int?, queued: Int) {
     self.perHost = min(perHost ?? Self.defaultPerHost, 1 << 24)
     wantedTotal = min(total ?? max(1024, 2 * max(0, self.perHost)), 1 << 25)
     self.total = wantedTotal

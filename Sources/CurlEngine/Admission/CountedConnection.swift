@@ -1,10 +1,13 @@
 /// A connection as the queue counts it.
-class CountedConnection {
+package class CountedConnection {
   /// The lane that counts it as busy.
   @exclusivity(unchecked) fileprivate(set) var lane: Lane?
   @exclusivity(unchecked) fileprivate(set) var transferCount: Int = 0
   /// It may be dead, so its lane takes no new transfer until it stirs or is left.
   private var isSuspect: Bool = false
+
+  /// For the simulation, which has no sockets.
+  package static var withoutSocket: CountedConnection { CountedConnection() }
 
   final var isIdle: Bool { transferCount == 0 }
 
@@ -24,7 +27,7 @@ class CountedConnection {
 /// Keeping a lane's counts true as curl gives a transfer a connection, or makes it open one.
 extension AdmissionQueue {
   /// Curl wants a new connection. Returns whether it may have one.
-  func claimNewConnection(for seat: Seat) -> Bool {
+  package func claimNewConnection(for seat: Seat) -> Bool {
     guard let lane = seat.lane, seat.state == .unplaced else { return seat.state == .opening }
     guard !seat.shouldFollow, hasConnection(for: seat) else { return false }
     seat.state = .opening
@@ -42,7 +45,7 @@ extension AdmissionQueue {
     seat.state != .unplaced || !connection.isIdle || hasConnection(for: seat)
   }
 
-  func take(_ connection: CountedConnection, for seat: Seat) {
+  package func take(_ connection: CountedConnection, for seat: Seat) {
     guard let lane = seat.lane else { return }
     stopOpening(seat, hasFailed: false)
     // A connection to a proxy may come straight from another origin's transfer.
@@ -60,7 +63,7 @@ extension AdmissionQueue {
   }
 
   /// The last to leave a connection keeps its reservation, in case the request is repeated.
-  func release(_ connection: CountedConnection, from seat: Seat) {
+  package func release(_ connection: CountedConnection, from seat: Seat) {
     guard let lane = seat.lane else { return }
     connection.transferCount -= 1
     let wasLast = connection.isIdle && connection.lane === lane

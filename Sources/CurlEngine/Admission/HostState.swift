@@ -1,7 +1,7 @@
 import EndpointCore
 
 /// One origin's share of the connections, and its waiting requests. Only `AdmissionQueue` changes it.
-final class HostState {
+package final class HostState {
   private static let spareGroups: Int = 64
 
   /// Whether it holds the origin's open streams, apart from the cap per host.
@@ -21,7 +21,7 @@ final class HostState {
   /// Saves working out the route again while the settings stay the same.
   @exclusivity(unchecked) var lastRoute: (choice: RouteChoice, group: LaneGroup)?
 
-  init(isUncapped: Bool = false) { self.isUncapped = isUncapped }
+  package init(isUncapped: Bool = false) { self.isUncapped = isUncapped }
 
   var isIdle: Bool { transferCount == 0 }
 

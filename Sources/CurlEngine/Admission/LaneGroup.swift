@@ -1,7 +1,7 @@
 import EndpointCore
 
 /// The lanes of one origin under one route, and what is known of its server.
-final class LaneGroup {
+package final class LaneGroup {
   enum Sharing {
     case unknown, never, http2
   }
@@ -32,7 +32,7 @@ final class LaneGroup {
   /// Waiting and admitted transfers.
   @exclusivity(unchecked) var transferCount: Int = 0
 
-  init(host: HostState, multiplexes: Bool, isForStreams: Bool = false) {
+  package init(host: HostState, multiplexes: Bool, isForStreams: Bool = false) {
     self.isForStreams = isForStreams
     self.host = host
     self.multiplexes = multiplexes

@@ -1,7 +1,7 @@
 import EndpointCore
 
 /// What the queue needs of a transfer.
-protocol SeatHolder: AnyObject {
+package protocol SeatHolder: AnyObject {
   /// Its turn has come, or the connection that it followed is ready or has failed.
   func dispatch()
   /// The connection that it follows has got to its handshake.
@@ -9,7 +9,7 @@ protocol SeatHolder: AnyObject {
 }
 
 /// A transfer's place with its host, from the queue until its hop ends. `AdmissionQueue` changes its state.
-final class Seat {
+package final class Seat {
   enum State {
     case waiting, unplaced, opening, connected, left
   }
@@ -30,7 +30,7 @@ final class Seat {
   @exclusivity(unchecked) var isFollowing: Bool = false
   @exclusivity(unchecked) var mayFollow: Bool = true
 
-  init(
+  package init(
     host: HostState, group: LaneGroup, holder: any SeatHolder, wantsOwnConnection: Bool,
     refusesSharing: Bool = false
   ) {

@@ -31,7 +31,15 @@ package final class DescriptorBudget: Sendable {
   private let publishedShortfall: Atomic<Int> = Atomic(0)
   private let shortSince: Atomic<Nanoseconds> = Atomic(.max)
 
-  private init() { change { _ in } }
+  private let fixedCapacity: Int?
+
+  /// A budget with a fixed capacity takes no notice of the process's descriptors.
+  package init(fixedCapacity: Int? = nil) {
+    self.fixedCapacity = fixedCapacity
+    change { $0.ledger.capacity = fixedCapacity ?? $0.ledger.capacity }
+  }
+
+  package var heldCount: Int { state.withLock { $0.ledger.heldCount } }
 
   package var capacity: Int { publishedCapacity.load(ordering: .relaxed) }
 
@@ -108,7 +116,7 @@ package final class DescriptorBudget: Sendable {
     var grants: [(waiter: Grant, claim: DescriptorClaim)] = []
     var holders: [@Sendable () -> Void] = []
     let value = state.withLock { state in
-      measureIfDue(&state)
+      if fixedCapacity == nil { measureIfDue(&state) }
       let value = body(&state)
       while let grant = state.ledger.grant() {
         state.claimsSinceMeasure += grant.claim.descriptors

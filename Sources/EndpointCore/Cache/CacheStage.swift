@@ -175,7 +175,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     let spans = response.metrics.spans
     let head = StoredHead(
       status: response.statusCode, received: response.headers, now: now,
-      realTime: Date().timeIntervalSince1970,
+      realTime: Date.current.timeIntervalSince1970,
       delay: (spans.firstByte + spans.download).inSeconds)
     return (response, head)
   }
@@ -244,7 +244,8 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     let hasSameCookies = next.storedCookies == query.request.storedCookies
     guard query.mayStore(head), source.count <= cache.store.room.maxBytes, hasSameCookies,
       let draft = cache.store.beginEntry(
-        head, for: place, sentFor: query.request, share: source.share(of: cache.store.room))
+        head, for: place, sentFor: query.request, in: transportContext,
+        share: source.share(of: cache.store.room))
     else {
       if hasSameCookies {
         if !source.isStored || !query.mayStore(head) { await cache.store.remove(place) }

@@ -38,7 +38,8 @@ protocol CacheStore: Sendable {
   ) async throws -> CacheEntry?
   /// Nil if there is no room to write it just now.
   func beginEntry(
-    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, share: WritingRoom.Share
+    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
+    share: WritingRoom.Share
   ) -> (
     any EntryDraft
   )?

@@ -30,7 +30,7 @@ final class FolderStore: CacheStore {
     } catch is LeaseNeeded {
       let claim = DescriptorClaim.files(
         1 + (request.isDownload ? DescriptorClaim.filesOfDownload : 0))
-      let lease = try await DescriptorBudget.shared.lease(claim, for: request, in: transport)
+      let lease = try await transport.budget.lease(claim, for: request, in: transport)
       return try? await read(holding: lease)
     } catch {
       return nil
@@ -38,7 +38,8 @@ final class FolderStore: CacheStore {
   }
 
   func beginEntry(
-    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, share: WritingRoom.Share
+    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
+    share: WritingRoom.Share
   ) -> (
     any EntryDraft
   )? {
@@ -46,7 +47,7 @@ final class FolderStore: CacheStore {
     var hidden = HiddenValues()
     hidden.add(request)
     guard !hidden.areRepeated(in: head.headers.map(\.value).joined(separator: "\n")),
-      let lease = DescriptorBudget.shared.lease(.files(1))
+      let lease = transport.budget.lease(.files(1))
     else { return nil }
     return FileDraft(head, for: key, in: folder, share: share, lease: lease)
   }

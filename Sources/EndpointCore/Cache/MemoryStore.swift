@@ -70,7 +70,8 @@ final class MemoryStore: CacheStore {
   }
 
   func beginEntry(
-    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, share: WritingRoom.Share
+    _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
+    share: WritingRoom.Share
   ) -> (
     any EntryDraft
   )? {

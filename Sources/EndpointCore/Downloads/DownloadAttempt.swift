@@ -54,7 +54,7 @@ final class DownloadAttempt {
     options.maxBytesPerSecond = nil
     // The body may be coming from a file or a connection that already holds a lease, so waiting could deadlock.
     if response.attachment != nil {
-      fileLease.put(DescriptorBudget.shared.overdraw(DescriptorClaim.filesOfDownload))
+      fileLease.put(transport.budget.overdraw(DescriptorClaim.filesOfDownload))
     }
     return try await cleaningUp {
       try paths.checkDestination()
@@ -120,7 +120,7 @@ final class DownloadAttempt {
   private func leaseFiles() async throws -> DescriptorLease {
     if let lease = fileLease.take() { return lease }
     do {
-      return try await DescriptorBudget.shared.lease(
+      return try await transport.budget.lease(
         .files(DescriptorClaim.filesOfDownload), for: request, in: transport)
     } catch let error as TransportError {
       throw error.sent(wasSent)

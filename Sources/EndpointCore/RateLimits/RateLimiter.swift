@@ -62,7 +62,8 @@ final class RateLimiter: Sendable {
 
   /// Holds the origin's requests if the response asks for that.
   func note(_ response: inout TransportResponse, to request: TransportRequest, at origin: Origin) async {
-    guard response.statusCode == 429, let seconds = RetryPolicy.retryAfter(in: response.headers, now: Date()),
+    guard response.statusCode == 429,
+      let seconds = RetryPolicy.retryAfter(in: response.headers, now: .current),
       seconds > 0
     else { return }
     let span = min(Nanoseconds(clamping: Duration(clampingSeconds: seconds)), Self.longestHold)

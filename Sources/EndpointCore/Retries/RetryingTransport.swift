@@ -92,7 +92,7 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
           after: outcome, attempt: attempt,
           isSafe: request.isSafeToRepeat(in: context) || wasTurnedAway(request, by: outcome),
           timeLeft: timeLeft,
-          jitter: .random(in: 0...1), now: Date())
+          jitter: .randomFraction(), now: .current)
       }
       outcome = outcome.mapError { $0.sent(wasSent || $0.requestWasSent) }
       if case .failure(let error) = outcome { wasSent = error.requestWasSent } else { wasSent = true }

@@ -3,27 +3,36 @@ import Dispatch
 /// A timer that stops when it is released.
 ///
 /// `Task.sleep` wakes on the shared pool, which synchronous loads may have blocked. This does not.
-/// Unchecked because a dispatch source is thread-safe but not marked so.
+/// Unchecked because a dispatch source is thread-safe but not marked so, and only `init` sets the variables.
 package final class Alarm: @unchecked Sendable {
   private static let sharedQueue: DispatchQueue = DispatchQueue(label: "endpoint.alarms")
-  private let source: any DispatchSourceTimer
+  private var source: (any DispatchSourceTimer)?
+  private var cancelSimulated: (@Sendable () -> Void)?
 
   package init(
     after delay: Duration, repeats: Bool = false, on queue: DispatchQueue? = nil,
     action: @escaping @Sendable () -> Void
   ) {
     let span = Nanoseconds(clamping: delay)
+    if let system = Simulated.system {
+      cancelSimulated = system.schedule(after: span, repeats: repeats, action)
+      return
+    }
     let interval: DispatchTimeInterval = span == .max ? .never : .nanoseconds(Int(clamping: span))
-    source = DispatchSource.makeTimerSource(queue: queue ?? Self.sharedQueue)
+    let source = DispatchSource.makeTimerSource(queue: queue ?? Self.sharedQueue)
+    self.source = source
     source.schedule(
       deadline: span == .max ? .distantFuture : .now() + interval, repeating: repeats ? interval : .never)
     source.setEventHandler(handler: action)
     source.activate()
   }
 
-  deinit { source.cancel() }
+  deinit { cancel() }
 
-  package func cancel() { source.cancel() }
+  package func cancel() {
+    source?.cancel()
+    cancelSimulated?()
+  }
 
   /// Throws `cancelled` if the task is.
   package static func sleep(for delay: Duration) async throws {

@@ -4,7 +4,7 @@ import Glibc
 package typealias Nanoseconds = Int64
 
 extension Nanoseconds {
-  package static var now: Nanoseconds { Nanoseconds(reading: CLOCK_MONOTONIC) }
+  package static var now: Nanoseconds { Simulated.system?.now ?? Nanoseconds(reading: CLOCK_MONOTONIC) }
 
   init(reading clock: clockid_t) {
     var time = timespec()

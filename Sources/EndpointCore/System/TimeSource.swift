@@ -14,7 +14,7 @@ package struct TimeSource: Sendable {
 
   /// The time of day, moved as far as `now` has been.
   package var date: Date {
-    guard let start else { return Date() }
+    guard let start else { return .current }
     return Date(timeIntervalSinceReferenceDate: start.sinceReferenceDate + (now() - start.time).inSeconds)
   }
 }

@@ -55,6 +55,7 @@ package final class WorkerExecutor: TaskExecutor {
   }
 
   package func run(_ work: @escaping @Sendable () -> Void) {
+    if let system = Simulated.system { return system.run(work) }
     let woken = state.withLock { state in
       state.backlog.append(work)
       return addWorker(&state)

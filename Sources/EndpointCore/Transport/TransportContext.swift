@@ -16,6 +16,7 @@ public struct TransportContext: Sendable {
     var retries: Bool = false
     var cache: ResponseCache?
     var tally: Tally?
+    var budget: DescriptorBudget = .shared
     var attempts: AttemptRegister?
   }
 
@@ -94,6 +95,11 @@ public struct TransportContext: Sendable {
   package var tally: Tally? {
     _read { yield fields.value.tally }
     _modify { yield &fields.value.tally }
+  }
+
+  package var budget: DescriptorBudget {
+    get { fields.value.budget }
+    set { fields.value.budget = newValue }
   }
 
   /// Only the engine has one.
