@@ -60,6 +60,11 @@ let package: Package = Package(
     .target(name: "FuzzTargets", dependencies: ["CurlEngine", "TestSupport"], path: "Tests/Fuzz"),
     .executableTarget(
       name: "endpoint-storm", dependencies: ["Endpoint", "TestSupport"], path: "Tests/Storm"),
+    .target(
+      name: "Simulation", dependencies: ["Endpoint", "EndpointSigning", "EndpointsTesting", "TestSupport"],
+      path: "Tests/Simulation"),
+    .executableTarget(
+      name: "endpoint-simulation", dependencies: ["Simulation"], path: "Tests/SimulationRunner"),
     .executableTarget(name: "endpoint-autobahn", dependencies: ["Endpoint"], path: "Tests/Autobahn"),
     .testTarget(
       name: "EndpointTests",

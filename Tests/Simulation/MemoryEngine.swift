@@ -1,0 +1,67 @@
+import Endpoint
+
+/// Stands where the event loop and libcurl do. The queue, the phase clock and the classifier are the real ones.
+final class MemoryEngine: HTTPTransport, DeadlineKeeping, @unchecked Sendable {
+  let transportContext: TransportContext
+  let service: Service
+  let scheduler: Scheduler
+  let process: Int
+  let admission: AdmissionQueue
+  var transfers: [MemoryTransfer] = []
+  private var groups: [String: (host: HostState, group: LaneGroup)] = [:]
+  private var idleConnections: [DescriptorLease] = []
+
+  init(context: TransportContext, connections: Int, process: Int, service: Service, scheduler: Scheduler) {
+    (transportContext, self.process, self.service, self.scheduler) = (context, process, service, scheduler)
+    admission = AdmissionQueue(limits: ConnectionLimits(perHost: connections, total: nil, queued: 1000))
+  }
+
+  var keepsDeadline: Bool { true }
+
+  func send(_ request: TransportRequest) async throws -> TransportResponse {
+    if Task.isCancelled { throw TransportError.cancelled.sent(false) }
+    if transportContext.attempts?.graceEnd.hasFired == true { throw TransportError.shutDown.sent(false) }
+    let transfer = try MemoryTransfer(request, engine: self)
+    return try await withTaskCancellationHandler {
+      try await withCheckedThrowingContinuation(transfer.start)
+    } onCancel: {
+      scheduler.run { transfer.fail(.cancelled) }
+    }
+  }
+
+  /// Open streams are not counted, as by default.
+  func makeSeat(for transfer: MemoryTransfer) -> Seat {
+    let isStream = !transfer.request.isDeliveredInMemory && !transfer.request.isDownload
+    let key = "\(transfer.request.url.origin) \(isStream)"
+    let host = groups[key]?.host ?? HostState(isUncapped: isStream)
+    let group = groups[key]?.group ?? LaneGroup(host: host, multiplexes: false, isForStreams: isStream)
+    groups[key] = (host, group)
+    return Seat(host: host, group: group, holder: transfer, wantsOwnConnection: false)
+  }
+
+  func admitWaiting() {
+    while let seat = admission.nextAdmitted() { transfers.first { $0.seat === seat }?.dispatch() }
+  }
+
+  func shutDown(gracePeriod: Double) {
+    transportContext.attempts?.close {}
+    transportContext.shutdown?.fire()
+    scheduler.after(gracePeriod) { [self] in
+      for transfer in transfers { transfer.fail(.shutDown) }
+      transportContext.attempts?.graceEnd.fire()
+    }
+  }
+
+  /// Like the loop's, these connections give way to anyone who waits for a descriptor.
+  func fillBudget(for seconds: Double) {
+    let budget = transportContext.budget
+    while let lease = budget.lease(.sockets(1)) { idleConnections.append(lease) }
+    budget.addHolder(self) { [self] in
+      scheduler.run { while budget.shortfall > 0 && self.idleConnections.popLast() != nil {} }
+    }
+    scheduler.after(seconds) { [self] in
+      budget.removeHolder(self)
+      while idleConnections.popLast() != nil {}
+    }
+  }
+}

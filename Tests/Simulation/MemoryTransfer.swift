@@ -1,0 +1,146 @@
+import Endpoint
+
+/// One hop to the servers in memory.
+final class MemoryTransfer: SeatHolder, @unchecked Sendable {
+  private static let connectTime = 0.001
+  private static let chunkBytes = 1000
+
+  let request: TransportRequest
+  private(set) var seat: Seat?
+  private let engine: MemoryEngine
+  private let connection = CountedConnection.withoutSocket
+  private var clock: PhaseClock
+  private var caller: CheckedContinuation<TransportResponse, any Error>?
+  private var pipe: BodyPipe?
+  private var isConnected = false
+  private var hasLeft = false
+  private var hasEnded = false
+  private var limitTimer: Alarm?
+  private var nextStep: Alarm?
+  private var resume: (() -> Void)?
+
+  init(_ request: TransportRequest, engine: MemoryEngine) throws {
+    (self.request, self.engine) = (request, engine)
+    let options = request.options.merged(over: engine.transportContext.options)
+    let expiry = request.expiry(in: engine.transportContext)
+    clock = PhaseClock(limits: try PhaseLimits(options.timeouts), deadline: expiry, now: .now)
+    guard expiry > .now else {
+      throw TransportError(kind: .resources, timeout: .total, requestWasSent: false)
+    }
+  }
+
+  func start(_ caller: CheckedContinuation<TransportResponse, any Error>) {
+    self.caller = caller
+    engine.transfers.append(self)
+    let seat = engine.makeSeat(for: self)
+    self.seat = seat
+    enter(.queued)
+    if (try? engine.admission.enter(seat)) == true { dispatch() } else { engine.admitWaiting() }
+  }
+
+  func dispatch() {
+    do { try request.checkStillWanted(at: .now) } catch { return fail(error) }
+    guard let seat, engine.admission.claimNewConnection(for: seat) else {
+      return fail(TransportError(kind: .resources))
+    }
+    enter(.connecting)
+    after(Self.connectTime) { $0.arrive() }
+  }
+
+  func openerDidStartHandshake(at now: Nanoseconds) {}
+
+  func fail(_ error: TransportError) {
+    guard !hasEnded else { return }
+    var error = error.sent(hasLeft)
+    error.metrics = TransferMetrics()
+    end()
+    pipe.take()?.finish(.failure(error))
+    caller.take()?.resume(throwing: error)
+  }
+
+  private func arrive() {
+    let (visit, reply) = engine.service.receive(request, from: engine.process)
+    guard let reply, let seat else {
+      let isRefused = engine.service.visits[visit].trouble == .refusing
+      return fail(
+        isRefused ? TransportError(kind: .notResponding) : .tls(.expired, "the certificate has expired"))
+    }
+    engine.admission.take(connection, for: seat)
+    (isConnected, hasLeft) = (true, true)
+    enter(.waiting)
+    guard reply.ending != .silence else { return }
+    after(reply.delay) { transfer in
+      guard reply.ending != .reset else { return transfer.fail(TransportError(kind: .notResponding)) }
+      transfer.engine.service.visits[visit].answerTime = transfer.engine.scheduler.seconds
+      transfer.receiveHead(of: reply)
+    }
+  }
+
+  private func receiveHead(of reply: Service.Reply) {
+    enter(.receiving)
+    let options = request.options.merged(over: engine.transportContext.options)
+    var response = TransportResponse(statusCode: reply.status, headers: reply.headers)
+    guard BodyRules(options).plan(for: request, status: reply.status, headers: reply.headers).isStreamed
+    else {
+      guard reply.ending == .whole else { return fail(TransportError(kind: .interrupted)) }
+      response.body = reply.body
+      end()
+      return caller.take()?.resume(returning: response) ?? ()
+    }
+    let pipe = BodyPipe(
+      capacity: Self.chunkBytes, onDrain: { self.engine.scheduler.run { self.resume.take()?() } },
+      onAbandon: { self.engine.scheduler.run { self.fail(.cancelled) } })
+    self.pipe = pipe
+    response.stream = TransportBody(reader: BodyReader(pipe))
+    caller.take()?.resume(returning: response)
+    receive(reply.ending == .cut ? reply.body.prefix(reply.body.count / 2) : reply.body, of: reply)
+  }
+
+  private func receive(_ rest: Data, of reply: Service.Reply) {
+    guard let pipe else { return }
+    guard !rest.isEmpty else {
+      if reply.ending == .endless { return after(0.3) { $0.receive(reply.body, of: reply) } }
+      guard reply.ending == .whole else { return fail(TransportError(kind: .interrupted)) }
+      end()
+      return self.pipe.take()?.finish(.success(TransferMetrics())) ?? ()
+    }
+    let isTaken = Array(rest.prefix(Self.chunkBytes)).withUnsafeBufferPointer(pipe.offer) == .taken
+    clock.setPaused(!isTaken, at: .now)
+    watchLimit()
+    guard isTaken else {
+      resume = { self.receive(rest, of: reply) }
+      return
+    }
+    pipe.flush()
+    after(0.005) { $0.receive(rest.dropFirst(Self.chunkBytes), of: reply) }
+  }
+
+  private func enter(_ stage: PhaseClock.Stage) {
+    clock.enter(stage, at: .now)
+    watchLimit()
+  }
+
+  private func watchLimit() {
+    limitTimer = Alarm(after: .nanoseconds(clock.nextCheck - .now)) { [self] in
+      guard let phase = clock.expiredPhase(at: .now) else { return watchLimit() }
+      var facts = FailureFacts(.timeout(phase, limit: clock.limit(of: phase)), stage: clock.stage)
+      facts.requestHasLeft = hasLeft
+      facts.isPausedByReader = clock.isPaused
+      fail(FailureClassifier.classify(facts))
+    }
+  }
+
+  private func after(_ seconds: Double, _ step: @escaping @Sendable (MemoryTransfer) -> Void) {
+    nextStep = Alarm(after: .seconds(seconds)) { step(self) }
+  }
+
+  private func end() {
+    hasEnded = true
+    (limitTimer, nextStep, resume) = (nil, nil, nil)
+    engine.transfers.removeAll { $0 === self }
+    guard let seat = seat.take() else { return }
+    if isConnected { engine.admission.release(connection, from: seat) }
+    engine.admission.leave(seat, hasFailed: false)
+    engine.admitWaiting()
+  }
+}
