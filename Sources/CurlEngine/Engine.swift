@@ -57,7 +57,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
     loop.submit(.beginShutdown)
     let alarm = Alarm(after: gracePeriod) { [loop] in
       loop.submit(.endAll)
-      attempts?.graceEnd.fire()
+      attempts?.graceEnd.open()
     }
     await withCheckedContinuation { loop.submit(.awaitClosing($0)) }
     alarm.cancel()

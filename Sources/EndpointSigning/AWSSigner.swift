@@ -67,7 +67,7 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
     }
     let fields = try HeaderFields(unambiguous: headers)
     try fields.validate()
-    let credentials = try await presigningKey.ticket(expiry: .max).value
+    let credentials = try await presigningKey.ticket(by: Wait(in: TransportContext())).value
     let signed = try signature(with: credentials).presign(
       method, try RequestURL(url), headers: fields, seconds: lifetime.components.seconds)
     guard let result = signed.foundationURL else {

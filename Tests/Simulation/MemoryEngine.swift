@@ -20,7 +20,7 @@ final class MemoryEngine: HTTPTransport, DeadlineKeeping, @unchecked Sendable {
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
-    if transportContext.attempts?.graceEnd.hasFired == true { throw TransportError.shutDown.sent(false) }
+    if transportContext.attempts?.graceEnd.isOpen == true { throw TransportError.shutDown.sent(false) }
     let transfer = try MemoryTransfer(request, engine: self)
     return try await withTaskCancellationHandler {
       try await withCheckedThrowingContinuation(transfer.start)
@@ -48,7 +48,7 @@ final class MemoryEngine: HTTPTransport, DeadlineKeeping, @unchecked Sendable {
     transportContext.shutdown?.fire()
     scheduler.after(gracePeriod) { [self] in
       for transfer in transfers { transfer.fail(.shutDown) }
-      transportContext.attempts?.graceEnd.fire()
+      transportContext.attempts?.graceEnd.open()
     }
   }
 

@@ -28,11 +28,9 @@ enum OutgoingBody: Sendable {
       do { ended.settle(.success(try await body.produce { _ in })) } catch { ended.settle(.failure(error)) }
     }
     defer { source.cancel() }
+    guard try await Wait(in: context).value(of: ended, within: idleLimit) == nil else { return }
     let message = "the upload's source, of length 0, did not end within \(idleLimit.readableText)"
-    let timeout = TransportError(kind: .interrupted, message: message, timeout: .idle, requestWasSent: false)
-    try await context.untilShutdown {
-      try await ended.value(within: .nanoseconds(idleLimit), or: .failure(timeout))
-    }
+    throw TransportError(kind: .interrupted, message: message, timeout: .idle, requestWasSent: false)
   }
 
   var length: Int64? {

@@ -187,16 +187,14 @@ extension DescriptorBudget {
       Nanoseconds(
         clamping: request.options.timeouts.queue ?? transport.options.timeouts.queue ?? Defaults.queue),
       Defaults.shortestDescriptorWait)
-    let timeLeft = try request.expiryOfWait(in: transport) - .now
-    let timeout = TransportError(
-      kind: .resources,
-      message:
-        "no file descriptor came free for the download in time. Raise the process's limit on open files.",
-      timeout: timeLeft < queueLimit ? .total : .queue, requestWasSent: false)
-    try await TransportContext(shutdown: transport.attempts?.graceEnd).untilShutdown {
-      try await granted.value(within: .nanoseconds(min(queueLimit, timeLeft)), or: .failure(timeout))
+    let wait = try Wait(for: "a file descriptor", by: request, in: transport).throughGracePeriod
+    guard try await wait.value(of: granted, within: queueLimit) != nil, let lease = slot.take() else {
+      throw TransportError(
+        kind: .resources,
+        message:
+          "no file descriptor came free for the download in time. Raise the process's limit on open files.",
+        timeout: .queue, requestWasSent: false)
     }
-    guard let lease = slot.take() else { throw timeout }
     return lease
   }
 }

@@ -13,7 +13,7 @@ final class CacheFills: Sendable {
   /// What those who wait can see of a request.
   final class Watch: Sendable {
     fileprivate let ending: Locked<Ending?> = Locked(nil)
-    fileprivate let hasEnded: ShutdownSignal = ShutdownSignal()
+    fileprivate let hasEnded: Latch = Latch()
     /// Zero until the head has come.
     fileprivate let progress: Atomic<Int> = Atomic(0)
     fileprivate let isSpoiled: Atomic<Bool> = Atomic(false)
@@ -23,23 +23,20 @@ final class CacheFills: Sendable {
 
     fileprivate init(timeouts: Timeouts) { self.timeouts = timeouts }
 
-    /// Nil after `limit`, and if its own reader stands still. Under other timeouts than the waiter's, a server that
+    /// Nil if its own reader stands still. Under other timeouts than the waiter's, a server that
     /// is too slow for the waiter ends the wait too.
-    func wait(atMost limit: Nanoseconds, under own: Timeouts) async throws -> Ending? {
+    func awaitEnding(by wait: Wait, under own: Timeouts) async throws -> Ending? {
       let start = Nanoseconds.now
       let isAlike = timeouts.firstByte == own.firstByte && timeouts.idle == own.idle
       let headLimit = isAlike ? .max : Nanoseconds(clamping: own.firstByte ?? Defaults.firstByte)
       var seen = -1
       while true {
         let count = progress.load(ordering: .relaxed)
-        let left = (count == 0 ? min(limit, headLimit) : limit) - (.now - start)
+        let left = (count == 0 ? headLimit : .max) - (.now - start)
         guard left > 0, count == 0 || count != seen || (isAlike && isBeingRead.load(ordering: .relaxed))
         else { return nil }
         seen = count
-        // The signal reports its firing as an error.
-        try? await hasEnded.sleep(for: .nanoseconds(min(left, .second / 2)))
-        if Task.isCancelled { throw TransportError.cancelled.sent(false) }
-        if let ending = ending.withLock({ $0 }) { return ending }
+        if try await wait.until(hasEnded, within: min(left, .second / 2)) { return ending.withLock { $0 } }
       }
     }
   }
@@ -83,7 +80,7 @@ final class CacheFills: Sendable {
     private func release(_ ending: Ending) {
       fills.state.withLock { if $0.leaders[key] === watch { $0.leaders[key] = nil } }
       watch.ending.withLock { $0 = $0 ?? ending }
-      watch.hasEnded.fire()
+      watch.hasEnded.open()
     }
   }
 

@@ -106,15 +106,9 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     -> CacheFills.Ending?
   {
     query.request.trace?.note("waiting for another request's answer")
-    let expiry = try query.request.expiryOfWait(in: transportContext)
-    let ending = try await watch.wait(
-      atMost: expiry - .now, under: query.options.timeouts)
-    guard ending == nil, expiry <= .now else { return ending }
-    throw TransportError(
-      kind: .notResponding,
-      message:
-        "the total time ran out while another request waited for the same answer. Raise Timeouts.total if it needs longer.",
-      timeout: .total, requestWasSent: false)
+    let wait = try Wait(
+      for: "another request's answer", by: query.request, in: transportContext, timeoutKind: .notResponding)
+    return try await watch.awaitEnding(by: wait.throughGracePeriod, under: query.options.timeouts)
   }
 
   @inline(never) private nonisolated(nonsending) func answer(

@@ -6,9 +6,8 @@ struct BodyWriter {
   struct Limits {
     let maxBytes: Int?
     let bytesPerSecond: Int?
-    let expiry: Nanoseconds
-    /// Ends the pacing of bytes that have already arrived.
-    let graceEnd: ShutdownSignal
+    /// Bounds the pacing, also of bytes that have already arrived.
+    let wait: Wait
   }
 
   /// Starting write-back this often keeps the disk busy beside the network, and the last sync short.
@@ -107,11 +106,7 @@ struct BodyWriter {
   private func pace(_ count: Int, at rate: Int, _ due: inout Nanoseconds) async throws {
     let now = Nanoseconds.now
     due = max(due, now - .second / 10) + Nanoseconds(Double(count) / Double(rate) * 1e9)
-    if due > now { try await limits.graceEnd.sleep(for: .nanoseconds(due - now)) }
-    guard limits.expiry <= .now else { return }
-    throw TransportError(
-      kind: .interrupted, message: "the total time ran out. Raise Timeouts.total or maxBytesPerSecond.",
-      timeout: .total)
+    if due > now { try await limits.wait.sleep(for: .nanoseconds(due - now)) }
   }
 }
 

@@ -9,7 +9,6 @@ final class DownloadAttempt {
   private let download: FileDownload
   private var options: DownloadOptions
   private let paths: DownloadPaths
-  private let expiry: Nanoseconds
   private let identities: IdentityRule
   private var transport: TransportContext { identities.transport }
   private let channel: DownloadChannel = DownloadChannel()
@@ -30,7 +29,6 @@ final class DownloadAttempt {
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: identities.transport.options)
     self.identities = identities
-    expiry = request.expiry(in: identities.transport)
     self.request.delivery = .stream
     self.request.context.download = channel
     // Compression on the fly would make the file impossible to resume.
@@ -240,11 +238,13 @@ final class DownloadAttempt {
     let reader = try response.openBody()
     guard let file = staged.file else { return nil }
     defer { reader.close() }
+    var wait = try Wait(for: "maxBytesPerSecond", by: request, in: transport, timeoutKind: .interrupted)
+    wait.requestWasSent = true
     var writer = try BodyWriter(
       file: file, offset: record?.bytes ?? 0, total: total, check: check,
       limits: BodyWriter.Limits(
-        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond, expiry: expiry,
-        graceEnd: transport.attempts?.graceEnd ?? ShutdownSignal()),
+        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond,
+        wait: wait.throughGracePeriod),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
     let journal = record.map { ResumeJournal($0, of: file, for: staged) }

@@ -62,12 +62,6 @@ extension TransportRequest {
     context.clock.expiry(total: total(in: transport))
   }
 
-  /// The same for a wait ahead of the engine, which must not report a limit of zero as time that has run out.
-  func expiryOfWait(in transport: TransportContext) throws(TransportError) -> Nanoseconds {
-    guard total(in: transport) > 0 else { throw .zeroLimit(.total) }
-    return expiry(in: transport)
-  }
-
   /// Starts the clock of `total`, unless it is running.
   @inline(never) package mutating func startClock(in transport: TransportContext) {
     // A decorator above may have hidden this transport's options from the start of the load.

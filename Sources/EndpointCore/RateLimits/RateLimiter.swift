@@ -48,9 +48,8 @@ final class RateLimiter: Sendable {
       context.tally?.count(.rateLimitWait)
       request.trace?.note("waiting for the rate limit")
       do {
-        if !isFirst {
-          let late = failure(at: origin, wait: nil, limit: limit)
-          try await waiter.isFirst.value(within: .nanoseconds(limit.span), or: .failure(late))
+        if !isFirst, try await limit.wait.value(of: waiter.isFirst, within: limit.span) == nil {
+          throw failure(at: origin, wait: nil, limit: limit)
         }
         try await waitAsFirst(
           request, at: origin, until: start.advanced(saturating: limit.span), limit: limit)
@@ -92,8 +91,7 @@ final class RateLimiter: Sendable {
       }
       guard dueTime > now else { return }
       guard dueTime <= end else { throw failure(at: origin, wait: dueTime - now, limit: limit) }
-      try await context.untilShutdown { [context] in try await context.time.sleep(.nanoseconds(dueTime - now))
-      }
+      try await limit.wait.sleep(for: .nanoseconds(dueTime - now))
     }
   }
 
@@ -160,13 +158,15 @@ final class RateLimiter: Sendable {
 
 /// How long a request may wait for its turn, and which limit says so.
 private struct WaitLimit {
+  let wait: Wait
   let span: Nanoseconds
   let phase: Timeouts.Phase
 
   init(of request: TransportRequest, in context: TransportContext) throws(TransportError) {
     let queue = Nanoseconds(
       clamping: request.options.timeouts.queue ?? context.options.timeouts.queue ?? Defaults.queue)
-    let left = try request.expiryOfWait(in: context) - .now
+    wait = try Wait(for: "the rate limit", by: request, in: context)
+    let left = wait.timeLeft
     span = min(queue, left)
     phase = left <= queue ? .total : .queue
   }

@@ -38,7 +38,7 @@ struct ReplicaAddresses: Sendable {
     }
     guard !origin.isLoopback else { return nil }
     do {
-      return try await lookedUp.ticket(replacing: nil, expiry: request.expiryOfWait(in: lookedUp.context))
+      return try await lookedUp.ticket(by: lookedUp.wait(by: request))
         .value
     } catch let error as TransportError where error.kind == .notResponding && error.timeout == nil {
       // The engine's own lookup tells an outage of the network from one of the name.

@@ -5,17 +5,14 @@ extension HTTPTransport {
   ///
   /// Put it outermost, so that each attempt gets a valid token and a new signature.
   public func retrying(_ policy: RetryPolicy = RetryPolicy()) -> some HTTPTransport {
-    RetryingTransport(base: self, policy: policy, now: { .now }, sleep: Alarm.sleep)
+    RetryingTransport(base: self, policy: policy, time: transportContext.time)
   }
 
   /// This transport with retries that wait on `clock`, so that a test need not.
   public func retrying(_ policy: RetryPolicy = RetryPolicy(), clock: some Clock<Duration>)
     -> some HTTPTransport
   {
-    let start = clock.now
-    return RetryingTransport(
-      base: self, policy: policy, now: { Nanoseconds(clamping: start.duration(to: clock.now)) },
-      sleep: { try await clock.sleep(for: $0) })
+    RetryingTransport(base: self, policy: policy, time: TimeSource(clock))
   }
 }
 
@@ -26,19 +23,14 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
   private let health: OriginHealth
   private let context: TransportContext
   var transportContext: TransportContext { context }
-  private let now: @Sendable () -> Nanoseconds
-  private let sleep: @Sendable (Duration) async throws -> Void
+  private let time: TimeSource
 
-  init(
-    base: any HTTPTransport, policy: RetryPolicy, now: @escaping @Sendable () -> Nanoseconds,
-    sleep: @escaping @Sendable (Duration) async throws -> Void
-  ) {
+  init(base: any HTTPTransport, policy: RetryPolicy, time: TimeSource) {
     self.base = base
     keepsDeadline = base.isKnownToKeepDeadline
     self.policy = policy
-    self.now = now
-    self.sleep = sleep
-    health = OriginHealth(policy: policy, now: now)
+    self.time = time
+    health = OriginHealth(policy: policy, now: time.now)
     var context = base.transportContext
     context.retries = true
     self.context = context
@@ -53,7 +45,7 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
     if policy.circuitBreaker != nil { request.context.originHealth = health }
     do {
       try health.admit(request.url.origin)
-      let startTime = now()
+      let startTime = time.now()
       let timeLeft = request.expiry(in: context) - .now
       var outcome: Result<TransportResponse, TransportError>
       do { outcome = .success(try await base.send(request)) } catch let error as TransportError {
@@ -86,7 +78,7 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
     var wasSent = false
     var attempt = 1
     while true {
-      let timeLeft = Duration.nanoseconds(min(deadline - now(), request.expiry(in: context) - .now))
+      let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(
           after: outcome, attempt: attempt,
@@ -108,11 +100,9 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
           RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
       }
       request.trace?.note("retrying in \(delay.readableText)")
-      do {
-        try await context.untilShutdown { [sleep] in try await sleep(delay) }
-      } catch {
-        throw (error as? TransportError ?? .cancelled).sent(wasSent)
-      }
+      var wait = try Wait(for: "a retry", by: request, in: context.using(time))
+      wait.requestWasSent = wasSent
+      try await wait.sleep(for: delay)
       attempt += 1
       request.countAnotherAttempt()
       outcome = try await Result(catchingTransportError: { try await base.send(request) })

@@ -142,9 +142,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         let base = Swift.min(Swift.max(serverDelay ?? reconnection.delay, .milliseconds(10)), Timeouts.never)
         let delay = Backoff.delay(
           first: base, longest: Swift.max(base, .seconds(30)), earlierFailures: failures)
-        try await source.pipeline.context.untilShutdown { [source] in
-          try await source.cancellation.sleep(for: delay)
-        }
+        try await source.cancellation.sleep(for: delay, in: source.pipeline.context)
         failures += 1
         var request = request
         try source.renew(&request)

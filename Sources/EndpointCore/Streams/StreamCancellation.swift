@@ -11,10 +11,12 @@ final class StreamCancellation: Sendable {
 
   func follow(_ reader: BodyReader) { setAction { [weak reader] in reader?.close() } }
 
-  func sleep(for delay: Duration) async throws {
+  func sleep(for delay: Duration, in context: TransportContext) async throws {
     let promise = Promise<Void>()
     setAction { promise.settle(.failure(TransportError.cancelled)) }
-    try await promise.value(within: delay, or: .success(()))
+    var wait = Wait(in: context)
+    wait.requestWasSent = true
+    try await wait.sleep(for: delay, orUntil: promise)
   }
 
   private func setAction(_ action: @escaping @Sendable () -> Void) {

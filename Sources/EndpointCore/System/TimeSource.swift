@@ -1,13 +1,17 @@
 import Foundation
 
-/// Where a cache reads how old its contents are. A test passes one that it can move, and need not sleep.
+/// The clock that features wait and age on. A test passes one that it can move, and need not sleep.
 package struct TimeSource: Sendable {
-  package static let system: TimeSource = TimeSource(now: { .now }, sleep: Alarm.sleep, start: nil)
+  /// Calls the action after a time, and returns what cancels that.
+  package typealias Scheduler = @Sendable (Duration, @escaping @Sendable () -> Void) -> @Sendable () -> Void
+
+  package static let system: TimeSource = TimeSource(
+    now: { .now },
+    schedule: { delay, action in { [alarm = Alarm(after: delay, action: action)] in alarm.cancel() } },
+    start: nil)
 
   package let now: @Sendable () -> Nanoseconds
-
-  /// Throws if the task is cancelled.
-  package let sleep: @Sendable (Duration) async throws -> Void
+  package let schedule: Scheduler
 
   /// A test's dates count from here. Asking the real clocks each time would add their jitter.
   private let start: (sinceReferenceDate: Double, time: Nanoseconds)?
@@ -21,7 +25,7 @@ package struct TimeSource: Sendable {
 
 extension TimeSource {
   package init(now: @escaping @Sendable () -> Nanoseconds) {
-    self.init(now: now, sleep: Alarm.sleep, start: (Date.timeIntervalSinceReferenceDate, .now))
+    self.init(now: now, schedule: Self.system.schedule, start: (Date.timeIntervalSinceReferenceDate, .now))
   }
 
   /// A user's clock, which starts at the present.
@@ -29,6 +33,13 @@ extension TimeSource {
     let (start, offset) = (clock.now, Nanoseconds.now)
     self.init(
       now: { offset.advanced(saturating: Nanoseconds(clamping: start.duration(to: clock.now))) },
-      sleep: { try await clock.sleep(for: $0) }, start: (Date.timeIntervalSinceReferenceDate, offset))
+      schedule: { delay, action in
+        let task = Task(executorPreference: WorkerExecutor.background) {
+          [end = clock.now.advanced(by: delay)] in
+          try await clock.sleep(until: end, tolerance: nil)
+          action()
+        }
+        return { task.cancel() }
+      }, start: (Date.timeIntervalSinceReferenceDate, offset))
   }
 }

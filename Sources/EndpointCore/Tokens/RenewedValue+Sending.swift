@@ -16,9 +16,9 @@ extension RenewedValue {
       guard let last else { throw TransportError.noStandIn }
       return last
     }
-    let expiry = try request.expiryOfWait(in: context)
+    let wait = try wait(by: request)
     do {
-      return try await ticket(replacing: refused, expiry: expiry)
+      return try await ticket(replacing: refused, by: wait)
     } catch {
       if !(error is ChallengeMemory.Declined) { request.context.standIn?.noteSourceFailure() }
       throw (error as? TransportError)?.sent(false) ?? error

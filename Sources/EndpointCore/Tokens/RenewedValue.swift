@@ -40,12 +40,13 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     var failure: (error: any Error, countInARow: Int, restEnd: Nanoseconds)?
     /// On the real clock, while a fetch is running.
     var fetchStart: Nanoseconds?
-    var waiters: [ObjectIdentifier: Promise<Ticket>] = [:]
+    var waiters: [UInt64: Promise<Ticket>] = [:]
+    var lastWaiterID: UInt64 = 0
   }
 
   private enum Step {
     case answer(Result<Ticket, any Error>)
-    case wait(Promise<Ticket>, fallback: (ticket: Ticket, delay: Nanoseconds)?, starts: Bool)
+    case wait(Promise<Ticket>, id: UInt64, fallback: (ticket: Ticket, delay: Nanoseconds)?, starts: Bool)
   }
 
   private static var longestRenewalWait: Nanoseconds { .second / 2 }
@@ -81,22 +82,27 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     return state.withLock { now < min($0.held?.expiry ?? 0, $0.renewal) ? $0.held : nil }
   }
 
+  /// How a request waits for the value. A source that is too slow counts as a server that is.
+  package func wait(by request: TransportRequest) throws(TransportError) -> Wait {
+    try Wait(for: "a \(noun)", by: request, in: context, timeoutKind: .notResponding)
+  }
+
   /// Has the value renewed within `delay`.
   func renew(within delay: Nanoseconds) {
     let time = context.time.now() + delay
     state.withLock { $0.renewal = min($0.renewal, time) }
   }
 
-  /// A valid value, waited for until `expiry`. After a refusal, pass the ticket that was refused.
-  package func ticket(replacing refused: Ticket? = nil, expiry: Nanoseconds) async throws
-    -> Ticket
-  {
+  /// A valid value. After a refusal, pass the ticket that was refused.
+  package func ticket(replacing refused: Ticket? = nil, by wait: Wait) async throws -> Ticket {
     let now = context.time.now()
     switch state.withLock({ Self.nextStep(&$0, replacing: refused, at: now) }) {
     case .answer(let answer): return try answer.get()
-    case .wait(let promise, let fallback, let starts):
+    case .wait(let promise, let id, let fallback, let starts):
       if starts { startFetch() }
-      return try await wait(for: promise, fallback: fallback, expiry: expiry)
+      defer { state.withLock { $0.waiters[id] = nil } }
+      guard let fallback else { return try await wait.value(of: promise) }
+      return try await wait.value(of: promise, within: fallback.delay) ?? fallback.ticket
     }
   }
 
@@ -104,7 +110,7 @@ package final class RenewedValue<Value: Sendable>: Sendable {
   {
     if let refused {
       if state.held?.fetch == refused.fetch { state.held = nil }
-      // A late refusal shares the fate of the refresh that the early ones set off.
+      // A 401 that comes after the refresh has failed gets that error, and starts no other.
       if state.held == nil, state.fetchCount > refused.fetch, let failure = state.failure {
         return .answer(.failure(failure.error))
       }
@@ -118,31 +124,10 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     let patienceLeft = state.fetchStart.map { $0 + longestRenewalWait - .now } ?? longestRenewalWait
     if let valid, patienceLeft <= 0 { return .answer(.success(valid)) }
     let promise = Promise<Ticket>()
-    state.waiters[ObjectIdentifier(promise)] = promise
+    state.lastWaiterID += 1
+    state.waiters[state.lastWaiterID] = promise
     if starts { state.fetchStart = .now }
-    return .wait(promise, fallback: valid.map { ($0, patienceLeft) }, starts: starts)
-  }
-
-  private func wait(
-    for promise: Promise<Ticket>, fallback: (ticket: Ticket, delay: Nanoseconds)?,
-    expiry: Nanoseconds
-  ) async throws -> Ticket {
-    let fallbackAlarm = fallback.map { ticket, delay in
-      Alarm(after: .nanoseconds(delay)) { promise.settle(.success(ticket)) }
-    }
-    let limit = (expiry < .max ? expiry : nil).map { expiry in
-      Alarm(after: .nanoseconds(expiry - .now)) { [noun] in
-        let error = TransportError(
-          kind: .notResponding, message: "the total time ran out while waiting for a \(noun)", timeout: .total
-        )
-        promise.settle(.failure(error))
-      }
-    }
-    defer {
-      _ = (fallbackAlarm?.cancel(), limit?.cancel())
-      state.withLock { $0.waiters[ObjectIdentifier(promise)] = nil }
-    }
-    return try await context.untilShutdown { try await promise.value }
+    return .wait(promise, id: state.lastWaiterID, fallback: valid.map { ($0, patienceLeft) }, starts: starts)
   }
 
   /// The fetch belongs to no waiter, so that one waiter's cancellation spares the others.
@@ -179,9 +164,9 @@ package final class RenewedValue<Value: Sendable>: Sendable {
           Result<Ticket, any Error>.success(Self.hold(fetched, from: started, in: &state))
         case .failure(let error): Self.note(error, at: now, in: &state)
         }
-      return (answer, exchange(&state.waiters, with: [:]).values)
+      return (answer, exchange(&state.waiters, with: [:]))
     }
-    for waiter in waiters { waiter.settle(answer) }
+    for (_, waiter) in waiters.sorted(by: { $0.key < $1.key }) { waiter.settle(answer) }
   }
 
   private static func hold(_ fetched: Fetched, from time: Nanoseconds, in state: inout State) -> Ticket {

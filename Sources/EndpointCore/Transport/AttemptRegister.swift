@@ -2,8 +2,8 @@ import Synchronization
 
 /// Counts a transport's attempts. A shutdown refuses new ones, and waits for those under way with all their hops.
 package final class AttemptRegister: Sendable {
-  /// Fires when a shutdown's grace period is over.
-  package let graceEnd: ShutdownSignal = ShutdownSignal()
+  /// Opens when a shutdown's grace period is over.
+  package let graceEnd: Latch = Latch()
   private let runningCount: Atomic<Int> = Atomic(0)
   private let isClosed: Atomic<Bool> = Atomic(false)
   private let waiters: Locked<[@Sendable () -> Void]> = Locked([])

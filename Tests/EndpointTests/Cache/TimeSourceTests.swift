@@ -10,7 +10,7 @@ import Testing
     let first = time.date
     #expect((before...Date()).contains(first))
     #expect((0..<10_000).allSatisfy { _ in time.date == first })
-    try await time.sleep(.seconds(60))
+    try await Wait(in: TransportContext().using(time)).sleep(for: .seconds(60))
     #expect(time.date == first + 60)
   }
 }
