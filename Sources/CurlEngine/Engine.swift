@@ -87,7 +87,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
   }
 
   @inline(never) private func logWarnings(of transfer: Transfer) async {
-    let log = LogRoute(transfer.request.context.log, transportContext.log)
+    let log = LogRoute(transfer.request.load.log, transportContext.log)
     await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
   }
 

@@ -87,8 +87,8 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
       return try await base.send(signed)
     }
     return try await key.send(request, with: &ticket, through: base) { request, credentials in
-      request.context.hopDuties.append(SigningDuty(origin: origin, signer: signer, credentials: credentials))
-      request.context.signerNames += [
+      request.load.hopDuties.append(SigningDuty(origin: origin, signer: signer, credentials: credentials))
+      request.load.signerNames += [
         credentials.accessKeyID, credentials.secretAccessKey, credentials.sessionToken ?? "",
       ]
     }

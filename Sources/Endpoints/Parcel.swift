@@ -23,8 +23,8 @@ final class Parcel: Sendable {
   init(_ request: TransportRequest) {
     var contents = request
     // The adapter logs the attempt and writes the file.
-    contents.context.log = nil
-    contents.context.observation = nil
+    contents.load.log = nil
+    contents.load.observation = nil
     self.contents = contents
     var wireOptions = request.options
     wireOptions.hasSecretPath = nil

@@ -50,7 +50,7 @@ extension Transfer {
     receiving.beginBody(by: plan, into: plan.isStreamed ? makePipe() : nil)
     guard let pipe = receiving.pipe else { return }
     beginDuplexIfSending()
-    request.context.download?.files.put(leases.takeShare())
+    request.load.download?.files.put(leases.takeShare())
     updateMetrics(at: .now)
     var response = makeResponse()
     response.stream = TransportBody(reader: BodyReader(pipe))

@@ -31,7 +31,7 @@ final class BearerToken: Sendable {
 
   /// Replaces the token that `attach` gave the request, if it did, with the current one.
   func renew(in request: inout TransportRequest) throws(TransportError) {
-    if request.context.hasControllersToken { request.headers["Authorization"] = nil }
+    if request.load.hasControllersToken { request.headers["Authorization"] = nil }
     try attach(to: &request)
   }
 
@@ -46,6 +46,6 @@ final class BearerToken: Sendable {
     }
     guard request.isMeant(for: home) else { return }
     request.headers.add("Authorization", header)
-    request.context.hasControllersToken = true
+    request.load.hasControllersToken = true
   }
 }

@@ -13,7 +13,7 @@ extension CacheQuery {
     if entry.head.headers.hasContentCoding && options.decompresses != false { plan = plan.beforeDecoding }
     guard plan.truncates || entry.body.count <= plan.limit else { throw plan.tooLarge }
     if plan.isStreamed {
-      if case .file(_, _, let lease) = entry.body { request.context.download?.files.put(lease) }
+      if case .file(_, _, let lease) = entry.body { request.load.download?.files.put(lease) }
       response.stream = TransportBody(reader: BodyReader(TransportBody.pipe(entry.body.produce)))
     } else if case .bytes(let data) = entry.body, data.count <= plan.limit {
       response.body = data

@@ -58,11 +58,11 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     let mayStandIn =
       entry?.head.mayStandIn(
         for: query.control, lastGood: query.lastGood, at: now, guessing: cache.guessesFreshness) == true
-    if query.request.context.asksCacheAlone {
+    if query.request.load.asksCacheAlone {
       guard let entry, mayStandIn else { throw TransportError.noStandIn }
       return (try await answer(query, with: entry, as: .stale), nil, place)
     }
-    query.request.context.standIn?.note(isStored: mayStandIn)
+    query.request.load.standIn?.note(isStored: mayStandIn)
     return (nil, entry?.head, place)
   }
 
@@ -87,7 +87,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
 
   /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
   @inline(never) private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
-    guard !request.context.asksCacheAlone else { throw TransportError.noStandIn }
+    guard !request.load.asksCacheAlone else { throw TransportError.noStandIn }
     let response = try await next.send(request)
     guard ![.get, .head, .options, .trace].contains(request.method), (200..<400).contains(response.statusCode)
     else { return response }
@@ -95,7 +95,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
       try? response.headers.urlValues(for: $0).first.map(request.url.resolving)
     }
     for url in [request.url] + named.filter({ request.isMeant(for: $0.origin) }) {
-      let resource = request.context.replicas.representative(of: url).absoluteString
+      let resource = request.load.replicas.representative(of: url).absoluteString
       cache.fills.spoil(resource)
       await cache.store.removeEntries(of: resource)
     }
@@ -250,7 +250,7 @@ final class CacheStage: HTTPTransport, DeadlineKeeping {
     }
     fill.noteAnswer(
       canBeShared: head.outcome(for: CacheControl(nil), at: now, guessing: cache.guessesFreshness) != nil)
-    let log = LogRoute(query.request.context.log, transportContext.log)
+    let log = LogRoute(query.request.load.log, transportContext.log)
     return CacheFiller(draft, fill: fill, place: place, store: cache.store, isRefresh: source.isStored) {
       await self.warn(of: $0, in: log)
     }

@@ -30,7 +30,7 @@ final class DownloadAttempt {
     merged = request.options.merged(over: identities.transport.options)
     self.identities = identities
     self.request.delivery = .stream
-    self.request.context.download = channel
+    self.request.load.download = channel
     // Compression on the fly would make the file impossible to resume.
     if request.headers["Accept-Encoding"] == nil { self.request.headers.add("Accept-Encoding", "identity") }
   }
@@ -39,7 +39,7 @@ final class DownloadAttempt {
   private var getsWholeResource: Bool {
     request.method == .get && request.body == nil && request.headers["Range"] == nil
   }
-  private var mayResume: Bool { options.resumes && getsWholeResource && !request.context.asksCacheAlone }
+  private var mayResume: Bool { options.resumes && getsWholeResource && !request.load.asksCacheAlone }
   private var tracksChanges: Bool { options.onlyIfChanged && getsWholeResource }
 
   func run(_ exchange: Exchange) async throws -> TransportResponse {

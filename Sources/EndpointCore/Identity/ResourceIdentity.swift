@@ -25,7 +25,7 @@ package struct ResourceIdentity: Sendable {
       text += "\nheader \(name): \(value)"
     }
     for cookie in request.storedCookies.sorted() { text += "\ncookie " + cookie }
-    for name in partition.map({ [$0] }) ?? request.context.signerNames {
+    for name in partition.map({ [$0] }) ?? request.load.signerNames {
       text += "\npartition \(name.utf8.count) \(name)"
     }
     return text
@@ -58,8 +58,8 @@ extension ResourceIdentity {
   var accessDigest: String? {
     guard let route = route.digest else { return nil }
     return SHA256.hex(
-      ofParts: [objectDigest, request.url.absoluteString, request.context.replicaAddress ?? "", route]
-        + headers.map { "\($0): \($1)" } + request.storedCookies.sorted() + request.context.signerNames)
+      ofParts: [objectDigest, request.url.absoluteString, request.load.replicaAddress ?? "", route]
+        + headers.map { "\($0): \($1)" } + request.storedCookies.sorted() + request.load.signerNames)
   }
 
   /// The headers and cookies that may select another object.

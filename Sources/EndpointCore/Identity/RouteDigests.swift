@@ -62,7 +62,7 @@ final class RouteDigests: Sendable {
     -> Route
   {
     var settings = Settings(
-      options, isSecure: request.url.origin.isSecure, replicaAddress: request.context.replicaAddress)
+      options, isSecure: request.url.origin.isSecure, replicaAddress: request.load.replicaAddress)
     if options.proxy ?? .environment == .environment {
       settings.environmentProxy = engine?.environmentProxy(for: request.url.origin)
     }

@@ -53,7 +53,7 @@ package final class GeneratedClientBridge: Sendable {
     try url.append(encodedTarget: target)
     var request = TransportRequest(
       method: RequestMethod(rawValue: method), url: url, headers: headers, body: body, options: options)
-    request.context.makeRoute = { operation }
+    request.load.makeRoute = { operation }
     request.tags["operation"] = operation
     if !Self.acceptsOnlyJSON(headers) { request.delivery = .stream }
     let response: TransportResponse

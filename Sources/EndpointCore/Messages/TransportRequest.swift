@@ -1,6 +1,6 @@
 import Foundation
 
-/// One request and its load's context, on the way through the decorators to a transport.
+/// One request and its load, on the way through the decorators to a transport.
 ///
 /// Its description is redacted.
 public struct TransportRequest: Sendable {
@@ -37,7 +37,7 @@ public struct TransportRequest: Sendable {
     var acceptedTypes: [String] = []
     var hasCrossedOrigins: Bool = false
     var storedCookies: [String] = []
-    var context: LoadContext = LoadContext()
+    var load: Load = Load()
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -71,7 +71,7 @@ public struct TransportRequest: Sendable {
   public var options: TransferOptions {
     get { fields.value.options }
     set {
-      if newValue.total != options.total { context.clock.noteNewTotal(newValue.total) }
+      if newValue.total != options.total { load.clock.noteNewTotal(newValue.total) }
       fields.value.options = newValue
     }
   }
@@ -82,18 +82,18 @@ public struct TransportRequest: Sendable {
   }
   /// When the load's total time runs out. Setting it overrides ``Timeouts/total``, which holds while this is nil.
   public var deadline: ContinuousClock.Instant? {
-    get { context.clock.deadline }
-    set { context.clock.setDeadline(newValue) }
+    get { load.clock.deadline }
+    set { load.clock.setDeadline(newValue) }
   }
   /// Labels of your own, such as a tenant or a job. They are never sent, and appear unredacted in the load's log entries.
   public var tags: [String: String] {
-    get { context.tags }
-    set { context.tags = newValue }
+    get { load.tags }
+    set { load.tags = newValue }
   }
 
   /// The path's template, such as `/v1/plans/{}`, which suits a metric's label. Nil unless a `RequestPath` literal gave
   /// the path, and also if the path is secret.
-  public var route: String? { hidesPath ? nil : context.makeRoute?().map(PathTokens.masked) }
+  public var route: String? { hidesPath ? nil : load.makeRoute?().map(PathTokens.masked) }
 
   /// Where the response's body is going. A transport may answer with a `body` or a `stream` in each case.
   public var destination: Destination {
@@ -130,9 +130,9 @@ public struct TransportRequest: Sendable {
     get { fields.value.storedCookies }
     set { fields.value.storedCookies = newValue }
   }
-  package var context: LoadContext {
-    _read { yield fields.value.context }
-    _modify { yield &fields.value.context }
+  package var load: Load {
+    _read { yield fields.value.load }
+    _modify { yield &fields.value.load }
   }
 
   /// Describes a request.
@@ -150,17 +150,17 @@ public struct TransportRequest: Sendable {
 
   package var isDeliveredInMemory: Bool { if case .memory = delivery { true } else { false } }
 
-  // From another module, going through `url` or `context` would copy all of it.
+  // From another module, going through `url` or `load` would copy all of it.
   package var origin: Origin { fields.value.url.origin }
-  package var isDownload: Bool { context.isDownload }
+  package var isDownload: Bool { load.isDownload }
 
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
 
   /// A copy that keeps none of the load's files or timers alive.
-  var withoutContext: TransportRequest {
+  var withoutLoad: TransportRequest {
     var bare = TransportRequest(url: url, headers: headers, body: body)
-    bare.context.hidesPath = hidesPath
-    bare.context.earlierHops = context.earlierHops
+    bare.load.hidesPath = hidesPath
+    bare.load.earlierHops = load.earlierHops
     return bare
   }
 

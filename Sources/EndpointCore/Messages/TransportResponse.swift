@@ -143,7 +143,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
 
   @inline(never) mutating func noteSent(_ request: TransportRequest) {
     if statusCode >= 300 || !request.isDeliveredInMemory || !request.acceptedStatuses.contains(statusCode) {
-      hiddenValues.add(request.withoutContext)
+      hiddenValues.add(request.withoutLoad)
     }
   }
 

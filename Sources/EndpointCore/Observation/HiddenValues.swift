@@ -32,7 +32,7 @@ package struct HiddenValues: Sendable {
 
   package var values: Set<Value> {
     var values = Set(others.map { Value(source: .credentials, text: $0) })
-    for request in requests + requests.flatMap(\.context.earlierHops) {
+    for request in requests + requests.flatMap(\.load.earlierHops) {
       for field in request.headers where !field.isHarmless {
         values.formUnion(
           Self.parts(ofHeader: field.value).map { Value(source: .header(field.name), text: $0) })

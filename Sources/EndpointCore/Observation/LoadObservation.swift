@@ -9,7 +9,7 @@ package final class LoadObservation: Sendable {
   private let hopCount: Atomic<Int> = Atomic(0)
 
   fileprivate init(observers: [AnyObserver], of request: TransportRequest, in transport: TransportContext) {
-    let earlier = request.context.observation
+    let earlier = request.load.observation
     let id = earlier?.id ?? Self.lastID.wrappingAdd(1, ordering: .relaxed).newValue
     self.id = id
     self.observers = earlier.map { $0.observers + observers } ?? observers
@@ -79,34 +79,34 @@ package final class RunningStep: Sendable {
 extension TransportRequest {
   /// Starts a load anew, also for a request that was part of one before. Nil if nobody listens.
   @inline(never) mutating func startObservedLoad(in transport: TransportContext) -> RunningStep? {
-    if context.observation != nil { context.observation = nil }
+    if load.observation != nil { load.observation = nil }
     guard !transport.observers.isEmpty else {
       startTrace(in: transport)
       return nil
     }
-    context.observation = LoadObservation(observers: transport.observers, of: self, in: transport)
+    load.observation = LoadObservation(observers: transport.observers, of: self, in: transport)
     return startStep(.load)
   }
 
   /// Starts a trace that is wanted and has not begun, as for a request that is sent without a controller.
   @inline(never) mutating func startTrace(in transport: TransportContext) {
     guard trace == nil, LoadTrace.options(for: self, in: transport) != nil else { return }
-    context.observation = LoadObservation(observers: [], of: self, in: transport)
+    load.observation = LoadObservation(observers: [], of: self, in: transport)
   }
 
-  package var trace: LoadTrace? { context.observation?.trace }
+  package var trace: LoadTrace? { load.observation?.trace }
 
   /// Adds an observer to a load that may be under way.
   mutating func join(_ observer: AnyObserver, in transport: TransportContext) -> RunningStep {
     let observation = LoadObservation(observers: [observer], of: self, in: transport)
-    context.observation = observation
+    load.observation = observation
     var step = LoadStep(kind: .load, loadID: observation.id, earlierHopCount: 0, request: self)
     return RunningStep(&step, telling: [observer])
   }
 
   /// Nil if nobody listens.
   @inline(never) mutating func startStep(_ kind: LoadStep.Kind) -> RunningStep? {
-    guard let observation = context.observation else { return nil }
+    guard let observation = load.observation else { return nil }
     return observation.start(kind, of: &self)
   }
 }

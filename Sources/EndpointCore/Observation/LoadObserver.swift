@@ -69,7 +69,7 @@ private struct ObservedTransport: TransportDecorator, DeadlineKeeping {
   }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    if request.context.observation?.observers.contains(where: { $0 === observer }) == true {
+    if request.load.observation?.observers.contains(where: { $0 === observer }) == true {
       return try await base.send(request)
     }
     // No controller knows of this observer, so to it the load starts here.

@@ -48,7 +48,7 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
   /// Which attempt this is or belongs to, from 1. A load has that of its start.
   public var attempt: Int { request.attempt }
   /// Whether a load that has failed only asks the cache for a stored answer.
-  var asksCacheAlone: Bool { request.context.asksCacheAlone }
+  var asksCacheAlone: Bool { request.load.asksCacheAlone }
   /// Where the body is going.
   public var destination: TransportRequest.Destination {
     request.isDownload ? .file : request.destination

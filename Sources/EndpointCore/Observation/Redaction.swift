@@ -59,7 +59,7 @@ extension TransportRequest: CustomStringConvertible, CustomReflectable {
     url.redacted(hidingPath: hidesPath)
   }
 
-  package var hidesPath: Bool { (options.hasOnlyTimeouts ? nil : options.hasSecretPath) ?? context.hidesPath }
+  package var hidesPath: Bool { (options.hasOnlyTimeouts ? nil : options.hasSecretPath) ?? load.hidesPath }
 
   /// The method and the redacted URL.
   public var description: String { "\(method) \(redactedURL)" }

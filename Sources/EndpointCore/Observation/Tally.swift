@@ -20,7 +20,7 @@ extension TransportContext {
   /// Tells the trace and the log of something that befell a request. The text must hold no secret.
   func announce(_ text: String, about request: TransportRequest, level: LogEntry.Level = .info) async {
     request.trace?.note(text)
-    let route = LogRoute(request.context.log, log)
+    let route = LogRoute(request.load.log, log)
     guard route.wantsAttempts else { return }
     var entry = LogEntry(level: level, message: "\(request): \(text)")
     entry.tags = request.tags

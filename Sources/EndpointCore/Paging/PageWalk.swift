@@ -84,7 +84,7 @@ struct PageWalk {
         try OriginCrossing.checkSecurity(
           of: "link", from: origin, to: url.origin, allowsInsecure: allowsInsecure)
       }
-      hasCrossed = hasCrossed || origins.contains { !request.context.replicas.join($0, url.origin) }
+      hasCrossed = hasCrossed || origins.contains { !request.load.replicas.join($0, url.origin) }
       if hasCrossed {
         OriginCrossing.strip(&request)
         request.becomeGet()

@@ -47,14 +47,14 @@ private final class RateLimitedTransport: TransportDecorator, DeadlineKeeping {
     guard let limiter else {
       throw TransportError.invalidRequest("a rate limit's rate and burst must be above zero")
     }
-    guard !request.context.asksCacheAlone else { return try await base.send(request) }
+    guard !request.load.asksCacheAlone else { return try await base.send(request) }
     var request = request
     request.adopt(limiter.context)
     request.publishDeadline(in: limiter.context, isBaseOurs: keepsDeadline)
     request.startTrace(in: limiter.context)
     let duty = PacingDuty(limiter: limiter)
     if !paysAtHop.load(ordering: .relaxed) { try await duty.prepay(for: request) }
-    request.context.hopDuties.insert(duty, at: 0)
+    request.load.hopDuties.insert(duty, at: 0)
     var response = try await base.send(request)
     if !duty.hasSeenHop && !response.isFromCacheAlone {
       paysAtHop.store(false, ordering: .relaxed)

@@ -50,7 +50,7 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     let set = try set.get()
     var request = request
     request.adopt(transportContext)
-    guard let home = set.base(of: request.url), !request.context.asksCacheAlone else {
+    guard let home = set.base(of: request.url), !request.load.asksCacheAlone else {
       return try await base.send(request)
     }
     request.publishDeadline(in: transportContext, isBaseOurs: keepsDeadline)
@@ -64,7 +64,7 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     guard let names = try await addresses?.names(for: request) else { return try await base.send(request) }
     return try await send(request, among: names) { request, address in
       request.options.connection.connectTo = address
-      request.context.replicaAddress = address
+      request.load.replicaAddress = address
     }
   }
 
@@ -89,7 +89,7 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
       tried.append(visit.name)
       var request = asked
       aim(&request, visit.name)
-      request.context.recall = visit.recall
+      request.load.recall = visit.recall
       request.trace?.note("trying the replica \(visit.describe(for: request))")
       do {
         var response = try await base.send(request)

@@ -61,7 +61,7 @@ final class ReplicaVisit: @unchecked Sendable {
 
   /// A base's path may be secret.
   func describe(for request: TransportRequest) -> String {
-    request.context.replicaAddress?.printable ?? request.url.origin.description
+    request.load.replicaAddress?.printable ?? request.url.origin.description
   }
 
   func note(_ response: inout TransportResponse, to request: TransportRequest) async -> ReplicaTable.Verdict {

@@ -70,5 +70,5 @@ extension [ReplicaSet] {
 }
 
 extension TransportRequest {
-  var resourceURL: RequestURL { context.replicas.representative(of: url) }
+  var resourceURL: RequestURL { load.replicas.representative(of: url) }
 }

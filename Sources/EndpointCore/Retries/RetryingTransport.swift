@@ -37,12 +37,12 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
   }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    guard !request.context.asksCacheAlone else { return try await base.send(request) }
+    guard !request.load.asksCacheAlone else { return try await base.send(request) }
     var request = request
     request.publishDeadline(in: context, isBaseOurs: keepsDeadline)
     request.adopt(context)
     request.startTrace(in: context)
-    if policy.circuitBreaker != nil { request.context.originHealth = health }
+    if policy.circuitBreaker != nil { request.load.originHealth = health }
     do {
       try health.admit(request.url.origin)
       let startTime = time.now()

@@ -62,7 +62,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     request.startTrace(in: transportContext)
     request.renewUpgradeKey()
     request.addBoundary()
-    return request.context.asksCacheAlone ? nil : request.startStep(.attempt)
+    return request.load.asksCacheAlone ? nil : request.startStep(.attempt)
   }
 
   @inline(never) private func end(_ step: RunningStep?, of request: TransportRequest, with error: any Error)
@@ -70,7 +70,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
   {
     step?.end(with: error)
     if request.trace != nil { await TraceWriter.flush() }
-    guard !request.context.asksCacheAlone else { return error }
+    guard !request.load.asksCacheAlone else { return error }
     return await AttemptLog.record(error, of: request, in: transportContext)
   }
 
@@ -80,14 +80,14 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     step?.end(with: response)
     if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
-    if response.attachment != nil { request.context.receipt?.issue() }
+    if response.attachment != nil { request.load.receipt?.issue() }
     if response.attachment != nil || wantsLog(of: request) {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
   }
 
   @inline(never) private func wantsLog(of request: TransportRequest) -> Bool {
-    LogRoute(request.context.log, transportContext.log).wantsAttempts
+    LogRoute(request.load.log, transportContext.log).wantsAttempts
   }
 }
 

@@ -33,9 +33,9 @@ struct Hop: Sendable {
 
   private func hasWork(for request: TransportRequest) -> Bool {
     (work.contains(.complete)
-      && (request.context.observation != nil || request.usesJar(of: identities.transport)
+      && (request.load.observation != nil || request.usesJar(of: identities.transport)
         || request.isDownload || request.hasCrossedOrigins))
-      || (work.contains(.runDuties) && !request.context.hopDuties.isEmpty)
+      || (work.contains(.runDuties) && !request.load.hopDuties.isEmpty)
   }
 
   @inline(never) private nonisolated(nonsending) func sendAfterWork(_ asked: TransportRequest) async throws
@@ -43,7 +43,7 @@ struct Hop: Sendable {
   {
     var completed = asked
     let step = work.contains(.complete) ? complete(&completed) : nil
-    let duties = work.contains(.runDuties) ? asked.context.hopDuties : []
+    let duties = work.contains(.runDuties) ? asked.load.hopDuties : []
     do {
       var request = completed
       for duty in duties { try await duty.prepare(&request) }
@@ -75,10 +75,10 @@ struct Hop: Sendable {
   ) async {
     guard identities.transport.isEngine else { return }
     var sent = request
-    sent.context.download = nil
+    sent.load.download = nil
     sent.storedCookies = response.laterCookies ?? request.storedCookies
     let hop = DownloadChannel.LastHop(
       identity: await identities.identity(of: sent), hasUnprovenEnd: response.hasUnprovenEnd)
-    request.context.download?.lastHop.withLock { $0 = hop }
+    request.load.download?.lastHop.withLock { $0 = hop }
   }
 }

@@ -42,7 +42,7 @@ extension TransportRequest {
   /// Drops the body, with the headers that describe it.
   mutating func becomeGet() {
     method = .get
-    if body?.isStreamed == true { context.hadStreamedBody = true }
+    if body?.isStreamed == true { load.hadStreamedBody = true }
     body = nil
     headers = headers.filter { field in
       !["content-", "digest", "transfer-encoding", "expect"].contains(

@@ -6,8 +6,8 @@ extension Pipeline {
     -> TransportResponse?
   {
     var request = failed
-    request.context.asksCacheAlone = true
-    request.context.clock = LoadClock()
+    request.load.asksCacheAlone = true
+    request.load.clock = LoadClock()
     guard var response = try? await transport.send(request), request.rejection(of: response) == nil else {
       return nil
     }

@@ -52,7 +52,7 @@ extension Pipeline {
         ).located(at: request)
       }
       let source = StreamSource(
-        pipeline: self, request: request.withoutLoad, reporting: reporting, fail: fail, renew: { _ in })
+        pipeline: self, request: request.nameOnly, reporting: reporting, fail: fail, renew: { _ in })
       do throws(TransportError) { return try connect(channel, response, source) } catch var error {
         channel.discard()
         error.metrics = response.metrics
@@ -76,9 +76,9 @@ extension Pipeline {
 
 extension TransportRequest {
   /// Enough to name the request in an error. A connection keeps this for days.
-  fileprivate var withoutLoad: TransportRequest {
+  fileprivate var nameOnly: TransportRequest {
     var bare = TransportRequest(method: method, url: url)
-    bare.context.hidesPath = hidesPath
+    bare.load.hidesPath = hidesPath
     return bare
   }
 }

@@ -73,7 +73,7 @@ package final class Pipeline: Sendable {
     _ error: any Error, of request: TransportRequest, in step: RunningStep?, reporting: EventScope
   ) async throws -> TransportResponse {
     let reported = await report(error, of: request, reporting: reporting)
-    if request.context.standIn?.mayReplace(error) == true,
+    if request.load.standIn?.mayReplace(error) == true,
       let stored = await standIn(for: request, after: reported)
     {
       return stored
@@ -88,22 +88,22 @@ package final class Pipeline: Sendable {
   ) async throws -> TransportResponse {
     guard let rejection = request.rejection(of: response) else { return response }
     let reported = await report(rejection, of: response, to: request, reporting: reporting)
-    guard request.context.standIn?.mayReplace(status: response.statusCode) == true,
+    guard request.load.standIn?.mayReplace(status: response.statusCode) == true,
       let stored = await standIn(for: request, after: reported)
     else { throw reported }
     return stored
   }
 
   @inline(never) private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
-    request.context.log = handler
+    request.load.log = handler
     request.adopt(context)
-    if context.cache != nil { request.context.standIn = request.isCacheable ? StandInNote() : nil }
+    if context.cache != nil { request.load.standIn = request.isCacheable ? StandInNote() : nil }
     let now = Nanoseconds.now
     // A limit of zero is reported by the engine, as a mistake.
     let total = needsDeadlineWatch ? request.total(in: context) : 0
     let watch =
       total > 0 && total < .max ? DeadlineWatch(startTime: now, expiry: now.advanced(saturating: total)) : nil
-    request.context.clock.startLoad(at: now, watchedBy: watch)
+    request.load.clock.startLoad(at: now, watchedBy: watch)
     return watch
   }
 

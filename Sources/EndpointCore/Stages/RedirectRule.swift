@@ -48,17 +48,17 @@ package struct RedirectRule: Sendable {
         "the POST's target has moved to \(next.url.redacted(hidingPath: request.hidesPath)) (301), and following would turn it into a GET. Send it to that URL."
       )
     }
-    var earlier = request.withoutContext
-    earlier.context.earlierHops = []
-    next.context.earlierHops.append(earlier)
+    var earlier = request.withoutLoad
+    earlier.load.earlierHops = []
+    next.load.earlierHops.append(earlier)
     let crosses = !request.isMeant(for: next.url.origin)
     // Credentials are the caller's to give, and not the server's.
     next.url.userInfo = crosses ? nil : request.url.userInfo
     if crosses { OriginCrossing.strip(&next) }
-    next.context.recall = nil
+    next.load.recall = nil
     // A new credential means starting again from the first hop.
     if crosses || !request.method.isIdempotent || request.body?.isOneShot == true {
-      next.context.credentialExpiry = .max
+      next.load.credentialExpiry = .max
     }
     next.renewUpgradeKey()
     if (status == 303 && request.method != .head) || (status == 302 && request.method == .post) {

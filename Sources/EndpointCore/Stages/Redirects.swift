@@ -29,7 +29,7 @@ final class Redirects: Sendable {
           throw TransportError(
             kind: .notResponding, message: "the total time ran out during a redirect", timeout: .total)
         }
-        if hop.url.origin != request.url.origin { try hop.context.originHealth?.admit(hop.url.origin) }
+        if hop.url.origin != request.url.origin { try hop.load.originHealth?.admit(hop.url.origin) }
         response = try await next.send(hop)
       } catch {
         throw TransportError(matching: error).map(trail.extend) ?? error

@@ -1,8 +1,8 @@
 extension TransportRequest {
   /// Stops a request whose turn has come too late for its credential or its replica. The decorator that chose that sends it again.
   package func checkStillWanted(at now: Nanoseconds) throws(TransportError) {
-    let isExpired = context.credentialExpiry <= now
-    guard isExpired || context.recall?.isIssued == true else { return }
+    let isExpired = load.credentialExpiry <= now
+    guard isExpired || load.recall?.isIssued == true else { return }
     var error = TransportError(
       kind: .resources,
       message:

@@ -34,7 +34,7 @@ extension TransportRequest {
       !acceptedTypes.contains(where: { MediaType.matches(type, pattern: $0) })
     else { return nil }
     let advice =
-      context.isCall
+      load.isCall
       ? "Ask for a String or Data, or if it holds JSON all the same, send the header Accept: \(MediaType.essence(of: type).printable)."
       : "Add it to mimeTypes if it is expected. Endpoint<String> reads any text."
     return Rejection(

@@ -12,7 +12,7 @@ extension RenewedValue {
     async throws -> Ticket
   {
     if refused == nil, let fresh { return fresh }
-    if request.context.asksCacheAlone {
+    if request.load.asksCacheAlone {
       guard let last else { throw TransportError.noStandIn }
       return last
     }
@@ -20,7 +20,7 @@ extension RenewedValue {
     do {
       return try await ticket(replacing: refused, by: wait)
     } catch {
-      if !(error is ChallengeMemory.Declined) { request.context.standIn?.noteSourceFailure() }
+      if !(error is ChallengeMemory.Declined) { request.load.standIn?.noteSourceFailure() }
       throw (error as? TransportError)?.sent(false) ?? error
     }
   }
@@ -50,7 +50,7 @@ extension RenewedValue {
     guard ticket.expiry < .max else { return (request, .max) }
     let life = ticket.expiry - context.time.now()
     let expiry = life < Self.shortestGuardedLife ? .max : Nanoseconds.now.advanced(saturating: life)
-    request.context.credentialExpiry = min(request.context.credentialExpiry, expiry)
+    request.load.credentialExpiry = min(request.load.credentialExpiry, expiry)
     return (request, expiry)
   }
 }
@@ -71,7 +71,7 @@ extension TransportRequest {
 
   /// Whether it only asks the cache, where a partition stands for its credentials.
   @inline(never) package func needsNoCredentials(in transport: TransportContext) -> Bool {
-    context.asksCacheAlone && options.cache.partition ?? transport.options.cache.partition != nil
+    load.asksCacheAlone && options.cache.partition ?? transport.options.cache.partition != nil
   }
 
   /// Whether a credential for `origin` may be added.
@@ -80,7 +80,7 @@ extension TransportRequest {
   }
 
   @inline(never) package func isMeant(for origin: Origin) -> Bool {
-    context.replicas.join(url.origin, origin)
+    load.replicas.join(url.origin, origin)
   }
 }
 

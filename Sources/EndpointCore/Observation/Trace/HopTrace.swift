@@ -18,9 +18,9 @@ package final class HopTrace {
 
   /// Nil unless the load is traced.
   package init?(_ request: TransportRequest) {
-    guard let trace = request.context.observation?.trace else { return nil }
+    guard let trace = request.load.observation?.trace else { return nil }
     self.trace = trace
-    hop = TracedHop(request: request.withoutContext, options: trace.options)
+    hop = TracedHop(request: request.withoutLoad, options: trace.options)
   }
 
   package func note(_ text: String) { trace.note(text) }

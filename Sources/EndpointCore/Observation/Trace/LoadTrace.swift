@@ -22,7 +22,7 @@ package struct LoadTrace: Sendable {
   {
     self.options = options
     self.loadID = loadID
-    log = LogRoute(request.context.log, transport.log)
+    log = LogRoute(request.load.log, transport.log)
     tags = request.tags
   }
 

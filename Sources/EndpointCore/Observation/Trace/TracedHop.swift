@@ -100,7 +100,7 @@ struct TracedHop: Sendable {
         !options.revealedParameters.contains(name)
           && (finder.isSecret(value)
             || (isDistinctive
-              && ([request] + request.context.earlierHops).contains { $0.url.hasQueryValue(for: name) }))
+              && ([request] + request.load.earlierHops).contains { $0.url.hasQueryValue(for: name) }))
       case .field: finder.isSecret(value)
       }
     }.map(\.text)

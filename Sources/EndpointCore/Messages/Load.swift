@@ -1,5 +1,5 @@
 /// What belongs to a load as a whole. It is made with the request, and goes with it to every attempt and hop.
-package struct LoadContext: Sendable {
+package struct Load: Sendable {
   package var clock: LoadClock = LoadClock()
   /// The transport's `hasSecretPath`, which holds where the request's own options are silent.
   package var hidesPath: Bool = false
@@ -46,9 +46,9 @@ package struct LoadContext: Sendable {
 extension TransportRequest {
   /// Takes over what the transport's options say about describing a request, and its replicas.
   @inline(never) package mutating func adopt(_ transport: TransportContext) {
-    if transport.hidesPaths && !context.hidesPath { context.hidesPath = true }
-    if transport.retries && !context.isRetried { context.isRetried = true }
-    if transport.replicas.count > context.replicas.count { context.replicas = transport.replicas }
+    if transport.hidesPaths && !load.hidesPath { load.hidesPath = true }
+    if transport.retries && !load.isRetried { load.isRetried = true }
+    if transport.replicas.count > load.replicas.count { load.replicas = transport.replicas }
   }
 
   /// The limit on the whole load.
@@ -59,15 +59,15 @@ extension TransportRequest {
 
   /// When that runs out.
   @inline(never) package func expiry(in transport: TransportContext) -> Nanoseconds {
-    context.clock.expiry(total: total(in: transport))
+    load.clock.expiry(total: total(in: transport))
   }
 
   /// Starts the clock of `total`, unless it is running.
   @inline(never) package mutating func startClock(in transport: TransportContext) {
     // A decorator above may have hidden this transport's options from the start of the load.
-    guard !context.clock.isRunning else { return context.clock.extendWatch(total: total(in: transport)) }
+    guard !load.clock.isRunning else { return load.clock.extendWatch(total: total(in: transport)) }
     let total = total(in: transport)
-    context.clock.start(total: total)
+    load.clock.start(total: total)
   }
 
   /// Also shows the deadline to the decorators below, as one does that sends more than once or waits first.
@@ -77,11 +77,11 @@ extension TransportRequest {
     startClock(in: transport)
     guard !isBaseOurs || !transport.isEngine else { return }
     let total = total(in: transport)
-    if deadline == nil && total > 0 && total < .max { context.clock.publishDeadline(total: total) }
+    if deadline == nil && total > 0 && total < .max { load.clock.publishDeadline(total: total) }
   }
 
   private var defaultTotal: Nanoseconds {
-    (isDeliveredInMemory || isUpgrade) && body?.isStreamed != true && !context.hadStreamedBody
+    (isDeliveredInMemory || isUpgrade) && body?.isStreamed != true && !load.hadStreamedBody
       ? Defaults.total : .max
   }
 }

@@ -4,7 +4,7 @@ import Testing
 
 @testable import EndpointCore
 
-@Suite(.timeLimit(.minutes(5))) struct LoadContextTests {
+@Suite(.timeLimit(.minutes(5))) struct LoadTests {
   let server: ScriptedServer
   let short = TransferOptions(timeouts: Timeouts(total: .milliseconds(200)))
 
@@ -145,7 +145,7 @@ import Testing
   @Test func aTotalThatIsHiddenFromTheLoadStillExtendsIt() async throws {
     let watch = DeadlineWatch(startTime: .now, expiry: .now)
     var request = TransportRequest(url: try RequestURL(server.url / "slow"))
-    request.context.clock.startLoad(at: .now, watchedBy: watch)
+    request.load.clock.startLoad(at: .now, watchedBy: watch)
     request.startClock(in: TransportContext(options: .init(timeouts: Timeouts(total: .seconds(1000)))))
     #expect(try await watch.send(request, through: CurlTransport(), hasEngine: false).statusCode == 200)
   }
