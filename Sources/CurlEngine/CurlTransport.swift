@@ -11,7 +11,7 @@ import Foundation
 /// try await api.get("health")
 /// await transport.shutdown()
 /// ```
-public final class CurlTransport: HTTPTransport, DeadlineKeeping {
+public final class CurlTransport: HTTPTransport, BuiltInTransport {
   /// A transport with the default options, for the whole process.
   public static let shared: CurlTransport = CurlTransport()
 
@@ -165,5 +165,5 @@ public final class CurlTransport: HTTPTransport, DeadlineKeeping {
   /// Empties the jar.
   public func removeAllCookies() { engine.cookieJar.removeAll() }
 
-  package var keepsDeadline: Bool { true }
+  package var hasUserCodeBelow: Bool { false }
 }

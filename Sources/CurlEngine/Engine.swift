@@ -2,7 +2,7 @@ import EndpointCore
 import Foundation
 
 /// The last stage: hands one hop to the event loop, and waits for its outcome.
-final class Engine: HTTPTransport, DeadlineKeeping {
+final class Engine: BuiltInTransport {
   let transportContext: TransportContext
   /// As it was when the transport was made.
   let environment: [String: String] = ProcessInfo.processInfo.environment
@@ -21,7 +21,7 @@ final class Engine: HTTPTransport, DeadlineKeeping {
 
   deinit { loop.submit(.noMoreHops) }
 
-  var keepsDeadline: Bool { true }
+  var hasUserCodeBelow: Bool { false }
 
   var statistics: TransportStatistics {
     var statistics = loop.readStatistics()

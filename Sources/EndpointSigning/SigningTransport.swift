@@ -13,29 +13,25 @@ extension HTTPTransport {
   /// - Returns: The decorated transport.
   public func signing(origin: URL, with signer: AWSSigner) -> some HTTPTransport {
     SigningTransport(
-      base: self, keepsDeadline: isKnownToKeepDeadline, origin: Origin.parse(origin), signer: signer,
-      key: signer.makeKey(in: transportContext),
-      context: transportContext)
+      next: NextTransport(self), origin: Origin.parse(origin), signer: signer,
+      key: signer.makeKey(in: transportContext))
   }
 }
 
-private struct SigningTransport: TransportDecorator, DeadlineKeeping {
+private struct SigningTransport: BuiltInDecorator {
   /// What AWS says when the key is at fault, and not the request.
   private static let keyFaults: [String] = [
     "ExpiredToken", "InvalidToken", "InvalidAccessKeyId", "InvalidClientTokenId", "SignatureDoesNotMatch",
     "UnrecognizedClient", "InvalidSignature", "TokenRefreshRequired",
   ]
 
-  let base: any HTTPTransport
-  let keepsDeadline: Bool
+  let next: NextTransport
   let origin: Result<Origin, TransportError>
   let signer: AWSSigner
   let key: RenewedValue<AWSCredentials>
-  let context: TransportContext
+  var context: TransportContext { next.context }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
-    var request = request
-    request.adopt(context)
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     var response = try await signAndSend(request)
     if SignatureV4.isS3(signer.service), request.isMeant(for: try origin.get()),
       Self.isLateError(response, to: request)
@@ -62,9 +58,8 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
     guard request.wantsSignature(for: try origin.get()), !key.isCalledFromSource,
       !request.needsNoCredentials(in: context)
     else {
-      return try await base.send(request)
+      return try await next.send(request)
     }
-    request.publishDeadline(in: context, isBaseOurs: keepsDeadline)
     var ticket = try await key.ticket(for: request)
     let response = try await send(request, with: &ticket)
     guard Self.blamesKey(response, to: request), request.mayGoAgain(after: response) else { return response }
@@ -84,9 +79,9 @@ private struct SigningTransport: TransportDecorator, DeadlineKeeping {
     guard context.isEngine else {
       var signed = request
       try await SigningDuty(origin: origin, signer: signer, credentials: ticket.value).prepare(&signed)
-      return try await base.send(signed)
+      return try await next.send(signed)
     }
-    return try await key.send(request, with: &ticket, through: base) { request, credentials in
+    return try await key.send(request, with: &ticket, through: next) { request, credentials in
       request.load.hopDuties.append(SigningDuty(origin: origin, signer: signer, credentials: credentials))
       request.load.signerNames += [
         credentials.accessKeyID, credentials.secretAccessKey, credentials.sessionToken ?? "",

@@ -16,7 +16,7 @@ import Foundation
 ///
 /// It serves a `Communicator` and an `EndpointController` alike, under any decorators. Downloads are written,
 /// streams are streamed and events are posted as with a real one. It follows no redirect and runs no timer.
-public final class TestTransporter: HTTPTransport, Transporter, DeadlineKeeping {
+public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport {
   /// A request as the transporter got it.
   public struct RecordedRequest: Sendable {
     /// The method.
@@ -92,15 +92,15 @@ public final class TestTransporter: HTTPTransport, Transporter, DeadlineKeeping 
     attempt.decoratingHops(decorate)
   }
 
-  package var keepsDeadline: Bool { attempt.keepsDeadline }
+  package var hasUserCodeBelow: Bool { attempt.hasUserCodeBelow }
 }
 
 extension TestTransporter {
-  private struct Script: HTTPTransport, DeadlineKeeping {
+  private struct Script: BuiltInTransport {
     let state: Locked<State>
 
     /// It enforces no limit, and a test must not depend on the real clock through the load's.
-    var keepsDeadline: Bool { true }
+    var hasUserCodeBelow: Bool { false }
 
     func send(_ request: TransportRequest) async throws -> TransportResponse {
       if Task.isCancelled { throw TransportError.cancelled.sent(false) }

@@ -1,7 +1,7 @@
 import Endpoint
 
 /// Stands where the event loop and libcurl do. The queue, the phase clock and the classifier are the real ones.
-final class MemoryEngine: HTTPTransport, DeadlineKeeping, @unchecked Sendable {
+final class MemoryEngine: BuiltInTransport, @unchecked Sendable {
   let transportContext: TransportContext
   let service: Service
   let scheduler: Scheduler
@@ -16,7 +16,7 @@ final class MemoryEngine: HTTPTransport, DeadlineKeeping, @unchecked Sendable {
     admission = AdmissionQueue(limits: ConnectionLimits(perHost: connections, total: nil, queued: 1000))
   }
 
-  var keepsDeadline: Bool { true }
+  var hasUserCodeBelow: Bool { false }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }

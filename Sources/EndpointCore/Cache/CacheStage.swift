@@ -4,9 +4,9 @@ import Synchronization
 /// The stage that answers hops from a `ResponseCache`, and stores what the server says.
 ///
 /// It never hides a failure. `Pipeline` asks it for a stand-in once all retries and replicas have failed.
-final class CacheStage: HTTPTransport, DeadlineKeeping {
+final class CacheStage: BuiltInTransport {
   let transportContext: TransportContext
-  var keepsDeadline: Bool { next.keepsDeadline }
+  var hasUserCodeBelow: Bool { next.hasUserCode }
   private let cache: ResponseCache
   private let next: Hop
   private let identities: IdentityRule

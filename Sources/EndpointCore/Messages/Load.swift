@@ -1,5 +1,9 @@
-/// What belongs to a load as a whole. It is made with the request, and goes with it to every attempt and hop.
+/// One call, with all its attempts and hops. Each of their requests carries it.
+///
+/// A decorator may change its copy for the requests that it passes on. Only `progress` is shared by all.
 package struct Load: Sendable {
+  /// Nil until the load starts.
+  package internal(set) var progress: LoadProgress?
   package var clock: LoadClock = LoadClock()
   /// The transport's `hasSecretPath`, which holds where the request's own options are silent.
   package var hidesPath: Bool = false
@@ -37,7 +41,6 @@ package struct Load: Sendable {
   package var signerNames: [String] = []
   var recall: Recall?
   var isRetried: Bool = false
-  var receipt: AttachmentReceipt?
   package var observation: LoadObservation?
 
   package var isDownload: Bool { download != nil }
@@ -63,19 +66,15 @@ extension TransportRequest {
   }
 
   /// Starts the clock of `total`, unless it is running.
-  @inline(never) package mutating func startClock(in transport: TransportContext) {
+  @inline(never) mutating func startClock(in transport: TransportContext) {
     // A decorator above may have hidden this transport's options from the start of the load.
     guard !load.clock.isRunning else { return load.clock.extendWatch(total: total(in: transport)) }
     let total = total(in: transport)
     load.clock.start(total: total)
   }
 
-  /// Also shows the deadline to the decorators below, as one does that sends more than once or waits first.
-  ///
-  /// Our own stages do not need it, and a request that stays unchanged is not copied.
-  @inline(never) package mutating func publishDeadline(in transport: TransportContext, isBaseOurs: Bool) {
-    startClock(in: transport)
-    guard !isBaseOurs || !transport.isEngine else { return }
+  /// Shows the deadline to a user's decorator. A request that is left unchanged is not copied, so ours do without.
+  mutating func publishDeadline(in transport: TransportContext) {
     let total = total(in: transport)
     if deadline == nil && total > 0 && total < .max { load.clock.publishDeadline(total: total) }
   }

@@ -21,7 +21,7 @@ package struct LoadClock: Sendable {
     set { deadlineSinceEpoch = newValue.map { $0 - Self.epoch } }
   }
 
-  var isRunning: Bool { startTime != nil && watch?.hasEnded != true }
+  var isRunning: Bool { startTime != nil }
 
   func expiry(total: Nanoseconds) -> Nanoseconds {
     if deadlineSinceEpoch != nil && !isDeadlineDerived { return chosenExpiry }
@@ -29,6 +29,7 @@ package struct LoadClock: Sendable {
   }
 
   mutating func startLoad(at now: Nanoseconds, watchedBy watch: DeadlineWatch?) {
+    stop()
     startTime = now
     self.watch = watch
   }
@@ -36,7 +37,6 @@ package struct LoadClock: Sendable {
   mutating func start(total: Nanoseconds) {
     stop()
     startTime = .now
-    if watch?.hasEnded == true { watch = nil }
     watch?.extend(to: expiry(total: total))
   }
 

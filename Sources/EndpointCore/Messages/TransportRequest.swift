@@ -164,7 +164,8 @@ public struct TransportRequest: Sendable {
     return bare
   }
 
-  package mutating func countAnotherAttempt() { if attempt < .max { attempt += 1 } }
+  /// Numbers it as its load's next attempt.
+  package mutating func countAnotherAttempt() { attempt = load.progress?.countAttempt() ?? attempt }
 
   /// Sets `Authorization`, unless the request has one.
   package mutating func setBasicAuthorization(_ credentials: some Collection<UInt8>) {

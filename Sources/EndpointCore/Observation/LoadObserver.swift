@@ -54,30 +54,25 @@ final class AnyObserver: Sendable {
   }
 }
 
-private struct ObservedTransport: TransportDecorator, DeadlineKeeping {
-  let base: any HTTPTransport
-  let transportContext: TransportContext
-  var keepsDeadline: Bool { base.isKnownToKeepDeadline }
+private struct ObservedTransport: BuiltInDecorator {
+  private(set) var next: NextTransport
   private let observer: AnyObserver
 
   init(base: any HTTPTransport, observer: AnyObserver) {
-    self.base = base
     self.observer = observer
-    var context = base.transportContext
-    context.observers.insert(observer, at: 0)
-    transportContext = context
+    next = NextTransport(base, showsDeadline: false)
+    next.context.observers.insert(observer, at: 0)
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     if request.load.observation?.observers.contains(where: { $0 === observer }) == true {
-      return try await base.send(request)
+      return try await next.send(request)
     }
     // No controller knows of this observer, so to it the load starts here.
     var request = request
-    request.adopt(transportContext)
     let step = request.join(observer, in: transportContext)
     do {
-      let response = try await base.send(request)
+      let response = try await next.send(request)
       step.end(with: response)
       return response
     } catch {

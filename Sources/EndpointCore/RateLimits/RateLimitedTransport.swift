@@ -27,35 +27,30 @@ extension HTTPTransport {
   }
 }
 
-private final class RateLimitedTransport: TransportDecorator, DeadlineKeeping {
-  let base: any HTTPTransport
-  let keepsDeadline: Bool
+private final class RateLimitedTransport: BuiltInDecorator {
+  let next: NextTransport
   private let limiter: RateLimiter?
   /// Whether a request pays only when its hop goes out. Otherwise its first hop pays here, as a user's decorator
   /// or transport may not pass the duty on. Above a cache that is assumed only once it has been seen.
   private let paysAtHop: Atomic<Bool>
 
   init(base: any HTTPTransport, limiter: RateLimiter?) {
-    self.base = base
+    next = NextTransport(base)
     self.limiter = limiter
-    keepsDeadline = base.isKnownToKeepDeadline
     paysAtHop = Atomic(
-      base.transportContext.isEngine && (keepsDeadline || base.transportContext.cache != nil))
+      base.transportContext.isEngine && (!next.hasUserCode || base.transportContext.cache != nil))
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     guard let limiter else {
       throw TransportError.invalidRequest("a rate limit's rate and burst must be above zero")
     }
-    guard !request.load.asksCacheAlone else { return try await base.send(request) }
+    guard !request.load.asksCacheAlone else { return try await next.send(request) }
     var request = request
-    request.adopt(limiter.context)
-    request.publishDeadline(in: limiter.context, isBaseOurs: keepsDeadline)
-    request.startTrace(in: limiter.context)
     let duty = PacingDuty(limiter: limiter)
     if !paysAtHop.load(ordering: .relaxed) { try await duty.prepay(for: request) }
     request.load.hopDuties.insert(duty, at: 0)
-    var response = try await base.send(request)
+    var response = try await next.send(request)
     if !duty.hasSeenHop && !response.isFromCacheAlone {
       paysAtHop.store(false, ordering: .relaxed)
       await duty.note(&response, to: request)

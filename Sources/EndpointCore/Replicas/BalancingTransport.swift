@@ -24,44 +24,36 @@ extension HTTPTransport {
   }
 }
 
-private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
-  let base: any HTTPTransport
-  let keepsDeadline: Bool
-  let transportContext: TransportContext
+private final class BalancingTransport: BuiltInDecorator {
+  let next: NextTransport
   private let set: Result<ReplicaSet, TransportError>
   private let addresses: ReplicaAddresses?
   private let health: ReplicaHealth
 
   init(base: any HTTPTransport, urls: [URL], policy: BalancingPolicy, context: TransportContext) {
-    self.base = base
-    keepsDeadline = base.isKnownToKeepDeadline
     set = Result { () throws(TransportError) in try ReplicaSet(urls.map(\.absoluteString)) }
     let bases = (try? set.get())?.bases ?? []
     addresses =
       bases.count == 1
       ? ReplicaAddresses(of: bases[0].url.origin, interval: policy.lookupInterval, context: context) : nil
     health = ReplicaHealth(policy: policy, names: bases.map(\.name), context: context)
-    var shown = base.transportContext
-    if case .success(let set) = set { shown.replicas.append(set) }
-    transportContext = shown
+    var next = NextTransport(base)
+    if case .success(let set) = set { next.context.replicas.append(set) }
+    self.next = next
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     let set = try set.get()
-    var request = request
-    request.adopt(transportContext)
     guard let home = set.base(of: request.url), !request.load.asksCacheAlone else {
-      return try await base.send(request)
+      return try await next.send(request)
     }
-    request.publishDeadline(in: transportContext, isBaseOurs: keepsDeadline)
-    request.startTrace(in: transportContext)
     guard set.bases.count == 1 else {
       return try await send(request, among: nil) { request, name in
         guard name != home.name, let target = set.bases.first(where: { $0.name == name }) else { return }
         request.url = home.move(request.url, to: target)
       }
     }
-    guard let names = try await addresses?.names(for: request) else { return try await base.send(request) }
+    guard let names = try await addresses?.names(for: request) else { return try await next.send(request) }
     return try await send(request, among: names) { request, address in
       request.options.connection.connectTo = address
       request.load.replicaAddress = address
@@ -78,7 +70,6 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
     var tried: [String] = []
     var refusal: TransportResponse?
     var failure = TransportError.cancelled
-    var wasSent = false
     while let visit = health.begin(
       among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
     {
@@ -92,20 +83,18 @@ private final class BalancingTransport: TransportDecorator, DeadlineKeeping {
       request.load.recall = visit.recall
       request.trace?.note("trying the replica \(visit.describe(for: request))")
       do {
-        var response = try await base.send(request)
+        var response = try await next.send(request)
         guard await visit.note(&response, to: request) == .failed(byTimeout: false), isSafe else {
           return response
         }
         refusal = response
-        wasSent = true
       } catch let error as TransportError where error.cause == .recalled {
         tried.removeLast()
       } catch let error as TransportError where error.cause == .rateLimit && !error.requestWasSent {
-        if failure.kind == .cancelled { failure = error.sent(wasSent) }
+        if failure.kind == .cancelled { failure = error }
       } catch let error as TransportError {
         let isReplicasFault = await visit.note(error, of: request) != .unknown
-        wasSent = wasSent || error.requestWasSent
-        failure = error.sent(wasSent)
+        failure = error
         if isReplicasFault { addresses?.lookUpSoon() }
         guard isReplicasFault, error.isTransient else { throw failure }
         guard error.timeout != .total, isSafe || !error.requestWasSent else { break }

@@ -16,39 +16,32 @@ extension HTTPTransport {
   }
 }
 
-private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
-  let base: any HTTPTransport
-  let keepsDeadline: Bool
+private final class RetryingTransport: BuiltInDecorator {
+  let next: NextTransport
   private let policy: RetryPolicy
   private let health: OriginHealth
-  private let context: TransportContext
-  var transportContext: TransportContext { context }
   private let time: TimeSource
+  private var context: TransportContext { next.context }
 
   init(base: any HTTPTransport, policy: RetryPolicy, time: TimeSource) {
-    self.base = base
-    keepsDeadline = base.isKnownToKeepDeadline
     self.policy = policy
     self.time = time
     health = OriginHealth(policy: policy, now: time.now)
-    var context = base.transportContext
-    context.retries = true
-    self.context = context
+    var next = NextTransport(base)
+    next.context.retries = true
+    self.next = next
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
-    guard !request.load.asksCacheAlone else { return try await base.send(request) }
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
+    guard !request.load.asksCacheAlone else { return try await next.send(request) }
     var request = request
-    request.publishDeadline(in: context, isBaseOurs: keepsDeadline)
-    request.adopt(context)
-    request.startTrace(in: context)
     if policy.circuitBreaker != nil { request.load.originHealth = health }
     do {
       try health.admit(request.url.origin)
       let startTime = time.now()
       let timeLeft = request.expiry(in: context) - .now
       var outcome: Result<TransportResponse, TransportError>
-      do { outcome = .success(try await base.send(request)) } catch let error as TransportError {
+      do { outcome = .success(try await next.send(request)) } catch let error as TransportError {
         outcome = .failure(error)
       }
       if let response = takeAsFinal(outcome, of: request) { return response }
@@ -75,9 +68,8 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
     _ request: inout TransportRequest, after outcome: inout Result<TransportResponse, TransportError>,
     deadline: Nanoseconds
   ) async throws -> TransportResponse {
-    var wasSent = false
-    var attempt = 1
     while true {
+      let attempt = 1 + (request.load.progress?.retryCount ?? 0)
       let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(
@@ -86,8 +78,6 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
           timeLeft: timeLeft,
           jitter: .randomFraction(), now: .current)
       }
-      outcome = outcome.mapError { $0.sent(wasSent || $0.requestWasSent) }
-      if case .failure(let error) = outcome { wasSent = error.requestWasSent } else { wasSent = true }
       let delay: Duration
       switch verdict {
       case .success(let wait): delay = wait
@@ -100,12 +90,10 @@ private final class RetryingTransport: TransportDecorator, DeadlineKeeping {
           RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
       }
       request.trace?.note("retrying in \(delay.readableText)")
-      var wait = try Wait(for: "a retry", by: request, in: context.using(time))
-      wait.requestWasSent = wasSent
-      try await wait.sleep(for: delay)
-      attempt += 1
+      try await Wait(for: "a retry", by: request, in: context.using(time)).sleep(for: delay)
+      request.load.progress?.countRetry()
       request.countAnotherAttempt()
-      outcome = try await Result(catchingTransportError: { try await base.send(request) })
+      outcome = try await Result(catchingTransportError: { try await next.send(request) })
       if let response = takeAsFinal(outcome, of: request) { return response }
     }
   }

@@ -1,7 +1,7 @@
 /// The first stage below the decorators: one attempt at a request, with its checks and its log entry.
-package final class Attempt: HTTPTransport, DeadlineKeeping {
+package final class Attempt: BuiltInTransport {
   package let transportContext: TransportContext
-  package let keepsDeadline: Bool
+  package let hasUserCodeBelow: Bool
   private let hop: Hop
   private let next: DownloadStage
 
@@ -18,7 +18,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
   private init(above hop: Hop) {
     self.hop = hop
     transportContext = hop.identities.transport
-    keepsDeadline = hop.keepsDeadline
+    hasUserCodeBelow = hop.hasUserCode
     next = Self.stages(above: hop, in: transportContext)
   }
 
@@ -37,6 +37,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
+    guard request.joinLoad(in: transportContext) else { return try await sendAsLoad(request) }
     let step = begin(&request)
     var response: TransportResponse
     do {
@@ -47,6 +48,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     } catch {
       throw await end(step, of: request, with: error)
     }
+    request.load.progress?.note(response)
     if step != nil || response.attachment != nil || wantsLog(of: request) {
       await end(step, of: request, with: &response)
     } else {
@@ -57,9 +59,6 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 
   // These are kept out of `send`, so that their locals are not part of every waiting load.
   @inline(never) private func begin(_ request: inout TransportRequest) -> RunningStep? {
-    request.adopt(transportContext)
-    request.startClock(in: transportContext)
-    request.startTrace(in: transportContext)
     request.renewUpgradeKey()
     request.addBoundary()
     return request.load.asksCacheAlone ? nil : request.startStep(.attempt)
@@ -68,6 +67,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
   @inline(never) private func end(_ step: RunningStep?, of request: TransportRequest, with error: any Error)
     async -> any Error
   {
+    request.load.progress?.note(error)
     step?.end(with: error)
     if request.trace != nil { await TraceWriter.flush() }
     guard !request.load.asksCacheAlone else { return error }
@@ -80,7 +80,7 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
     step?.end(with: response)
     if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
-    if response.attachment != nil { request.load.receipt?.issue() }
+    if response.attachment != nil { request.load.progress?.noteAttachment() }
     if response.attachment != nil || wantsLog(of: request) {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
@@ -92,14 +92,14 @@ package final class Attempt: HTTPTransport, DeadlineKeeping {
 }
 
 /// The hop as a user's decorator gets it. That may send a request which no attempt has checked.
-private struct CheckedHop: HTTPTransport, DeadlineKeeping {
+private struct CheckedHop: BuiltInTransport {
   let hop: Hop
   let transportContext: TransportContext
-  var keepsDeadline: Bool { hop.keepsDeadline }
+  var hasUserCodeBelow: Bool { hop.hasUserCode }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
-    request.startClock(in: transportContext)
+    guard request.joinLoad(in: transportContext) else { return try await sendAsLoad(request) }
     try request.validate()
     var response = try await hop.send(request)
     response.noteSent(request)

@@ -1,12 +1,3 @@
-/// A transport that ends each request by its deadline, with all that is below it.
-package protocol DeadlineKeeping {
-  var keepsDeadline: Bool { get }
-}
-
-extension HTTPTransport {
-  package var isKnownToKeepDeadline: Bool { (self as? any DeadlineKeeping)?.keepsDeadline == true }
-}
-
 /// Holds users' decorators to a load's total time. A late one is cancelled and awaited, never abandoned.
 ///
 /// The limit here only ever moves later. A decorator that shortens it may mean one try of several, so the
@@ -15,7 +6,7 @@ final class DeadlineWatch: Sendable {
   private struct State {
     var expiry: Nanoseconds
     var alarm: Alarm?
-    var hasEnded: Bool = false
+    var isWatching: Bool = false
   }
 
   /// The engine has the same deadline and a better error, so it gets a head start.
@@ -28,16 +19,15 @@ final class DeadlineWatch: Sendable {
     state = Locked(State(expiry: expiry))
   }
 
-  var hasEnded: Bool { state.withLock { $0.hasEnded } }
-
   func extend(to expiry: Nanoseconds) { state.withLock { $0.expiry = max($0.expiry, expiry) } }
 
-  @inline(never) func send(_ request: TransportRequest, through transport: any HTTPTransport, hasEngine: Bool)
+  @inline(never) func send(_ request: TransportRequest, through transport: NextTransport)
     async throws
     -> TransportResponse
   {
     let isLate = Promise<Bool>()
-    defer { state.withLock { $0 = State(expiry: $0.expiry, hasEnded: true) } }
+    state.withLock { $0.isWatching = true }
+    defer { state.withLock { $0 = State(expiry: $0.expiry) } }
     arm(isLate)
     let response = try await withThrowingTaskGroup { group in
       group.addTask {
@@ -53,7 +43,7 @@ final class DeadlineWatch: Sendable {
         guard wasCancelledHere, let cancellation = TransportError(matching: error),
           cancellation.kind == .cancelled
         else { throw error }
-        throw timeout(after: cancellation, hasEngine: hasEngine)
+        throw timeout(after: cancellation, hasEngine: transport.context.isEngine)
       }
     }
     if let reader = response.stream?.unreadReader, timeLeft < .max {
@@ -77,7 +67,7 @@ final class DeadlineWatch: Sendable {
     let left = timeLeft
     guard left > 0 else { return isLate.settle(.success(true)) }
     state.withLock { state in
-      if !state.hasEnded { state.alarm = Alarm(after: .nanoseconds(left)) { self.arm(isLate) } }
+      if state.isWatching { state.alarm = Alarm(after: .nanoseconds(left)) { self.arm(isLate) } }
     }
   }
 

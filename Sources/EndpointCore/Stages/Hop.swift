@@ -11,18 +11,18 @@ struct Hop: Sendable {
     static var runDuties: Work { Work(rawValue: 2) }
   }
 
-  private let transport: any HTTPTransport
+  private let transport: NextTransport
   /// None above a user's decorator, which may send any number of hops for one request.
   private let work: Work
   let identities: IdentityRule
 
   init(_ transport: any HTTPTransport, doing work: Work, identities: IdentityRule) {
     self.identities = identities
-    self.transport = transport
+    self.transport = NextTransport(transport, showsDeadline: false)
     self.work = work
   }
 
-  var keepsDeadline: Bool { transport.isKnownToKeepDeadline }
+  var hasUserCode: Bool { transport.hasUserCode }
 
   @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
     -> TransportResponse

@@ -7,7 +7,6 @@ extension Pipeline {
     finish: (TransportResponse, TransportRequest, StagedFile?) throws -> Value
   ) async throws -> Value {
     request.delivery = .file(download)
-    request.load.receipt = AttachmentReceipt()
     return try await load(&request, reporting: reporting) { response, request in
       try checkAttachment(of: response, to: request)
       var staged: StagedFile?
@@ -58,7 +57,6 @@ extension Pipeline {
   ) async throws -> ResponseStream {
     var request = template
     request.delivery = .stream
-    request.load.receipt = AttachmentReceipt()
     let response = try await load(&request, reporting: reporting) { response, request in
       try checkAttachment(of: response, to: request)
       return response
@@ -79,7 +77,7 @@ extension Pipeline {
     throws(TransportError)
   {
     guard response.attachment == nil, response.body.isEmpty,
-      request.load.receipt?.isIssued == true || mayBeReplayedWithoutBody(response, to: request)
+      request.load.progress?.hadAttachment == true || mayBeReplayedWithoutBody(response, to: request)
     else { return }
     throw TransportError(
       kind: .invalidResponse,

@@ -14,8 +14,7 @@ package final class Pipeline: Sendable {
   package let context: TransportContext
   package let log: LogRoute
   package let coders: Coders
-  let transport: any HTTPTransport
-  private let needsDeadlineWatch: Bool
+  let transport: NextTransport
   private let handler: LogEntryHandler?
   private let reject: Rejecter
 
@@ -24,9 +23,8 @@ package final class Pipeline: Sendable {
     reject: @escaping Rejecter
   ) {
     self.coders = coders
-    self.transport = transport
+    self.transport = NextTransport(transport, showsDeadline: false)
     self.handler = handler
-    needsDeadlineWatch = !transport.isKnownToKeepDeadline
     self.reject = reject
     context = transport.transportContext
     log = LogRoute(handler, context.log)
@@ -38,12 +36,13 @@ package final class Pipeline: Sendable {
     finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
   ) async throws -> Value {
     let watch = startLoad(&request)
+    defer { request.load.progress?.end() }
     let step = request.startObservedLoad(in: context)
     var response: TransportResponse
     do {
       try request.validate()
       response =
-        if let watch { try await watch.send(request, through: transport, hasEngine: context.isEngine) } else {
+        if let watch { try await watch.send(request, through: transport) } else {
           try await transport.send(request)
         }
       if response.attachment != nil && request.isDeliveredInMemory {
@@ -72,6 +71,7 @@ package final class Pipeline: Sendable {
   @inline(never) private func replace(
     _ error: any Error, of request: TransportRequest, in step: RunningStep?, reporting: EventScope
   ) async throws -> TransportResponse {
+    let error = request.load.progress?.finalError(error) ?? error
     let reported = await report(error, of: request, reporting: reporting)
     if request.load.standIn?.mayReplace(error) == true,
       let stored = await standIn(for: request, after: reported)
@@ -96,14 +96,13 @@ package final class Pipeline: Sendable {
 
   @inline(never) private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
     request.load.log = handler
-    request.adopt(context)
     if context.cache != nil { request.load.standIn = request.isCacheable ? StandInNote() : nil }
     let now = Nanoseconds.now
     // A limit of zero is reported by the engine, as a mistake.
-    let total = needsDeadlineWatch ? request.total(in: context) : 0
+    let total = transport.hasUserCode ? request.total(in: context) : 0
     let watch =
       total > 0 && total < .max ? DeadlineWatch(startTime: now, expiry: now.advanced(saturating: total)) : nil
-    request.load.clock.startLoad(at: now, watchedBy: watch)
+    request.startLoad(in: context, watchedBy: watch)
     return watch
   }
 

@@ -37,9 +37,8 @@ extension HTTPTransport {
   }
 }
 
-private final class AuthorizingTransport: TransportDecorator, DeadlineKeeping {
-  let base: any HTTPTransport
-  let keepsDeadline: Bool
+private final class AuthorizingTransport: BuiltInDecorator {
+  let next: NextTransport
   private let origin: Result<Origin, TransportError>
   /// The value of `Authorization`.
   private let token: RenewedValue<String>
@@ -48,25 +47,22 @@ private final class AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     base: any HTTPTransport, origin: URL, timeout: Duration, time: TimeSource,
     source: @escaping @Sendable () async throws -> AccessToken
   ) {
-    self.base = base
-    keepsDeadline = base.isKnownToKeepDeadline
+    next = NextTransport(base)
     self.origin = Origin.parse(origin)
     token = RenewedValue("token", timeout: timeout, context: base.transportContext.using(time)) {
       try await source().asHeader()
     }
   }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
-    request.adopt(token.context)
     guard try request.takesCredentials(for: origin.get()), !token.isCalledFromSource,
       !request.needsNoCredentials(in: token.context)
     else {
-      return try await base.send(request)
+      return try await next.send(request)
     }
-    request.publishDeadline(in: token.context, isBaseOurs: keepsDeadline)
     var ticket = try await token.ticket(for: request)
-    let response = try await token.send(request, authorizedBy: &ticket, through: base)
+    let response = try await token.send(request, authorizedBy: &ticket, through: next)
     guard request.isChallenged(by: response) else { return response }
     return try await sendAgain(&request, after: response, replacing: ticket)
   }
@@ -80,7 +76,7 @@ private final class AuthorizingTransport: TransportDecorator, DeadlineKeeping {
     var ticket = try await token.ticket(for: request, replacing: refused)
     guard request.body?.canBeSent != false else { return response }
     request.countAnotherAttempt()
-    var second = try await token.send(request, authorizedBy: &ticket, through: base)
+    var second = try await token.send(request, authorizedBy: &ticket, through: next)
     if second.statusCode == 401 {
       second.attemptsNote = "Stopped after 2 attempts: a newly fetched token was refused too."
     }
@@ -90,10 +86,10 @@ private final class AuthorizingTransport: TransportDecorator, DeadlineKeeping {
 
 extension RenewedValue<String> {
   nonisolated(nonsending) func send(
-    _ request: TransportRequest, authorizedBy ticket: inout Ticket, through base: any HTTPTransport
+    _ request: TransportRequest, authorizedBy ticket: inout Ticket, through next: NextTransport
   )
     async throws -> TransportResponse
   {
-    try await send(request, with: &ticket, through: base) { $0.headers.add("Authorization", $1) }
+    try await send(request, with: &ticket, through: next) { $0.headers.add("Authorization", $1) }
   }
 }

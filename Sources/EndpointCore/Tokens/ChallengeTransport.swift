@@ -23,28 +23,25 @@ extension HTTPTransport {
     _ answer: @escaping @Sendable (AuthenticationChallenge) async throws -> AuthenticationChallenge.Answer?
   ) -> some HTTPTransport {
     ChallengeTransport(
-      base: self, keepsDeadline: isKnownToKeepDeadline, origin: Origin.parse(origin),
+      next: NextTransport(self), origin: Origin.parse(origin),
       memory: ChallengeMemory(context: transportContext.using(clock), timeout: timeout, hook: answer))
   }
 }
 
-private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
+private struct ChallengeTransport: BuiltInDecorator {
   private typealias Sent = (credential: ChallengeMemory.Credential, ticket: ChallengeMemory.Credential.Ticket)
 
-  let base: any HTTPTransport
-  let keepsDeadline: Bool
+  let next: NextTransport
   let origin: Result<Origin, TransportError>
   let memory: ChallengeMemory
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
-    request.adopt(memory.context)
     guard try request.takesCredentials(for: origin.get()), !RunningSources.include(memory),
       !request.needsNoCredentials(in: memory.context)
     else {
-      return try await base.send(request)
+      return try await next.send(request)
     }
-    request.publishDeadline(in: memory.context, isBaseOurs: keepsDeadline)
     // The request may not need the credential at all, so only a challenge makes its failure count.
     var sent = try? await take(memory.credential(expectedBy: request), for: request)
     var response = try await send(request, with: &sent)
@@ -83,13 +80,13 @@ private struct ChallengeTransport: TransportDecorator, DeadlineKeeping {
 
   private func send(_ request: TransportRequest, with sent: inout Sent?) async throws -> TransportResponse {
     guard let credential = sent?.credential, var ticket = sent?.ticket else {
-      return try await base.send(request)
+      return try await next.send(request)
     }
     defer { sent = (credential, ticket) }
     do {
-      return try await credential.send(request, authorizedBy: &ticket, through: base)
+      return try await credential.send(request, authorizedBy: &ticket, through: next)
     } catch is ChallengeMemory.Declined {
-      return try await base.send(request)
+      return try await next.send(request)
     }
   }
 }

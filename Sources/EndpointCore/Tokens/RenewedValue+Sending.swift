@@ -27,15 +27,17 @@ extension RenewedValue {
 
   /// Sends the request with the ticket's value. One that expires while the request waits its turn is replaced.
   package nonisolated(nonsending) func send(
-    _ plain: TransportRequest, with ticket: inout Ticket, through base: any HTTPTransport,
+    _ plain: TransportRequest, with ticket: inout Ticket, through next: NextTransport,
     apply: (inout TransportRequest, Value) -> Void
   ) async throws -> TransportResponse {
+    var plain = plain
     while true {
       let (request, expiry) = prepare(plain, with: ticket, apply: apply)
       do {
-        return try await base.send(request)
+        return try await next.send(request)
       } catch let error as TransportError where error.cause == .expiredCredential && expiry <= .now {
         ticket = try await self.ticket(for: plain)
+        plain.attempt = plain.load.progress?.latestAttempt ?? plain.attempt
       }
     }
   }

@@ -136,8 +136,10 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     let started = context.time.now()
     context.tally?.count(.credentialFetch)
     let task = RunningSources.$owners.withValue(RunningSources.owners + [owner ?? ObjectIdentifier(self)]) {
-      Task(executorPreference: WorkerExecutor.background) { [source] in
-        do { result.settle(.success(try await source())) } catch { result.settle(.failure(error)) }
+      DecoratedRequest.leaving {
+        Task(executorPreference: WorkerExecutor.background) { [source] in
+          do { result.settle(.success(try await source())) } catch { result.settle(.failure(error)) }
+        }
       }
     }
     Task(executorPreference: WorkerExecutor.background) { [self] in

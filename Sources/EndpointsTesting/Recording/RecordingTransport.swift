@@ -14,21 +14,21 @@ extension HTTPTransport {
   /// - Returns: The decorated transport.
   /// - Throws: A `file` error if the recording cannot be made.
   public func recording(to file: URL, secretNames: Set<String> = []) throws -> some HTTPTransport {
-    RecordingTransport(base: self, writer: try RecordingWriter(file, secretNames: secretNames))
+    RecordingTransport(
+      next: NextTransport(self, showsDeadline: false),
+      writer: try RecordingWriter(file, secretNames: secretNames))
   }
 }
 
-private struct RecordingTransport: TransportDecorator {
-  let base: any HTTPTransport
+private struct RecordingTransport: BuiltInDecorator {
+  let next: NextTransport
   let writer: RecordingWriter
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     try writer.checkEarlierWrites()
-    var request = request
-    request.adopt(transportContext)
     var response: TransportResponse
     do {
-      response = try await base.send(request)
+      response = try await next.send(request)
     } catch let error as TransportError where error.kind != .cancelled && error.kind != .shutDown {
       try writer.write(request, response: nil, ending: error)
       throw error

@@ -145,9 +145,9 @@ import Testing
   @Test func aTotalThatIsHiddenFromTheLoadStillExtendsIt() async throws {
     let watch = DeadlineWatch(startTime: .now, expiry: .now)
     var request = TransportRequest(url: try RequestURL(server.url / "slow"))
-    request.load.clock.startLoad(at: .now, watchedBy: watch)
+    request.startLoad(in: TransportContext(), watchedBy: watch)
     request.startClock(in: TransportContext(options: .init(timeouts: Timeouts(total: .seconds(1000)))))
-    #expect(try await watch.send(request, through: CurlTransport(), hasEngine: false).statusCode == 200)
+    #expect(try await watch.send(request, through: NextTransport(CurlTransport())).statusCode == 200)
   }
 
   @Test func aRedirectThatDropsAStreamedBodyBringsNoDefaultTotal() throws {

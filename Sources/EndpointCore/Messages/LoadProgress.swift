@@ -1,0 +1,44 @@
+import Synchronization
+
+/// What a load has done so far. All its attempts and hops share it, under any decorator.
+package final class LoadProgress: Sendable {
+  private let attempts: Atomic<Int>
+  private let retries: Atomic<Int> = Atomic(0)
+  private let sentAttempts: Atomic<Int> = Atomic(0)
+  private let attachmentFlag: Atomic<Bool> = Atomic(false)
+  private let endFlag: Atomic<Bool> = Atomic(false)
+
+  init(firstAttempt: Int) { attempts = Atomic(firstAttempt) }
+
+  var isRunning: Bool { !endFlag.load(ordering: .acquiring) }
+  /// The number of the latest attempt, whatever led to it.
+  var latestAttempt: Int { attempts.load(ordering: .relaxed) }
+  /// The attempts that count toward a retry policy, after the first. A failover or a new token does not.
+  package var retryCount: Int { retries.load(ordering: .relaxed) }
+  /// How many attempts may have reached a server.
+  package var sentCount: Int { sentAttempts.load(ordering: .relaxed) }
+  /// Whether an attempt has given a file or a stream, which a decorator must not lose.
+  var hadAttachment: Bool { attachmentFlag.load(ordering: .acquiring) }
+
+  func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }
+
+  package func countRetry() { retries.wrappingAdd(1, ordering: .relaxed) }
+
+  func note(_ response: TransportResponse) {
+    if !response.isFromCacheAlone { sentAttempts.wrappingAdd(1, ordering: .relaxed) }
+  }
+
+  func note(_ error: any Error) {
+    if (error as? TransportError)?.requestWasSent == true { sentAttempts.wrappingAdd(1, ordering: .relaxed) }
+  }
+
+  func noteAttachment() { attachmentFlag.store(true, ordering: .releasing) }
+
+  func end() { endFlag.store(true, ordering: .releasing) }
+
+  /// The error for the caller. Inside the load, `requestWasSent` speaks of one attempt, and here of all.
+  func finalError(_ error: any Error) -> any Error {
+    guard sentCount > 0, let failure = error as? TransportError else { return error }
+    return failure.sent(true)
+  }
+}

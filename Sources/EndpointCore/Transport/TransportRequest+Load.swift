@@ -1,0 +1,55 @@
+/// The request that a user's decorator is working on. It is bound only while such a decorator runs.
+package enum DecoratedRequest {
+  @TaskLocal static var current: (request: TransportRequest, engine: AttemptRegister?)?
+
+  /// For work that belongs to no load, although one sets it off.
+  package static func leaving<Value>(_ body: () -> Value) -> Value {
+    $current.withValue(nil, operation: body)
+  }
+}
+
+extension TransportRequest {
+  /// Makes it the first request of a new load, also if it was part of one before.
+  mutating func startLoad(in transport: TransportContext, watchedBy watch: DeadlineWatch? = nil) {
+    adopt(transport)
+    load.progress = LoadProgress(firstAttempt: attempt)
+    load.clock.startLoad(at: .now, watchedBy: watch)
+  }
+
+  /// What each of our transports does first. Returns false if the request belongs to no load that is running.
+  @inline(never) package mutating func joinLoad(in transport: TransportContext) -> Bool {
+    if load.progress?.isRunning != true {
+      guard let (original, engine) = DecoratedRequest.current, original.load.progress?.isRunning == true,
+        engine == nil || engine === transport.attempts
+      else { return false }
+      takeLoad(of: original)
+    }
+    adopt(transport)
+    startClock(in: transport)
+    startTrace(in: transport)
+    return true
+  }
+
+  /// A request that a decorator has made from the public fields. What the decorator set on it still holds.
+  private mutating func takeLoad(of original: TransportRequest) {
+    let own = (load: load, total: options.total)
+    options.timeouts.total = original.options.total
+    load = original.load
+    load.download = nil
+    if let total = own.total { options.timeouts.total = total }
+    if let chosen = own.load.clock.deadline { deadline = chosen }
+    tags.merge(own.load.tags) { $1 }
+    attempt = max(attempt, original.attempt)
+    if original.hasCrossedOrigins && origin == original.origin { hasCrossedOrigins = true }
+  }
+}
+
+extension HTTPTransport {
+  /// Runs a whole load for a request that came without a controller.
+  @inline(never) package func sendAsLoad(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    request.startLoad(in: transportContext)
+    defer { request.load.progress?.end() }
+    do { return try await send(request) } catch { throw request.load.progress?.finalError(error) ?? error }
+  }
+}
