@@ -2,7 +2,7 @@ import EndpointCore
 import Foundation
 
 /// The last stage: hands one hop to the event loop, and waits for its outcome.
-final class Engine: BuiltInTransport {
+final class Engine: QueueingTransport {
   let transportContext: TransportContext
   /// As it was when the transport was made.
   let environment: [String: String] = ProcessInfo.processInfo.environment
@@ -64,48 +64,25 @@ final class Engine: BuiltInTransport {
   }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    let transfer = try makeTransfer(for: request)
-    if transfer.mustOpenBody {
-      try await openBody(of: transfer)
-    }
-    if Task.isCancelled { throw TransportError.cancelled.sent(false) }
-    await withTaskCancellationHandler {
-      await withUnsafeContinuation { start(transfer, resuming: $0) }
-    } onCancel: {
-      loop.submit(.cancel(transfer))
-    }
-    loop.synchronizeOutcomes()
-    if !transfer.warnings.isEmpty { await logWarnings(of: transfer) }
-    return try takeOutcome(of: transfer)
+    let transfer = try makeTransfer(
+      for: request, goesFirst: request.load.progress?.takeClaimToGoFirst() == true)
+    if transfer.mustOpenBody { try await transfer.openBody(in: transportContext) }
+    guard let response = try await transfer.run(sending: nil) else { throw TransportError.cancelled }
+    return response
   }
 
-  // These are kept out of `send`, so that their locals are not part of every waiting load.
-  @inline(never) private func start(_ transfer: Transfer, resuming caller: UnsafeContinuation<Void, Never>) {
-    transfer.caller = caller
-    transfer.isCallerOnSharedPool = withUnsafeCurrentTask { $0?.unownedTaskExecutor == nil }
-    loop.submit(.start(transfer))
+  func makeExchange(for hop: TransportRequest, goesFirst: Bool) async throws -> any HopExchange {
+    let transfer = try makeTransfer(for: hop, goesFirst: goesFirst)
+    if transfer.mustOpenBody { try await transfer.openBody(in: transportContext) }
+    return transfer
   }
 
-  @inline(never) private func logWarnings(of transfer: Transfer) async {
-    let log = LogRoute(transfer.request.load.log, transportContext.log)
-    await UserCode.run { for warning in transfer.warnings { log.warn(warning) } }
-  }
-
-  @inline(never) private func openBody(of transfer: Transfer) async throws {
-    guard let body = transfer.request.body else { return }
-    let idleLimit = min(transfer.clock.limits.idle, transfer.clock.deadline - transfer.clock.startTime)
-    transfer.sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: transportContext))
-  }
-
-  @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
+  @inline(never) private func makeTransfer(for request: TransportRequest, goesFirst: Bool) throws -> Transfer
+  {
     let (settings, limits) = try settings.resolve(request.options)
     return try Transfer(
       request, settings: settings, limits: limits, expiry: request.expiry(in: transportContext),
-      total: request.total(in: transportContext), loop: loop)
+      total: request.total(in: transportContext), goesFirst: goesFirst,
+      log: LogRoute(request.load.log, transportContext.log), loop: loop)
   }
-
-  @inline(never) private func takeOutcome(of transfer: Transfer) throws -> TransportResponse {
-    try (transfer.outcome.take() ?? .failure(.cancelled)).get()
-  }
-
 }

@@ -75,17 +75,8 @@ private struct SigningTransport: BuiltInDecorator {
     async throws -> TransportResponse
   {
     let origin = try origin.get()
-    // Only the engine is known to run a hop's duties.
-    guard context.isEngine else {
-      var signed = request
-      try await SigningDuty(origin: origin, signer: signer, credentials: ticket.value).prepare(&signed)
-      return try await next.send(signed)
-    }
-    return try await key.send(request, with: &ticket, through: next) { request, credentials in
-      request.load.hopDuties.append(SigningDuty(origin: origin, signer: signer, credentials: credentials))
-      request.load.signerNames += [
-        credentials.accessKeyID, credentials.secretAccessKey, credentials.sessionToken ?? "",
-      ]
+    return try await key.send(request, with: &ticket, through: next) {
+      $0.addHook(SigningHook(origin: origin, signer: signer, credentials: $1))
     }
   }
 
@@ -97,18 +88,20 @@ private struct SigningTransport: BuiltInDecorator {
   }
 }
 
-private struct SigningDuty: HopDuty {
+private struct SigningHook: HopHook {
   let origin: Origin
   let signer: AWSSigner
   let credentials: AWSCredentials
 
-  func prepare(_ request: inout TransportRequest) async throws {
+  var signerIdentity: [String] {
+    [credentials.accessKeyID, credentials.secretAccessKey, credentials.sessionToken ?? ""]
+  }
+
+  func sign(_ request: inout TransportRequest) async throws {
     guard request.wantsSignature(for: origin) else { return }
     let hash = try await payloadHash(of: request)
     try signer.signature(with: credentials).sign(&request, payloadHash: hash)
   }
-
-  func note(_ response: inout TransportResponse, to request: TransportRequest) {}
 
   /// Under TLS, S3 does without the hash, which spares a file a second reading.
   private func payloadHash(of request: TransportRequest) async throws -> String {

@@ -1,7 +1,7 @@
 import Endpoint
 
 /// Stands where the event loop and libcurl do. The queue, the phase clock and the classifier are the real ones.
-final class MemoryEngine: BuiltInTransport, @unchecked Sendable {
+final class MemoryEngine: QueueingTransport, @unchecked Sendable {
   let transportContext: TransportContext
   let service: Service
   let scheduler: Scheduler
@@ -19,14 +19,13 @@ final class MemoryEngine: BuiltInTransport, @unchecked Sendable {
   var hasUserCodeBelow: Bool { false }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    if Task.isCancelled { throw TransportError.cancelled.sent(false) }
-    if transportContext.attempts?.graceEnd.isOpen == true { throw TransportError.shutDown.sent(false) }
-    let transfer = try MemoryTransfer(request, engine: self)
-    return try await withTaskCancellationHandler {
-      try await withCheckedThrowingContinuation(transfer.start)
-    } onCancel: {
-      scheduler.run { transfer.fail(.cancelled) }
-    }
+    let transfer = try MemoryTransfer(
+      request, goesFirst: request.load.progress?.takeClaimToGoFirst() == true, engine: self)
+    return try await transfer.run(sending: nil)!
+  }
+
+  func makeExchange(for hop: TransportRequest, goesFirst: Bool) throws -> any HopExchange {
+    try MemoryTransfer(hop, goesFirst: goesFirst, engine: self)
   }
 
   /// Open streams are not counted, as by default.

@@ -1,16 +1,19 @@
 import Endpoint
 
 /// One hop to the servers in memory.
-final class MemoryTransfer: SeatHolder, @unchecked Sendable {
+final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
   private static let connectTime = 0.001
   private static let chunkBytes = 1000
 
-  let request: TransportRequest
+  private(set) var request: TransportRequest
   private(set) var seat: Seat?
   private let engine: MemoryEngine
   private let connection = CountedConnection.withoutSocket
   private var clock: PhaseClock
-  private var caller: CheckedContinuation<TransportResponse, any Error>?
+  private let goesFirst: Bool
+  private var gate: GateState
+  private var caller: CheckedContinuation<TransportResponse?, any Error>?
+  private var failure: TransportError?
   private var pipe: BodyPipe?
   private var isConnected = false
   private var hasLeft = false
@@ -19,8 +22,9 @@ final class MemoryTransfer: SeatHolder, @unchecked Sendable {
   private var nextStep: Alarm?
   private var resume: (() -> Void)?
 
-  init(_ request: TransportRequest, engine: MemoryEngine) throws {
-    (self.request, self.engine) = (request, engine)
+  init(_ request: TransportRequest, goesFirst: Bool, engine: MemoryEngine) throws {
+    (self.request, self.goesFirst, self.engine) = (request, goesFirst, engine)
+    gate = GateState(hasHooks: !request.load.hooks.isEmpty)
     let options = request.options.merged(over: engine.transportContext.options)
     let expiry = request.expiry(in: engine.transportContext)
     clock = PhaseClock(limits: try PhaseLimits(options.timeouts), deadline: expiry, now: .now)
@@ -29,17 +33,52 @@ final class MemoryTransfer: SeatHolder, @unchecked Sendable {
     }
   }
 
-  func start(_ caller: CheckedContinuation<TransportResponse, any Error>) {
-    self.caller = caller
+  func awaitSlot() async throws {
+    gate.wantSlotFirst()
+    _ = try await run(sending: nil)
+  }
+
+  func send(_ hop: TransportRequest) async throws -> TransportResponse? { try await run(sending: hop) }
+
+  func releaseSlot() {
+    let isWithdrawn = gate.isHeldAtGate && !hasEnded
+    gate.release()
+    if isWithdrawn || hasEnded { end() }
+  }
+
+  func run(sending signed: TransportRequest?) async throws -> TransportResponse? {
+    if Task.isCancelled { throw TransportError.cancelled.sent(false) }
+    if engine.transportContext.attempts?.graceEnd.isOpen == true { throw TransportError.shutDown.sent(false) }
+    if let failure { throw failure }
+    if let signed {
+      request = signed
+      gate.noteAnswer()
+    }
+    return try await withTaskCancellationHandler {
+      try await withCheckedThrowingContinuation {
+        caller = $0
+        if seat == nil { start() } else { dispatch() }
+      }
+    } onCancel: {
+      engine.scheduler.run { self.fail(.cancelled) }
+    }
+  }
+
+  private func start() {
     engine.transfers.append(self)
     let seat = engine.makeSeat(for: self)
     self.seat = seat
+    if (try? engine.admission.enter(seat, goesFirst: goesFirst)) == true { return dispatch() }
+    gate.noteWait(hasLeft: false)
     enter(.queued)
-    if (try? engine.admission.enter(seat)) == true { dispatch() } else { engine.admitWaiting() }
+    engine.admitWaiting()
   }
 
   func dispatch() {
-    do { try request.checkStillWanted(at: .now) } catch { return fail(error) }
+    if gate.nextStep() == .ask {
+      enter(.atGate)
+      return caller.take()?.resume(returning: nil) ?? ()
+    }
     guard let seat, engine.admission.claimNewConnection(for: seat) else {
       return fail(TransportError(kind: .resources))
     }
@@ -53,6 +92,7 @@ final class MemoryTransfer: SeatHolder, @unchecked Sendable {
     guard !hasEnded else { return }
     var error = error.sent(hasLeft)
     error.metrics = TransferMetrics()
+    failure = error
     end()
     pipe.take()?.finish(.failure(error))
     caller.take()?.resume(throwing: error)
@@ -138,8 +178,10 @@ final class MemoryTransfer: SeatHolder, @unchecked Sendable {
     hasEnded = true
     (limitTimer, nextStep, resume) = (nil, nil, nil)
     engine.transfers.removeAll { $0 === self }
-    guard let seat = seat.take() else { return }
-    if isConnected { engine.admission.release(connection, from: seat) }
+    guard let seat else { return }
+    if exchange(&isConnected, with: false) { engine.admission.release(connection, from: seat) }
+    guard !gate.keepsSlot || !hasLeft else { return }
+    self.seat = nil
     engine.admission.leave(seat, hasFailed: false)
     engine.admitWaiting()
   }

@@ -3,7 +3,7 @@ import Simulation
 
 /// `endpoint-simulation COUNT [FIRST_SEED]` plays that many seeds, and `--replay JSON` one history.
 @main enum SimulationRunner {
-  private static let maxReports = 200
+  private static let maxReports = 40
 
   static func main() throws {
     let arguments = Array(CommandLine.arguments.dropFirst())

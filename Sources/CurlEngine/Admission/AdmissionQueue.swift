@@ -53,7 +53,7 @@ package final class AdmissionQueue {
   }
 
   /// Returns true if the transfer may go now. Otherwise `nextAdmitted` returns it later.
-  package func enter(_ seat: Seat) throws(TransportError) -> Bool {
+  package func enter(_ seat: Seat, goesFirst: Bool = false) throws(TransportError) -> Bool {
     guard limits.perHost > 0, limits.total > 0 else {
       throw .invalidRequest("the connection limits must be above zero")
     }
@@ -66,7 +66,7 @@ package final class AdmissionQueue {
       admit(seat, by: placement)
       return true
     }
-    seat.host.waiting.append(seat)
+    if goesFirst { seat.host.returned.append(seat) } else { seat.host.waiting.append(seat) }
     startWaiting(seat)
     return false
   }

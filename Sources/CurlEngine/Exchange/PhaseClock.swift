@@ -41,6 +41,8 @@ package struct PhaseClock {
     case queued
     /// Has a slot, and waits for the descriptor budget.
     case awaitingDescriptors
+    /// Has a slot, and its hooks are being asked.
+    case atGate
     /// Has a slot, and waits for TLS files to be read.
     case preparing
     case resolving, connecting, handshaking, sending, waiting, receiving
@@ -68,7 +70,7 @@ package struct PhaseClock {
   package mutating func enter(_ next: Stage, at now: Nanoseconds) {
     let elapsed = now - stageStart
     switch stage {
-    case .queued, .awaitingDescriptors, .preparing: spans.queue += elapsed
+    case .queued, .awaitingDescriptors, .atGate, .preparing: spans.queue += elapsed
     case .resolving: spans.resolve += elapsed
     case .connecting: spans.connect += elapsed
     case .handshaking: spans.tlsHandshake += elapsed
@@ -123,6 +125,7 @@ package struct PhaseClock {
     switch stage {
     case .queued: limits.queue
     case .awaitingDescriptors: max(limits.queue, Defaults.shortestDescriptorWait)
+    case .atGate: .max
     case .resolving: limits.resolve
     case .connecting: limits.connect
     case .preparing, .handshaking: limits.tlsHandshake
@@ -133,7 +136,7 @@ package struct PhaseClock {
 
   private var stagePhase: Timeouts.Phase {
     switch stage {
-    case .queued, .awaitingDescriptors: .queue
+    case .queued, .awaitingDescriptors, .atGate: .queue
     case .resolving: .resolve
     case .connecting: .connect
     case .preparing, .handshaking: .tlsHandshake

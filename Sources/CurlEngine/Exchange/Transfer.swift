@@ -4,7 +4,7 @@ import Foundation
 /// One hop, from the queue to exactly one outcome.
 ///
 /// Unchecked because it changes hands: the caller's task sets it up, the loop's queue alone uses it once it
-/// is submitted, and the task reads `outcome` and `warnings` after being resumed, when the loop is done with both.
+/// is submitted, and the task reads `answer` after being resumed, which the loop writes only while the task waits.
 final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   enum Detachment {
     /// Curl itself ended the transfer, with success.
@@ -22,9 +22,12 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   let loop: EventLoop
   /// The load's limit as the user set it. After a retry or a token, less than that is left.
   let total: Nanoseconds
-  let request: TransportRequest
+  @exclusivity(unchecked) private(set) var request: TransportRequest
   let settings: TransferSettings
-  let trace: HopTrace?
+  private(set) var trace: HopTrace?
+  let log: LogRoute
+  var gate: GateState
+  private let goesFirst: Bool
   @exclusivity(unchecked) var clock: PhaseClock
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
 
@@ -55,21 +58,27 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) var detour: Detour?
 
   // The way back to the caller.
-  @exclusivity(unchecked) var caller: UnsafeContinuation<Void, Never>?
-  @exclusivity(unchecked) var isCallerOnSharedPool: Bool = false
-  @exclusivity(unchecked) var outcome: Result<TransportResponse, TransportError>?
-  @exclusivity(unchecked) private(set) var warnings: [String] = []
+  @exclusivity(unchecked) private var caller: Caller?
+  @exclusivity(unchecked) var answer: Answer = Answer()
+  /// Only the caller's task uses it.
+  var hasBeenAtGate: Bool = false
+  /// What has come about since the last answer.
+  @exclusivity(unchecked) private var nextAnswer: Answer = Answer()
+  @exclusivity(unchecked) private var owesAnswer: Bool = false
   @exclusivity(unchecked) private var life: Life = .new
   @exclusivity(unchecked) private var isAwaitingWake: Bool = false
 
   init(
     _ request: TransportRequest, settings: TransferSettings, limits: PhaseLimits, expiry: Nanoseconds,
-    total: Nanoseconds,
+    total: Nanoseconds, goesFirst: Bool, log: LogRoute,
     loop: EventLoop
   ) throws(TransportError) {
     let request = request.withUserInfoAsHeader
     self.request = request
     self.settings = settings
+    self.goesFirst = goesFirst
+    self.log = log
+    gate = GateState(hasHooks: !request.load.hooks.isEmpty)
     trace = HopTrace(request)
     receiving = Receiving(allowsSwitch: request.isUpgrade)
     if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(small:))) }
@@ -103,13 +112,42 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   /// The caller's task logs it, as the loop runs no user code.
-  func warn(_ message: String) { warnings.append(message) }
+  func warn(_ message: String) { nextAnswer.warnings.append(message) }
 
-  func start() {
+  func start(sending signed: TransportRequest?, for caller: Caller) {
+    self.caller = caller
+    signed.map(take(signed:))
+    guard !loop.isEnding else { return fail(.shutDown) }
     guard life == .new else { return fail(.cancelled) }
     life = .running
     originRow = loop.origins.noteStart(to: request.origin, at: startTime)
     enqueue()
+  }
+
+  /// The gate has let it go. It may have failed while it stood there.
+  func proceed(sending signed: TransportRequest?, for caller: Caller) {
+    self.caller = caller
+    guard isRunning else { return wakeLater() }
+    signed.map(take(signed:))
+    dispatch()
+  }
+
+  /// The gate is done with it.
+  func release() {
+    let isWithdrawn = isRunning && gate.isHeldAtGate
+    gate.release()
+    if isWithdrawn {
+      originRow.take()?.figures.inFlight -= 1
+      _ = end(failure: .cancelled)
+    } else if !isRunning, let seat = seat.take() {
+      loop.admission.leave(seat, hasFailed: false)
+    }
+  }
+
+  private func take(signed: TransportRequest) {
+    gate.noteAnswer()
+    request = signed.withUserInfoAsHeader
+    if trace != nil { trace = HopTrace(request) }
   }
 
   func cancel() {
@@ -123,10 +161,11 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func enqueue() {
     do {
       let seat = try makeSeat()
-      let isAdmitted = try loop.admission.enter(seat)
+      let isAdmitted = try loop.admission.enter(seat, goesFirst: goesFirst)
       self.seat = seat
-      if !isAdmitted { trace?.note("waiting for a free connection") }
-      if isAdmitted { dispatch() } else { reschedule() }
+      guard !isAdmitted else { return dispatch() }
+      trace?.note("waiting for a free connection")
+      enter(.queued, at: startTime)
     } catch {
       fail(error)
     }
@@ -137,8 +176,14 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     guard isRunning, leases.awaited == nil, let seat, let lane = seat.lane, let choice else { return }
     if let claim = shareClaim, !obtain(claim) { return }
     let now = Nanoseconds.now
+    switch gate.nextStep() {
+    case .proceed: break
+    case .standBy: return
+    case .ask:
+      enter(.atGate, at: now)
+      return handOver(nil)
+    }
     do {
-      if !history.hasLeft { try request.checkStillWanted(at: now) }
       guard let pool = try findPool(for: lane, by: choice, at: now) else { return }
       if lane.pool == nil {
         lane.pool = pool
@@ -202,6 +247,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
+    if stage < .atGate { gate.noteWait(hasLeft: history.hasLeft) }
     clock.enter(stage, at: now)
     reschedule()
   }
@@ -286,8 +332,11 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     let now = Nanoseconds.now
     life = .ended
     detach(at: now)
-    if let seat = seat.take() {
-      loop.admission.leave(seat, hasFailed: failure != nil && failure != .cancelled)
+    let hasFailed = failure != nil && failure != .cancelled
+    if gate.keepsSlot, let seat, seat.lane != nil {
+      loop.admission.unseat(seat, hasFailed: hasFailed)
+    } else if let seat = seat.take() {
+      loop.admission.leave(seat, hasFailed: hasFailed)
     }
     releaseLeases()
     loop.timers.remove(self)
@@ -308,8 +357,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     pipe.finish(result.map { $0.metrics })
   }
 
-  func handOver(_ result: Result<TransportResponse, TransportError>) {
-    outcome = result
+  /// Nil sends the caller to the gate.
+  func handOver(_ result: Result<TransportResponse, TransportError>?) {
+    nextAnswer.outcome = result
+    owesAnswer = true
     wakeLater()
   }
 
@@ -318,11 +369,15 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     isAwaitingWake = true
   }
 
-  /// A caller on the shared pool is added to `batch` instead of being resumed.
-  func wake(batching batch: inout [UnsafeContinuation<Void, Never>]) {
+  /// Leaves the caller its answer, and adds it to those to resume: to `batch` if it is on the shared pool.
+  func wake(
+    batching batch: inout [UnsafeContinuation<Void, Never>], others: inout [UnsafeContinuation<Void, Never>]
+  ) {
     isAwaitingWake = false
     receiving.pipe?.flush()
-    guard let caller = caller.take() else { return }
-    if isCallerOnSharedPool { batch.append(caller) } else { caller.resume() }
+    guard owesAnswer, let caller = caller.take() else { return }
+    owesAnswer = false
+    swap(&answer, &nextAnswer)
+    if caller.isOnSharedPool { batch.append(caller.continuation) } else { others.append(caller.continuation) }
   }
 }

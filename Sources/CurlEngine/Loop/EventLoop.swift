@@ -7,7 +7,10 @@ import EndpointCore
 /// the inbox, which has a lock, and all the state of the objects that it owns.
 final class EventLoop: @unchecked Sendable {
   enum Command: Sendable {
-    case start(Transfer)
+    case start(Transfer, TransportRequest?, Transfer.Caller)
+    /// The gate has let it go, or is done with it.
+    case proceed(Transfer, TransportRequest?, Transfer.Caller)
+    case release(Transfer)
     case cancel(Transfer)
     /// The body's reader has caught up.
     case resume(Transfer)
@@ -48,7 +51,7 @@ final class EventLoop: @unchecked Sendable {
   @exclusivity(unchecked) private var batch: [Command] = []
   @exclusivity(unchecked) private var poller: Poller?
   @exclusivity(unchecked) private var spareTimer: (time: Nanoseconds, alarm: Alarm)?
-  @exclusivity(unchecked) private var isEnding: Bool = false
+  @exclusivity(unchecked) private(set) var isEnding: Bool = false
   @exclusivity(unchecked) private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
   @exclusivity(unchecked) private var transferCount: Int = 0
   @exclusivity(unchecked) private var peakTransferCount: Int = 0
@@ -190,9 +193,11 @@ final class EventLoop: @unchecked Sendable {
 
   /// Resuming tasks one by one from here would wake a pool thread for each. One task there resumes them all.
   private func wakeCallers() {
-    synchronizeOutcomes()
     var callers: [UnsafeContinuation<Void, Never>] = []
-    for transfer in answered { transfer.wake(batching: &callers) }
+    var others: [UnsafeContinuation<Void, Never>] = []
+    for transfer in answered { transfer.wake(batching: &callers, others: &others) }
+    synchronizeOutcomes()
+    for caller in others { caller.resume() }
     answered.removeAll(keepingCapacity: answered.capacity <= 4096)
     guard callers.count > 2 else {
       for caller in callers { caller.resume() }
@@ -233,9 +238,11 @@ final class EventLoop: @unchecked Sendable {
 
   private func perform(_ command: Command) {
     switch command {
-    case .start(let transfer):
+    case .start(let transfer, let signed, let caller):
       transferCount += 1
-      if isEnding { transfer.fail(.shutDown) } else { transfer.start() }
+      transfer.start(sending: signed, for: caller)
+    case .proceed(let transfer, let signed, let caller): transfer.proceed(sending: signed, for: caller)
+    case .release(let transfer): transfer.release()
     case .cancel(let transfer): transfer.cancel()
     case .resume(let transfer): transfer.resume()
     case .resumeSending(let transfer): transfer.resumeSending()

@@ -81,11 +81,11 @@ public struct TransportError: Error, Sendable {
   }
 
   /// Why the error is no news about the health of the service.
-  enum Cause {
-    case openCircuit
-    case expiredCredential
-    case recalled
-    case rateLimit
+  package enum Cause: Equatable, Sendable {
+    /// A limit of ours kept the request from leaving.
+    case heldBack
+    /// See `Restart`.
+    case restart(by: ObjectIdentifier)
     /// It is real, but other replicas are up.
     case oneReplica
   }
@@ -145,7 +145,7 @@ public struct TransportError: Error, Sendable {
   /// The hop that failed, redacted, if redirects had led away from ``url``.
   public var redirectedURL: String? { fields.value.redirectedURL }
   var redirectedOrigin: Origin? { fields.value.redirectedOrigin }
-  var cause: Cause? {
+  package var cause: Cause? {
     get { fields.value.cause }
     set { fields.value.cause = newValue }
   }

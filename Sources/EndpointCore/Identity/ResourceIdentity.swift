@@ -16,6 +16,9 @@ package struct ResourceIdentity: Sendable {
   let partition: String?
   let route: RouteDigests.Route
 
+  /// These may be secret keys. Stored entries are named after a digest of them.
+  private var signers: [String] { request.load.hooks.flatMap(\.signerIdentity) }
+
   /// The cache's key, without the URL. Stored entries are named after this text, so it must never change.
   ///
   /// Nil while a TLS file has just changed, or cannot be read.
@@ -25,7 +28,7 @@ package struct ResourceIdentity: Sendable {
       text += "\nheader \(name): \(value)"
     }
     for cookie in request.storedCookies.sorted() { text += "\ncookie " + cookie }
-    for name in partition.map({ [$0] }) ?? request.load.signerNames {
+    for name in partition.map({ [$0] }) ?? signers {
       text += "\npartition \(name.utf8.count) \(name)"
     }
     return text
@@ -59,7 +62,7 @@ extension ResourceIdentity {
     guard let route = route.digest else { return nil }
     return SHA256.hex(
       ofParts: [objectDigest, request.url.absoluteString, request.load.replicaAddress ?? "", route]
-        + headers.map { "\($0): \($1)" } + request.storedCookies.sorted() + request.load.signerNames)
+        + headers.map { "\($0): \($1)" } + request.storedCookies.sorted() + signers)
   }
 
   /// The headers and cookies that may select another object.

@@ -20,16 +20,11 @@ package struct Load: Sendable {
   var hadStreamedBody: Bool = false
   /// Set below the download stage, where the request asks for a stream.
   package var download: DownloadChannel?
-  /// The circuit breakers, which a redirect to another origin must ask too.
-  var originHealth: OriginHealth?
   /// The hops that led to this one, without their contexts. Their secrets stay hidden.
   var earlierHops: [TransportRequest] = []
   /// False for a raw upgrade, whose caller may speak WebSocket with a key of its own.
   var makesWebSocketKeys: Bool = false
-  /// After this, a first hop that is still waiting goes back for another credential.
-  var credentialExpiry: Nanoseconds = .max
-  /// In the order in which they run.
-  package var hopDuties: [any HopDuty] = []
+  package var hooks: HopHooks = HopHooks()
   package var replicas: [ReplicaSet] = []
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.
   var replicaAddress: String?
@@ -37,10 +32,7 @@ package struct Load: Sendable {
   var standIn: StandInNote?
   /// Whether the load has failed, and now only asks for a stored answer.
   package var asksCacheAlone: Bool = false
-  /// Who will sign the hops, which is below the cache and so not among the headers that it sees.
-  package var signerNames: [String] = []
-  var recall: Recall?
-  var isRetried: Bool = false
+  package var features: TransportContext.Features = []
   package var observation: LoadObservation?
 
   package var isDownload: Bool { download != nil }
@@ -50,7 +42,7 @@ extension TransportRequest {
   /// Takes over what the transport's options say about describing a request, and its replicas.
   @inline(never) package mutating func adopt(_ transport: TransportContext) {
     if transport.hidesPaths && !load.hidesPath { load.hidesPath = true }
-    if transport.retries && !load.isRetried { load.isRetried = true }
+    if !load.features.isSuperset(of: transport.features) { load.features.formUnion(transport.features) }
     if transport.replicas.count > load.replicas.count { load.replicas = transport.replicas }
   }
 

@@ -2,13 +2,19 @@ import Synchronization
 
 /// What a load has done so far. All its attempts and hops share it, under any decorator.
 package final class LoadProgress: Sendable {
+  /// Where it stands in any line. A load that fetches a credential for others is ahead of them all.
+  package let place: Nanoseconds
+  private let claimsToGoFirst: Atomic<Bool> = Atomic(false)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
   private let sentAttempts: Atomic<Int> = Atomic(0)
   private let attachmentFlag: Atomic<Bool> = Atomic(false)
   private let endFlag: Atomic<Bool> = Atomic(false)
 
-  init(firstAttempt: Int) { attempts = Atomic(firstAttempt) }
+  init(firstAttempt: Int, place: Nanoseconds) {
+    attempts = Atomic(firstAttempt)
+    self.place = place
+  }
 
   var isRunning: Bool { !endFlag.load(ordering: .acquiring) }
   /// The number of the latest attempt, whatever led to it.
@@ -30,6 +36,13 @@ package final class LoadProgress: Sendable {
 
   func note(_ error: any Error) {
     if (error as? TransportError)?.requestWasSent == true { sentAttempts.wrappingAdd(1, ordering: .relaxed) }
+  }
+
+  /// A hop has been turned back at the gate, so the next need not queue for a connection again.
+  func keepPlace() { claimsToGoFirst.store(true, ordering: .relaxed) }
+
+  package func takeClaimToGoFirst() -> Bool {
+    claimsToGoFirst.exchange(false, ordering: .relaxed) || place == .min
   }
 
   func noteAttachment() { attachmentFlag.store(true, ordering: .releasing) }

@@ -25,7 +25,6 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var laterCookies: [String]?
     var wasDecoded: Bool = false
     var hasUnprovenEnd: Bool = false
-    var holdsOrigin: Bool = false
     var isFromCacheAlone: Bool = false
   }
 
@@ -129,13 +128,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     set { fields.value.attemptsNote = newValue }
   }
 
-  /// Whether a rate limit keeps all requests waiting for its `Retry-After`, so that a retry adds no load.
-  var holdsOrigin: Bool {
-    get { fields.value.holdsOrigin }
-    set { fields.value.holdsOrigin = newValue }
-  }
-
-  /// Whether no server was asked, so that it is no news of one.
+  /// True if the cache answered. Such a response says nothing about the server's health.
   var isFromCacheAlone: Bool {
     get { fields.value.isFromCacheAlone }
     set { fields.value.isFromCacheAlone = newValue }

@@ -27,6 +27,9 @@ package struct Pace {
     evenTime = max(evenTime, now - slack).advanced(saturating: interval)
   }
 
+  /// Takes back a turn that was not used.
+  mutating func refund() { evenTime -= min(interval, evenTime) }
+
   /// No burst follows a hold, as the server has just said that it had too many.
   package mutating func hold(until time: Nanoseconds) {
     holdEnd = max(holdEnd, time)

@@ -39,6 +39,7 @@ private final class BalancingTransport: BuiltInDecorator {
     health = ReplicaHealth(policy: policy, names: bases.map(\.name), context: context)
     var next = NextTransport(base)
     if case .success(let set) = set { next.context.replicas.append(set) }
+    next.context.features.insert(.repeatsFailures)
     self.next = next
   }
 
@@ -68,19 +69,21 @@ private final class BalancingTransport: BuiltInDecorator {
     var asked = asked
     let isSafe = asked.isSafeToRepeat(in: transportContext)
     var tried: [String] = []
+    var isRestart = false
     var refusal: TransportResponse?
     var failure = TransportError.cancelled
     while let visit = health.begin(
-      among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
+      asked, among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
     {
-      if !tried.isEmpty {
+      defer { visit.end() }
+      if !tried.isEmpty && !exchange(&isRestart, with: false) {
         asked.countAnotherAttempt()
         transportContext.tally?.count(.failover)
       }
       tried.append(visit.name)
       var request = asked
       aim(&request, visit.name)
-      request.load.recall = visit.recall
+      request.addHook(visit)
       request.trace?.note("trying the replica \(visit.describe(for: request))")
       do {
         var response = try await next.send(request)
@@ -88,9 +91,10 @@ private final class BalancingTransport: BuiltInDecorator {
           return response
         }
         refusal = response
-      } catch let error as TransportError where error.cause == .recalled {
+      } catch let error as TransportError where visit.restart.isDemanded(by: error) {
         tried.removeLast()
-      } catch let error as TransportError where error.cause == .rateLimit && !error.requestWasSent {
+        isRestart = !tried.isEmpty
+      } catch let error as TransportError where error.cause == .heldBack && !error.requestWasSent {
         if failure.kind == .cancelled { failure = error }
       } catch let error as TransportError {
         let isReplicasFault = await visit.note(error, of: request) != .unknown

@@ -2,7 +2,6 @@
 final class ReplicaHealth: Sendable {
   fileprivate let context: TransportContext
   fileprivate let table: Locked<ReplicaTable>
-  private let recalls: Locked<RecentValues<String, Recall>> = Locked(RecentValues(capacity: 4096))
 
   init(policy: BalancingPolicy, names: [String], context: TransportContext) {
     var table = ReplicaTable(policy: policy)
@@ -12,24 +11,16 @@ final class ReplicaHealth: Sendable {
   }
 
   /// `names` replaces the list of replicas.
-  func begin(among names: [String]?, avoiding tried: [String], canMove: Bool, triesResting: Bool)
-    -> ReplicaVisit?
-  {
+  func begin(
+    _ request: TransportRequest, among names: [String]?, avoiding tried: [String], canMove: Bool,
+    triesResting: Bool
+  ) -> ReplicaVisit? {
     let now = context.time.now()
     let turn = table.withLock { table in
       if let names { table.setNames(names) }
       return table.begin(avoiding: tried, canMove: canMove, triesResting: triesResting, at: now)
     }
-    return turn.map { ReplicaVisit($0, in: self) }
-  }
-
-  fileprivate func recall(for name: String) -> Recall {
-    recalls.withLock { recalls in
-      if let known = recalls[name], !known.isIssued { return known }
-      let new = Recall()
-      recalls[name] = new
-      return new
-    }
+    return turn.map { ReplicaVisit($0, of: request, avoiding: tried, in: self) }
   }
 
   /// One replica's failure is no outage of the service while another is up.
@@ -41,23 +32,41 @@ final class ReplicaHealth: Sendable {
   }
 }
 
-/// One request's stay at a replica. It counts as under way until it is released, which a streamed body puts off.
+/// One request's stay at a replica. It counts as under way until it has ended, and so has a streamed body.
 ///
-/// Unchecked because the table's lock guards `turn`.
-final class ReplicaVisit: @unchecked Sendable {
+/// Unchecked because the table's lock guards `turn` and `userCount`.
+final class ReplicaVisit: HopHook, @unchecked Sendable {
   let name: String
-  let recall: Recall
+  let restart: Restart
+  private let tried: [String]
   private var turn: ReplicaTable.Turn
+  private var userCount: Int = 1
   private let health: ReplicaHealth
 
-  fileprivate init(_ turn: ReplicaTable.Turn, in health: ReplicaHealth) {
+  fileprivate init(
+    _ turn: ReplicaTable.Turn, of request: TransportRequest, avoiding tried: [String],
+    in health: ReplicaHealth
+  ) {
     name = turn.name
-    recall = health.recall(for: turn.name)
+    restart = Restart(by: health, of: request, in: health.context)
+    self.tried = tried
     self.turn = turn
     self.health = health
   }
 
-  deinit { health.table.withLock { $0.end(turn) } }
+  func end() {
+    health.table.withLock { table in
+      userCount -= 1
+      if userCount == 0 { table.end(turn) }
+    }
+  }
+
+  /// A redirect has chosen its own server.
+  func check(_ hop: TransportRequest) throws {
+    guard hop.load.earlierHops.isEmpty, health.table.withLock({ $0.shouldLeave(turn, avoiding: tried) })
+    else { return }
+    try restart.demand(of: hop, because: "the replica has failed")
+  }
 
   /// A base's path may be secret.
   func describe(for request: TransportRequest) -> String {
@@ -73,7 +82,9 @@ final class ReplicaVisit: @unchecked Sendable {
     let verdict: ReplicaTable.Verdict = isDown ? .failed(byTimeout: false) : .answered
     if let change = judge(verdict) { await announce(change, of: request) }
     if isOwn, let reader = response.stream?.unreadReader {
+      health.table.withLock { _ in userCount += 1 }
       reader.observeEnd { [self] ending in
+        defer { end() }
         if case .failure(let error) = ending { _ = await note(error, of: request) }
       }
       let body = MappedBody(reader: reader, mapError: health.excusing)
@@ -104,7 +115,6 @@ final class ReplicaVisit: @unchecked Sendable {
   private func announce(_ change: ReplicaTable.Change, of request: TransportRequest) async {
     switch change {
     case .wentDown(let rest):
-      if health.table.withLock({ $0.hasReplicaUp }) { recall.issue() }
       health.context.tally?.count(.replicaOutage)
       await health.context.announce(
         "the replica \(describe(for: request)) has failed, and is left alone for \(rest.readableText)",

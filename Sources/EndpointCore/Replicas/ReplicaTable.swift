@@ -78,6 +78,12 @@ package struct ReplicaTable {
     return Turn(name: replicas[index].name, isTrial: trial != nil, generation: replicas[index].generation)
   }
 
+  /// Whether the replica has failed since the turn began, while one that is still to be tried is up.
+  package func shouldLeave(_ turn: Turn, avoiding tried: [String]) -> Bool {
+    replicas.contains { $0.name == turn.name && !$0.isUp && $0.generation != turn.generation }
+      && replicas.contains { $0.isUp && !tried.contains($0.name) }
+  }
+
   /// For the response's head, and again if its body fails.
   package mutating func judge(_ turn: inout Turn, _ verdict: Verdict, at now: Nanoseconds) -> Change? {
     guard let index = replicas.firstIndex(where: { $0.name == turn.name }) else { return nil }

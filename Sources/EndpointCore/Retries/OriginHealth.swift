@@ -42,7 +42,7 @@ final class OriginHealth: Sendable {
         "not sent: the circuit breaker is open after \(open.failuresInARow) \(open.failuresInARow == 1 ? "failure" : "failures") in a row, "
         + "and will let a request try in \((open.nextProbe - now()).readableText)",
       requestWasSent: false)
-    error.cause = .openCircuit
+    error.cause = .heldBack
     throw error
   }
 
@@ -110,5 +110,28 @@ extension Result<TransportResponse, TransportError> {
     case .success(let response): (response.redirectedURL ?? request.url).origin
     case .failure(let error): error.redirectedOrigin ?? request.url.origin
     }
+  }
+}
+
+/// Asks the breaker of each other origin that a redirect leads to, once.
+final class RedirectCheck: HopHook {
+  private let health: OriginHealth
+  private let admitted: Locked<Origin>
+
+  init(_ health: OriginHealth, from origin: Origin) {
+    self.health = health
+    admitted = Locked(origin)
+  }
+
+  func check(_ hop: TransportRequest) throws {
+    guard let previous = hop.load.earlierHops.last, previous.origin != hop.origin,
+      admitted.withLock({ $0 != hop.origin })
+    else { return }
+    try health.admit(hop.origin)
+    admitted.withLock { $0 = hop.origin }
+  }
+
+  func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) {
+    if let previous = hop.load.earlierHops.last { admitted.withLock { $0 = previous.origin } }
   }
 }

@@ -119,6 +119,15 @@ extension RetryPolicy {
   }
 }
 
+extension TransportResponse {
+  /// How long a 429 asks all requests to stay away. One wrong header must not cut a daemon off for over an hour.
+  var requestedHold: Nanoseconds? {
+    guard statusCode == 429, let seconds = RetryPolicy.retryAfter(in: headers, now: .current), seconds > 0
+    else { return nil }
+    return Nanoseconds(clamping: Duration(clampingSeconds: min(seconds, 3600)))
+  }
+}
+
 extension TransportRequest {
   /// Whether it may be sent again although the server may have acted on it.
   func isSafeToRepeat(in transport: TransportContext) -> Bool {

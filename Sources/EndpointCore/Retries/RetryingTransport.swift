@@ -28,14 +28,14 @@ private final class RetryingTransport: BuiltInDecorator {
     self.time = time
     health = OriginHealth(policy: policy, now: time.now)
     var next = NextTransport(base)
-    next.context.retries = true
+    next.context.features.insert(.repeatsFailures)
     self.next = next
   }
 
   nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     guard !request.load.asksCacheAlone else { return try await next.send(request) }
     var request = request
-    if policy.circuitBreaker != nil { request.load.originHealth = health }
+    if policy.circuitBreaker != nil { request.addHook(RedirectCheck(health, from: request.url.origin)) }
     do {
       try health.admit(request.url.origin)
       let startTime = time.now()
@@ -47,7 +47,7 @@ private final class RetryingTransport: BuiltInDecorator {
       if let response = takeAsFinal(outcome, of: request) { return response }
       return try await retry(&request, after: &outcome, deadline: startTime.advanced(saturating: timeLeft))
     } catch let error as TransportError {
-      if error.cause == .openCircuit { request.trace?.note(error.message) }
+      if error.cause == .heldBack && error.timeout == nil { request.trace?.note(error.message) }
       throw error.located(at: request)
     }
   }
@@ -85,7 +85,7 @@ private final class RetryingTransport: BuiltInDecorator {
         return try outcome.adding(stop.note(afterAttempts: attempt, method: request.method))
       }
       guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
-      guard (try? outcome.get())?.holdsOrigin == true || health.spendRetry(after: outcome, of: request) else {
+      guard isHeld(request, after: outcome) || health.spendRetry(after: outcome, of: request) else {
         return try outcome.adding(
           RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
       }
@@ -96,6 +96,13 @@ private final class RetryingTransport: BuiltInDecorator {
       outcome = try await Result(catchingTransportError: { try await next.send(request) })
       if let response = takeAsFinal(outcome, of: request) { return response }
     }
+  }
+
+  /// While all requests wait for a `Retry-After`, a retry adds no load.
+  private func isHeld(_ request: TransportRequest, after outcome: Result<TransportResponse, TransportError>)
+    -> Bool
+  {
+    request.load.features.contains(.holdsOrigins) && (try? outcome.get())?.requestedHold != nil
   }
 
   /// After a redirect, the 429 is not about the request that was acted on.

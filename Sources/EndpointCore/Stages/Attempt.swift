@@ -9,9 +9,9 @@ package final class Attempt: BuiltInTransport {
   package convenience init(above hop: any HTTPTransport, context: TransportContext) {
     let identities = IdentityRule(transport: context)
     let cache = context.cache.map {
-      CacheStage($0, next: Hop(hop, doing: .runDuties, identities: identities), identities: identities)
+      CacheStage($0, next: Hop(hop, doing: .passGate, identities: identities), identities: identities)
     }
-    let work: Hop.Work = cache == nil ? [.complete, .runDuties] : .complete
+    let work: Hop.Work = cache == nil ? [.complete, .passGate] : .complete
     self.init(above: Hop(cache ?? hop, doing: work, identities: identities))
   }
 

@@ -2,24 +2,26 @@
 ///
 /// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out, and a download notes its identity.
 /// 2. The cache, if there is one, looks at that request.
-/// 3. `runDuties`: it is paced, and signed.
+/// 3. `passGate`: its hooks pace and sign it.
 struct Hop: Sendable {
   struct Work: OptionSet {
     let rawValue: UInt8
 
     static var complete: Work { Work(rawValue: 1) }
-    static var runDuties: Work { Work(rawValue: 2) }
+    static var passGate: Work { Work(rawValue: 2) }
   }
 
   private let transport: NextTransport
   /// None above a user's decorator, which may send any number of hops for one request.
   private let work: Work
+  private let gate: Gate
   let identities: IdentityRule
 
   init(_ transport: any HTTPTransport, doing work: Work, identities: IdentityRule) {
     self.identities = identities
     self.transport = NextTransport(transport, showsDeadline: false)
     self.work = work
+    gate = Gate(queue: transport as? any QueueingTransport, context: identities.transport)
   }
 
   var hasUserCode: Bool { transport.hasUserCode }
@@ -27,32 +29,36 @@ struct Hop: Sendable {
   @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    guard hasWork(for: request) else { return try await transport.send(request) }
-    return try await sendAfterWork(request)
+    if needsCompleting(request) { return try await completeAndSend(request) }
+    return try await pass(request)
   }
 
-  private func hasWork(for request: TransportRequest) -> Bool {
-    (work.contains(.complete)
-      && (request.load.observation != nil || request.usesJar(of: identities.transport)
-        || request.isDownload || request.hasCrossedOrigins))
-      || (work.contains(.runDuties) && !request.load.hopDuties.isEmpty)
-  }
-
-  @inline(never) private nonisolated(nonsending) func sendAfterWork(_ asked: TransportRequest) async throws
+  @inline(__always) private nonisolated(nonsending) func pass(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    var completed = asked
-    let step = work.contains(.complete) ? complete(&completed) : nil
-    let duties = work.contains(.runDuties) ? asked.load.hopDuties : []
+    guard work.contains(.passGate), !request.load.hooks.isEmpty else {
+      return try await transport.send(request)
+    }
+    return try await gate.pass(request) { try await transport.send($0) }
+  }
+
+  private func needsCompleting(_ request: TransportRequest) -> Bool {
+    work.contains(.complete)
+      && (request.load.observation != nil || request.usesJar(of: identities.transport)
+        || request.isDownload || request.hasCrossedOrigins)
+  }
+
+  @inline(never) private nonisolated(nonsending) func completeAndSend(_ asked: TransportRequest) async throws
+    -> TransportResponse
+  {
+    var request = asked
+    let step = complete(&request)
     do {
-      var request = completed
-      for duty in duties { try await duty.prepare(&request) }
       try request.headers.validate()
-      var response = try await transport.send(request)
+      var response = try await pass(request)
       response.noteSent(request)
       step?.end(with: response)
-      for duty in duties { await duty.note(&response, to: request) }
-      if work.contains(.complete) && completed.isDownload { await tellDownload(of: response, to: completed) }
+      if request.isDownload { await tellDownload(of: response, to: request) }
       return response
     } catch {
       step?.end(with: error)

@@ -55,11 +55,6 @@ package struct RedirectRule: Sendable {
     // Credentials are the caller's to give, and not the server's.
     next.url.userInfo = crosses ? nil : request.url.userInfo
     if crosses { OriginCrossing.strip(&next) }
-    next.load.recall = nil
-    // A new credential means starting again from the first hop.
-    if crosses || !request.method.isIdempotent || request.body?.isOneShot == true {
-      next.load.credentialExpiry = .max
-    }
     next.renewUpgradeKey()
     if (status == 303 && request.method != .head) || (status == 302 && request.method == .post) {
       next.becomeGet()

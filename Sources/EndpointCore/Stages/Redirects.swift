@@ -29,7 +29,6 @@ final class Redirects: Sendable {
           throw TransportError(
             kind: .notResponding, message: "the total time ran out during a redirect", timeout: .total)
         }
-        if hop.url.origin != request.url.origin { try hop.load.originHealth?.admit(hop.url.origin) }
         response = try await next.send(hop)
       } catch {
         throw TransportError(matching: error).map(trail.extend) ?? error

@@ -5,6 +5,9 @@ extension RenewedValue {
   /// A credential with less left is sent as it is, as its replacement might fare no better.
   private static var shortestGuardedLife: Nanoseconds { .second / 20 }
 
+  /// A credential that never lasts through a request's redirects would have it start again without end.
+  private static var maxRestartsAfterRedirects: Int { 3 }
+
   /// A valid credential for a request that has not left, or was refused unread.
   @inline(never) package nonisolated(nonsending) func ticket(
     for request: TransportRequest, replacing refused: Ticket? = nil
@@ -18,7 +21,7 @@ extension RenewedValue {
     }
     let wait = try wait(by: request)
     do {
-      return try await ticket(replacing: refused, by: wait)
+      return try await ticket(replacing: refused, by: wait, pacers: request.load.hooks.pacers)
     } catch {
       if !(error is ChallengeMemory.Declined) { request.load.standIn?.noteSourceFailure() }
       throw (error as? TransportError)?.sent(false) ?? error
@@ -31,29 +34,44 @@ extension RenewedValue {
     apply: (inout TransportRequest, Value) -> Void
   ) async throws -> TransportResponse {
     var plain = plain
+    var restartCount = 0
     while true {
-      let (request, expiry) = prepare(plain, with: ticket, apply: apply)
+      let (request, check) = prepare(plain, with: ticket, afterRestarts: restartCount, apply: apply)
       do {
         return try await next.send(request)
-      } catch let error as TransportError where error.cause == .expiredCredential && expiry <= .now {
+      } catch let error as TransportError where check?.restart.isDemanded(by: error) == true {
         ticket = try await self.ticket(for: plain)
         plain.attempt = plain.load.progress?.latestAttempt ?? plain.attempt
+        if error.requestWasSent { restartCount += 1 }
       }
     }
   }
 
   @inline(never) private func prepare(
-    _ plain: TransportRequest, with ticket: Ticket, apply: (inout TransportRequest, Value) -> Void
-  )
-    -> (request: TransportRequest, expiry: Nanoseconds)
-  {
+    _ plain: TransportRequest, with ticket: Ticket, afterRestarts restartCount: Int,
+    apply: (inout TransportRequest, Value) -> Void
+  ) -> (request: TransportRequest, check: ExpiryCheck?) {
     var request = plain
     apply(&request, ticket.value)
-    guard ticket.expiry < .max else { return (request, .max) }
-    let life = ticket.expiry - context.time.now()
-    let expiry = life < Self.shortestGuardedLife ? .max : Nanoseconds.now.advanced(saturating: life)
-    request.load.credentialExpiry = min(request.load.credentialExpiry, expiry)
-    return (request, expiry)
+    guard ticket.expiry < .max, restartCount < Self.maxRestartsAfterRedirects,
+      case let life = ticket.expiry - context.time.now(), life >= Self.shortestGuardedLife
+    else { return (request, nil) }
+    let check = ExpiryCheck(
+      restart: Restart(by: self, of: plain, in: context), expiry: Nanoseconds.now.advanced(saturating: life))
+    request.addHook(check)
+    return (request, check)
+  }
+}
+
+/// Sends a hop back if its credential has expired while it waited.
+private struct ExpiryCheck: HopHook {
+  let restart: Restart
+  let expiry: Nanoseconds
+
+  func check(_ hop: TransportRequest) throws {
+    if expiry <= .now && !hop.hasCrossedOrigins {
+      try restart.demand(of: hop, because: "the credential has expired")
+    }
   }
 }
 

@@ -94,12 +94,14 @@ package final class RenewedValue<Value: Sendable>: Sendable {
   }
 
   /// A valid value. After a refusal, pass the ticket that was refused.
-  package func ticket(replacing refused: Ticket? = nil, by wait: Wait) async throws -> Ticket {
+  package func ticket(replacing refused: Ticket? = nil, by wait: Wait, pacers: [any HopPacer] = [])
+    async throws -> Ticket
+  {
     let now = context.time.now()
     switch state.withLock({ Self.nextStep(&$0, replacing: refused, at: now) }) {
     case .answer(let answer): return try answer.get()
     case .wait(let promise, let id, let fallback, let starts):
-      if starts { startFetch() }
+      if starts { startFetch(pacers: pacers) }
       defer { state.withLock { $0.waiters[id] = nil } }
       guard let fallback else { return try await wait.value(of: promise) }
       return try await wait.value(of: promise, within: fallback.delay) ?? fallback.ticket
@@ -131,12 +133,12 @@ package final class RenewedValue<Value: Sendable>: Sendable {
   }
 
   /// The fetch belongs to no waiter, so that one waiter's cancellation spares the others.
-  private func startFetch() {
+  private func startFetch(pacers: [any HopPacer]) {
     let result = Promise<Fetched>()
     let started = context.time.now()
     context.tally?.count(.credentialFetch)
     let task = RunningSources.$owners.withValue(RunningSources.owners + [owner ?? ObjectIdentifier(self)]) {
-      DecoratedRequest.leaving {
+      LoadScope.$current.withValue(.fetchingCredential(pacers: pacers)) {
         Task(executorPreference: WorkerExecutor.background) { [source] in
           do { result.settle(.success(try await source())) } catch { result.settle(.failure(error)) }
         }

@@ -6,6 +6,8 @@ package struct NextTransport: Sendable {
   /// Whether the base or anything below it is a user's.
   package let hasUserCode: Bool
   private let isBuiltIn: Bool
+  /// Whether a gate of ours is sure to come further down.
+  private let leadsToGate: Bool
   private let showsDeadline: Bool
 
   package init(_ base: any HTTPTransport, showsDeadline: Bool = true) {
@@ -14,6 +16,7 @@ package struct NextTransport: Sendable {
     self.showsDeadline = showsDeadline
     context = base.transportContext
     isBuiltIn = builtIn != nil
+    leadsToGate = isBuiltIn || context.isEngine
     hasUserCode = builtIn?.hasUserCodeBelow ?? true
   }
 
@@ -26,10 +29,13 @@ package struct NextTransport: Sendable {
   @inline(never) private nonisolated(nonsending) func sendToUserCode(_ request: TransportRequest) async throws
     -> TransportResponse
   {
+    if !leadsToGate && !request.load.hooks.isEmpty {
+      return try await Gate(queue: nil, context: context).pass(request, orSend: sendToUserCode)
+    }
     var request = request
     if showsDeadline { request.publishDeadline(in: context) }
     do {
-      let response = try await DecoratedRequest.$current.withValue((request, context.attempts)) {
+      let response = try await LoadScope.$current.withValue(.decorating(request, engine: context.attempts)) {
         try await base.send(request)
       }
       request.load.progress?.note(response)

@@ -1,5 +1,17 @@
 /// What the transport at the bottom of a stack tells those above it.
 public struct TransportContext: Sendable {
+  /// What a stack of decorators does, as far as its other parts must allow for that.
+  package struct Features: OptionSet, Sendable {
+    package let rawValue: UInt8
+
+    package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+    /// A 5xx may be followed by another attempt.
+    package static var repeatsFailures: Features { Features(rawValue: 1) }
+    /// A `Retry-After` keeps all requests to its origin waiting.
+    package static var holdsOrigins: Features { Features(rawValue: 2) }
+  }
+
   private struct Fields: Sendable {
     let options: TransferOptions
     let shutdown: ShutdownSignal?
@@ -13,7 +25,7 @@ public struct TransportContext: Sendable {
     var observers: [AnyObserver] = []
     var engine: (any EngineFacts)?
     var replicas: [ReplicaSet] = []
-    var retries: Bool = false
+    var features: Features = []
     var cache: ResponseCache?
     var tally: Tally?
     var budget: DescriptorBudget = .shared
@@ -81,10 +93,9 @@ public struct TransportContext: Sendable {
     _modify { yield &fields.value.replicas }
   }
 
-  /// Whether `retrying` is among the decorators.
-  var retries: Bool {
-    _read { yield fields.value.retries }
-    _modify { yield &fields.value.retries }
+  package var features: Features {
+    get { fields.value.features }
+    set { fields.value.features = newValue }
   }
 
   package var cache: ResponseCache? {

@@ -1,25 +1,28 @@
-/// The request that a user's decorator is working on. It is bound only while such a decorator runs.
-package enum DecoratedRequest {
-  @TaskLocal static var current: (request: TransportRequest, engine: AttemptRegister?)?
+/// What a task is doing for a load, where user code stands between that load and the requests that it leads to.
+package enum LoadScope: Sendable {
+  /// A user's decorator is working on this request.
+  case decorating(TransportRequest, engine: AttemptRegister?)
+  /// A source is fetching a credential that loads with these pacers wait for.
+  case fetchingCredential(pacers: [any HopPacer])
 
-  /// For work that belongs to no load, although one sets it off.
-  package static func leaving<Value>(_ body: () -> Value) -> Value {
-    $current.withValue(nil, operation: body)
-  }
+  @TaskLocal package static var current: LoadScope?
 }
 
 extension TransportRequest {
   /// Makes it the first request of a new load, also if it was part of one before.
   mutating func startLoad(in transport: TransportContext, watchedBy watch: DeadlineWatch? = nil) {
     adopt(transport)
-    load.progress = LoadProgress(firstAttempt: attempt)
-    load.clock.startLoad(at: .now, watchedBy: watch)
+    let now = Nanoseconds.now
+    let isForCredential = if case .fetchingCredential = LoadScope.current { true } else { false }
+    load.progress = LoadProgress(firstAttempt: attempt, place: isForCredential ? .min : now)
+    load.clock.startLoad(at: now, watchedBy: watch)
   }
 
   /// What each of our transports does first. Returns false if the request belongs to no load that is running.
   @inline(never) package mutating func joinLoad(in transport: TransportContext) -> Bool {
     if load.progress?.isRunning != true {
-      guard let (original, engine) = DecoratedRequest.current, original.load.progress?.isRunning == true,
+      guard case .decorating(let original, let engine) = LoadScope.current,
+        original.load.progress?.isRunning == true,
         engine == nil || engine === transport.attempts
       else { return false }
       takeLoad(of: original)
@@ -38,6 +41,7 @@ extension TransportRequest {
     load.download = nil
     if let total = own.total { options.timeouts.total = total }
     if let chosen = own.load.clock.deadline { deadline = chosen }
+    load.hooks.append(contentsOf: own.load.hooks)
     tags.merge(own.load.tags) { $1 }
     attempt = max(attempt, original.attempt)
     if original.hasCrossedOrigins && origin == original.origin { hasCrossedOrigins = true }
@@ -49,6 +53,9 @@ extension HTTPTransport {
   @inline(never) package func sendAsLoad(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     request.startLoad(in: transportContext)
+    if case .fetchingCredential(let pacers) = LoadScope.current {
+      for pacer in pacers { request.addPacer(pacer) }
+    }
     defer { request.load.progress?.end() }
     do { return try await send(request) } catch { throw request.load.progress?.finalError(error) ?? error }
   }

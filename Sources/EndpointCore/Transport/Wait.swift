@@ -38,6 +38,13 @@ package struct Wait: Sendable {
 
   package var timeLeft: Nanoseconds { deadline == .max ? .max : max(0, deadline - .now) }
 
+  /// Throws if a wait would end at once.
+  package func check() throws(TransportError) {
+    if Task.isCancelled { throw .cancelled.sent(requestWasSent) }
+    if shutdown?.isOpen == true { throw .shutDown.sent(requestWasSent) }
+    if timeLeft == 0 { throw timeout }
+  }
+
   package func value<Value>(of promise: Promise<Value>) async throws -> Value {
     let stopListening = shutdown?.listen {
       promise.settle(.failure(TransportError.shutDown.sent(requestWasSent)))
@@ -70,7 +77,7 @@ package struct Wait: Sendable {
 
   /// Sleeps on the transport's clock. Settling `wakeUp` ends that early.
   package func sleep(for span: Duration, orUntil wakeUp: Promise<Void> = Promise()) async throws {
-    if shutdown?.isOpen == true { throw TransportError.shutDown.sent(requestWasSent) }
+    try check()
     let cancel = context.time.schedule(span) { wakeUp.settle(.success(())) }
     defer { cancel() }
     try await value(of: wakeUp)

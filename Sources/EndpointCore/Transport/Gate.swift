@@ -1,0 +1,81 @@
+/// The last step before a hop leaves: asks its hooks, at a moment when nothing else keeps it waiting.
+///
+/// 1. If it is paced, it waits until its turn is near, and then for a connection slot.
+/// 2. The hooks check it, the pacers give it its turn, and it is signed.
+/// 3. Without a turn it gives the slot back, and starts again ahead of those that came later.
+/// 4. If it has to wait after all, it is asked about again when that is over. So a hop that is not paced, and finds a
+///    slot free, is handed to the engine only once.
+/// 5. The hooks hear the outcome, the innermost first.
+struct Gate: Sendable {
+  /// Nil for a transport that has no queue.
+  let queue: (any QueueingTransport)?
+  let context: TransportContext
+
+  /// `sendDirectly` is for a transport that has no queue.
+  @inline(never) nonisolated(nonsending) func pass(
+    _ hop: TransportRequest,
+    orSend sendDirectly: nonisolated(nonsending) (TransportRequest) async throws -> TransportResponse
+  ) async throws -> TransportResponse {
+    var exchange: (any HopExchange)?
+    defer { exchange?.releaseSlot() }
+    var outcome: Result<TransportResponse, any Error>
+    do {
+      outcome = .success(try await send(hop, &exchange, orSend: sendDirectly))
+    } catch {
+      outcome = .failure(error)
+    }
+    for hook in hop.load.hooks.reversed() { await hook.didEnd(hop, with: outcome) }
+    return try outcome.get()
+  }
+
+  private nonisolated(nonsending) func send(
+    _ hop: TransportRequest, _ exchange: inout (any HopExchange)?,
+    orSend sendDirectly: nonisolated(nonsending) (TransportRequest) async throws -> TransportResponse
+  ) async throws -> TransportResponse {
+    while true {
+      if exchange == nil { exchange = try await begin(hop) }
+      guard try admits(hop) else {
+        exchange.take()?.releaseSlot()
+        continue
+      }
+      var signed = hop
+      if !hop.hasCrossedOrigins { for hook in hop.load.hooks { try await hook.sign(&signed) } }
+      try prepare(&signed, from: hop)
+      let response =
+        if let exchange { try await exchange.send(signed) } else { try await sendDirectly(signed) }
+      guard var response else { continue }
+      response.noteSent(signed)
+      return response
+    }
+  }
+
+  private nonisolated(nonsending) func begin(_ hop: TransportRequest) async throws -> (any HopExchange)? {
+    let hooks = hop.load.hooks
+    for pacer in hooks.pacers {
+      try hooks.check(hop)
+      try Wait(for: "its turn", by: hop, in: context).throughGracePeriod.check()
+      try await pacer.waitForTurn(hop)
+    }
+    let exchange = try await queue?.makeExchange(
+      for: hop, goesFirst: hop.load.progress?.takeClaimToGoFirst() == true)
+    if !hooks.pacers.isEmpty { try await exchange?.awaitSlot() }
+    return exchange
+  }
+
+  @inline(never) private func admits(_ hop: TransportRequest) throws -> Bool {
+    var isAdmitted = false
+    defer { if !isAdmitted { hop.load.progress?.keepPlace() } }
+    try hop.load.hooks.check(hop)
+    isAdmitted = hop.load.hooks.pacers.allSatisfy { $0.takeTurn(hop) }
+    return isAdmitted
+  }
+
+  @inline(never) private func prepare(_ signed: inout TransportRequest, from hop: TransportRequest) throws {
+    guard signed.origin == hop.origin, signed.method == hop.method, signed.body?.data == hop.body?.data else {
+      throw TransportError.invalidRequest("a hook may change only the headers, the path and the query")
+    }
+    try signed.headers.validate()
+    // A transport of the user's own may hand the hop to another of ours.
+    if queue == nil { signed.load.hooks = HopHooks() }
+  }
+}
