@@ -1,8 +1,10 @@
 import Foundation
+import Synchronization
 
 /// Writes one response into the cache. A failure to do so never fails the load.
 final class CacheFiller: Sendable {
   private let draft: Locked<(any EntryDraft)?>
+  private let isWhole: Atomic<Bool> = Atomic(false)
   let fill: CacheFills.Fill
   private let place: CacheKey
   private let store: any CacheStore
@@ -29,32 +31,43 @@ final class CacheFiller: Sendable {
     do { try await draft.withLock { $0 }?.append(bytes) } catch { await giveUp(after: error) }
   }
 
-  func finish() async {
-    guard let whole = draft.withLock({ $0.take() }) else { return }
+  func noteEnd() { isWhole.store(true, ordering: .releasing) }
+
+  /// An old entry that the server has replaced must not go on serving, even if the new one could not be written.
+  @Sendable func hear(isAccepted: Bool) async {
+    let written = draft.withLock { $0.take() }
+    guard isAccepted else { return fill.end(.failed) }
+    defer { fill.end(.answered) }
+    if isWhole.load(ordering: .acquiring), let written, await commit(written) { return }
+    if !isRefresh || fill.isSpoiled { await store.remove(place) }
+  }
+
+  /// A body that has all been copied is kept for the verdict.
+  func drop(_ ending: CacheFills.Ending) {
+    guard !isWhole.load(ordering: .acquiring) else { return }
+    _ = draft.withLock { $0.take() }
+    fill.release(ending)
+  }
+
+  /// Returns whether the entry is in place and may stay.
+  private func commit(_ written: any EntryDraft) async -> Bool {
     do {
-      if !fill.isSpoiled { try await whole.commit() }
+      if !fill.isSpoiled { try await written.commit() }
       // The change may have come between the check and the commit.
-      if fill.isSpoiled { await store.remove(place) }
-      fill.end(.answered)
+      return !fill.isSpoiled
     } catch {
       await giveUp(after: error)
+      return false
     }
   }
 
-  func drop(_ ending: CacheFills.Ending) {
-    _ = draft.withLock { $0.take() }
-    fill.end(ending)
-  }
-
-  /// An old entry that the server has replaced must not go on serving.
   private func giveUp(after error: any Error) async {
-    if !isRefresh { await store.remove(place) }
     drop(.answered)
     if !(error is WritingRoom.Full) { await report(error) }
   }
 }
 
-/// Passes a body on, and copies it into the cache. The entry is there before the reader meets the end.
+/// Passes a body on, and copies it into the cache.
 struct CopiedBody: BodySource {
   let reader: BodyReader
   let filler: CacheFiller
@@ -81,7 +94,7 @@ struct CopiedBody: BodySource {
       if hasMore {
         if filler.isWriting { await filler.append(Data(chunk)) }
       } else if trailers?.withLock({ $0.isEmpty }) != false {
-        await filler.finish()
+        filler.noteEnd()
       }
       return hasMore
     } catch {

@@ -77,7 +77,8 @@ final class CacheFills: Sendable {
       release(isSpoiled ? .abandoned : ending)
     }
 
-    private func release(_ ending: Ending) {
+    /// Lets those who wait for it go on.
+    func release(_ ending: Ending) {
       fills.state.withLock { if $0.leaders[key] === watch { $0.leaders[key] = nil } }
       watch.ending.withLock { $0 = $0 ?? ending }
       watch.hasEnded.open()

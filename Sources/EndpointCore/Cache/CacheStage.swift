@@ -3,7 +3,7 @@ import Synchronization
 
 /// The stage that answers hops from a `ResponseCache`, and stores what the server says.
 ///
-/// It never hides a failure. `Pipeline` asks it for a stand-in once all retries and replicas have failed.
+/// It changes an entry only when the load has accepted its answer. It never hides a failure: see `StaleFallback`.
 final class CacheStage: BuiltInTransport {
   let transportContext: TransportContext
   var hasUserCodeBelow: Bool { next.hasUserCode }
@@ -58,18 +58,17 @@ final class CacheStage: BuiltInTransport {
     let mayStandIn =
       entry?.head.mayStandIn(
         for: query.control, lastGood: query.lastGood, at: now, guessing: cache.guessesFreshness) == true
-    if query.request.load.asksCacheAlone {
-      guard let entry, mayStandIn else { throw TransportError.noStandIn }
+    if let entry, mayStandIn, query.control.onlyIfCached {
       return (try await answer(query, with: entry, as: .stale), nil, place)
     }
-    query.request.load.standIn?.note(isStored: mayStandIn)
+    query.request.load.progress?.lacksFallback = !mayStandIn
     return (nil, entry?.head, place)
   }
 
   private static var notStored: TransportResponse {
     var response = TransportResponse(statusCode: 504)
     response.metrics.cache = .miss
-    response.isFromCacheAlone = true
+    response.metrics.isFromCacheAlone = true
     return response
   }
 
@@ -87,7 +86,7 @@ final class CacheStage: BuiltInTransport {
 
   /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
   @inline(never) private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
-    guard !request.load.asksCacheAlone else { throw TransportError.noStandIn }
+    guard !request.isCacheOnly(in: transportContext) else { return Self.notStored }
     let response = try await next.send(request)
     guard ![.get, .head, .options, .trace].contains(request.method), (200..<400).contains(response.statusCode)
     else { return response }
@@ -118,7 +117,7 @@ final class CacheStage: BuiltInTransport {
     if Task.isCancelled { throw TransportError.cancelled.sent(outcome == .revalidated) }
     query.request.trace?.note("the cache answers \(entry.head.status), \(outcome)")
     var response = try await query.answer(with: entry, as: outcome, at: now, metrics: metrics)
-    response.isFromCacheAlone = outcome != .revalidated
+    response.metrics.isFromCacheAlone = outcome != .revalidated
     transportContext.tally?.count(outcome.event)
     return response
   }
@@ -140,7 +139,8 @@ final class CacheStage: BuiltInTransport {
             for: confirmed, of: query, at: place, from: .stored(entry.body), as: fill)
           {
             do { try await entry.body.produce(filler.append) } catch { filler.drop(.failed) }
-            await filler.finish()
+            filler.noteEnd()
+            await filler.hear(isAccepted: true)
           }
           return try await answer(
             query, with: CacheEntry(head: confirmed, body: entry.body), as: .revalidated,
@@ -190,7 +190,7 @@ final class CacheStage: BuiltInTransport {
     // A refusal or a server's error says nothing against what is stored.
     let isNews = (head.status < 400 && head.status != 304) || head.status == 404 || head.status == 410
     guard isNews || old == nil, isWorthKeeping(response, head, for: query) else {
-      if isNews && (old != nil || query.isConditional) { await cache.store.remove(place) }
+      if isNews && (old != nil || query.isConditional) { await remove(place, after: head, of: query) }
       if isNews { fill.noteAnswer(canBeShared: false) }
       fill.end(.answered)
       return response
@@ -207,7 +207,15 @@ final class CacheStage: BuiltInTransport {
         reader: BodyReader(CopiedBody(reader: reader, filler: filler, trailers: response.trailerSlot)))
     } else {
       await filler.append(response.body)
-      await filler.finish()
+      filler.noteEnd()
+    }
+    // A redirect is judged with its target, which may take hours. Only an entry that it would replace is worth that wait.
+    if response.attachment == nil
+      && (head.status >= 400 || (RedirectRule.isRedirect(head.status) && old == nil))
+    {
+      await filler.hear(isAccepted: true)
+    } else {
+      query.request.awaitVerdict(filler.hear)
     }
     return response
   }
@@ -242,7 +250,7 @@ final class CacheStage: BuiltInTransport {
         share: source.share(of: cache.store.room))
     else {
       if hasSameCookies {
-        if !source.isStored || !query.mayStore(head) { await cache.store.remove(place) }
+        if !source.isStored || !query.mayStore(head) { await remove(place, after: head, of: query) }
         fill.noteAnswer(canBeShared: false)
       }
       fill.end(.answered)
@@ -254,6 +262,12 @@ final class CacheStage: BuiltInTransport {
     return CacheFiller(draft, fill: fill, place: place, store: cache.store, isRefresh: source.isStored) {
       await self.warn(of: $0, in: log)
     }
+  }
+
+  /// An error status is the server's own verdict.
+  private func remove(_ place: CacheKey, after head: StoredHead, of query: CacheQuery) async {
+    guard head.status < 400 else { return await cache.store.remove(place) }
+    query.request.awaitVerdict { [store = cache.store] in if $0 { await store.remove(place) } }
   }
 
   /// A full disk fails every write, so it is told once in ten minutes.

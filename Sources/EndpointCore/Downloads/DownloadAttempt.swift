@@ -39,7 +39,7 @@ final class DownloadAttempt {
   private var getsWholeResource: Bool {
     request.method == .get && request.body == nil && request.headers["Range"] == nil
   }
-  private var mayResume: Bool { options.resumes && getsWholeResource && !request.load.asksCacheAlone }
+  private var mayResume: Bool { options.resumes && getsWholeResource && !request.isCacheOnly(in: transport) }
   private var tracksChanges: Bool { options.onlyIfChanged && getsWholeResource }
 
   func run(_ exchange: Exchange) async throws -> TransportResponse {

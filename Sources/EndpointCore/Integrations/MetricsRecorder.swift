@@ -51,7 +51,7 @@ package final class MetricsRecorder: LoadObserver {
     }
     sink.move("http.client.active_requests", target.labels, by: -1)
     // The figures below are about the server.
-    guard !step.asksCacheAlone, ![.fresh, .stale].contains(outcome.metrics?.cache) else { return }
+    guard outcome.metrics?.isFromCacheAlone != true else { return }
     sink.time("http.client.request.duration", labels, nanoseconds: outcome.nanoseconds)
     guard let metrics = outcome.metrics else { return }
     sink.time("http.client.queue.duration", target.labels, nanoseconds: metrics.spans.queue)

@@ -28,10 +28,6 @@ package struct Load: Sendable {
   package var replicas: [ReplicaSet] = []
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.
   var replicaAddress: String?
-  /// Set for a load that a cache could answer.
-  var standIn: StandInNote?
-  /// Whether the load has failed, and now only asks for a stored answer.
-  package var asksCacheAlone: Bool = false
   package var features: TransportContext.Features = []
   package var observation: LoadObservation?
 

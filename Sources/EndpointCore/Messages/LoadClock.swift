@@ -14,7 +14,7 @@ package struct LoadClock: Sendable {
   /// A deadline that a decorator has set, on our own clock.
   private var chosenExpiry: Nanoseconds = .max
   private var startTime: Nanoseconds?
-  private var watch: DeadlineWatch?
+  private(set) var watch: DeadlineWatch?
 
   private(set) var deadline: ContinuousClock.Instant? {
     get { deadlineSinceEpoch.map { Self.epoch + $0 } }

@@ -9,6 +9,9 @@ package final class LoadProgress: Sendable {
   private let retries: Atomic<Int> = Atomic(0)
   private let sentAttempts: Atomic<Int> = Atomic(0)
   private let attachmentFlag: Atomic<Bool> = Atomic(false)
+  private let lackFlag: Atomic<Bool> = Atomic(false)
+  /// Made when it is first needed, as most loads have no listener.
+  private let verdict: AtomicLazyReference<Locked<Verdict>> = AtomicLazyReference()
   private let endFlag: Atomic<Bool> = Atomic(false)
 
   init(firstAttempt: Int, place: Nanoseconds) {
@@ -25,6 +28,12 @@ package final class LoadProgress: Sendable {
   package var sentCount: Int { sentAttempts.load(ordering: .relaxed) }
   /// Whether an attempt has given a file or a stream, which a decorator must not lose.
   var hadAttachment: Bool { attachmentFlag.load(ordering: .acquiring) }
+
+  /// Whether the load has found that its transport's `LoadFallback` has nothing for it.
+  package var lacksFallback: Bool {
+    get { lackFlag.load(ordering: .relaxed) }
+    set { lackFlag.store(newValue, ordering: .relaxed) }
+  }
 
   func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }
 
@@ -46,6 +55,13 @@ package final class LoadProgress: Sendable {
   }
 
   func noteAttachment() { attachmentFlag.store(true, ordering: .releasing) }
+
+  func addToVerdict(_ listener: @escaping Verdict.Listener, in attempt: Int) {
+    (verdict.load() ?? verdict.storeIfNil(Locked(Verdict()))).withLock { $0.add(listener, in: attempt) }
+  }
+
+  /// Takes the listeners of one attempt, or of all. Nil if there have never been any.
+  func takeVerdict(attempt: Int? = nil) -> Verdict? { verdict.load()?.withLock { $0.take(attempt: attempt) } }
 
   func end() { endFlag.store(true, ordering: .releasing) }
 

@@ -25,7 +25,6 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var laterCookies: [String]?
     var wasDecoded: Bool = false
     var hasUnprovenEnd: Bool = false
-    var isFromCacheAlone: Bool = false
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -128,11 +127,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     set { fields.value.attemptsNote = newValue }
   }
 
-  /// True if the cache answered. Such a response says nothing about the server's health.
-  var isFromCacheAlone: Bool {
-    get { fields.value.isFromCacheAlone }
-    set { fields.value.isFromCacheAlone = newValue }
-  }
+  package var isFromCacheAlone: Bool { fields.value.metrics.isFromCacheAlone }
 
   @inline(never) mutating func noteSent(_ request: TransportRequest) {
     if statusCode >= 300 || !request.isDeliveredInMemory || !request.acceptedStatuses.contains(statusCode) {

@@ -47,8 +47,6 @@ public struct LoadStep: Sendable, CustomStringConvertible, CustomReflectable {
   public var tags: [String: String] { request.tags }
   /// Which attempt this is or belongs to, from 1. A load has that of its start.
   public var attempt: Int { request.attempt }
-  /// Whether a load that has failed only asks the cache for a stored answer.
-  var asksCacheAlone: Bool { request.load.asksCacheAlone }
   /// Where the body is going.
   public var destination: TransportRequest.Destination {
     request.isDownload ? .file : request.destination

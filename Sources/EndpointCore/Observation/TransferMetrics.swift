@@ -51,6 +51,9 @@ public struct TransferMetrics: Sendable, Equatable {
   /// The last hop's TLS, if ``TLSOptions/recordsDetails`` is set. A handshake that failed has what was known by then.
   public package(set) var tls: TLSDetails?
 
+  /// True if the cache answered. Such a response says nothing about the server's health.
+  package var isFromCacheAlone: Bool = false
+
   /// Metrics with nothing measured.
   public init() {}
 

@@ -45,7 +45,7 @@ private final class BalancingTransport: BuiltInDecorator {
 
   nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     let set = try set.get()
-    guard let home = set.base(of: request.url), !request.load.asksCacheAlone else {
+    guard let home = set.base(of: request.url), !request.isCacheOnly(in: transportContext) else {
       return try await next.send(request)
     }
     guard set.bases.count == 1 else {

@@ -33,7 +33,7 @@ private final class RetryingTransport: BuiltInDecorator {
   }
 
   nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
-    guard !request.load.asksCacheAlone else { return try await next.send(request) }
+    guard !request.isCacheOnly(in: context) else { return try await next.send(request) }
     var request = request
     if policy.circuitBreaker != nil { request.addHook(RedirectCheck(health, from: request.url.origin)) }
     do {

@@ -49,7 +49,7 @@ package final class Attempt: BuiltInTransport {
       throw await end(step, of: request, with: error)
     }
     request.load.progress?.note(response)
-    if step != nil || response.attachment != nil || wantsLog(of: request) {
+    if step != nil || response.attachment != nil || wantsLog(of: request) || outlastsLoad(request) {
       await end(step, of: request, with: &response)
     } else {
       response.noteSent(request)
@@ -61,22 +61,23 @@ package final class Attempt: BuiltInTransport {
   @inline(never) private func begin(_ request: inout TransportRequest) -> RunningStep? {
     request.renewUpgradeKey()
     request.addBoundary()
-    return request.load.asksCacheAlone ? nil : request.startStep(.attempt)
+    return request.startStep(.attempt)
   }
 
   @inline(never) private func end(_ step: RunningStep?, of request: TransportRequest, with error: any Error)
     async -> any Error
   {
     request.load.progress?.note(error)
+    await request.load.progress?.takeVerdict(attempt: request.attempt)?.give(isAccepted: false)
     step?.end(with: error)
     if request.trace != nil { await TraceWriter.flush() }
-    guard !request.load.asksCacheAlone else { return error }
     return await AttemptLog.record(error, of: request, in: transportContext)
   }
 
   @inline(never) private func end(
     _ step: RunningStep?, of request: TransportRequest, with response: inout TransportResponse
   ) async {
+    if outlastsLoad(request) { await request.load.progress?.takeVerdict()?.accept(response) }
     step?.end(with: response)
     if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
@@ -85,6 +86,9 @@ package final class Attempt: BuiltInTransport {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
   }
+
+  /// As when a decorator has left a task running.
+  private func outlastsLoad(_ request: TransportRequest) -> Bool { request.load.progress?.isRunning == false }
 
   @inline(never) private func wantsLog(of request: TransportRequest) -> Bool {
     LogRoute(request.load.log, transportContext.log).wantsAttempts

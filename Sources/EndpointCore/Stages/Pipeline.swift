@@ -35,19 +35,13 @@ package final class Pipeline: Sendable {
     _ request: inout TransportRequest, reporting: EventScope,
     finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
   ) async throws -> Value {
-    let watch = startLoad(&request)
+    startLoad(&request)
     defer { request.load.progress?.end() }
     let step = request.startObservedLoad(in: context)
     var response: TransportResponse
     do {
       try request.validate()
-      response =
-        if let watch { try await watch.send(request, through: transport) } else {
-          try await transport.send(request)
-        }
-      if response.attachment != nil && request.isDeliveredInMemory {
-        try await collect(&response, of: request)
-      }
+      response = try await send(request)
     } catch {
       response = try await replace(error, of: request, in: step, reporting: reporting)
     }
@@ -59,12 +53,27 @@ package final class Pipeline: Sendable {
         await events.noteAnswer(response, to: request)
       }
       let value = try await finish(&response, request)
+      await request.load.progress?.takeVerdict()?.accept(response)
       step?.end(with: response)
       return value
     } catch {
+      await request.load.progress?.takeVerdict()?.give(isAccepted: false)
       step?.end(with: error, after: response)
       throw error
     }
+  }
+
+  @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
+    -> TransportResponse
+  {
+    var response =
+      if transport.hasUserCode, let watch = request.load.clock.watch {
+        try await watch.send(request, through: transport)
+      } else {
+        try await transport.send(request)
+      }
+    if response.attachment != nil && request.isDeliveredInMemory { try await collect(&response, of: request) }
+    return response
   }
 
   /// Reports a failure, and throws it unless a stored answer stands in.
@@ -73,11 +82,7 @@ package final class Pipeline: Sendable {
   ) async throws -> TransportResponse {
     let error = request.load.progress?.finalError(error) ?? error
     let reported = await report(error, of: request, reporting: reporting)
-    if request.load.standIn?.mayReplace(error) == true,
-      let stored = await standIn(for: request, after: reported)
-    {
-      return stored
-    }
+    if let other = await fallback(for: request, after: .error(error), reportedAs: reported) { return other }
     step?.end(with: error)
     throw reported
   }
@@ -88,22 +93,21 @@ package final class Pipeline: Sendable {
   ) async throws -> TransportResponse {
     guard let rejection = request.rejection(of: response) else { return response }
     let reported = await report(rejection, of: response, to: request, reporting: reporting)
-    guard request.load.standIn?.mayReplace(status: response.statusCode) == true,
-      let stored = await standIn(for: request, after: reported)
+    guard
+      let other = await fallback(
+        for: request, after: .refusedStatus(response.statusCode), reportedAs: reported)
     else { throw reported }
-    return stored
+    return other
   }
 
-  @inline(never) private func startLoad(_ request: inout TransportRequest) -> DeadlineWatch? {
+  @inline(never) private func startLoad(_ request: inout TransportRequest) {
     request.load.log = handler
-    if context.cache != nil { request.load.standIn = request.isCacheable ? StandInNote() : nil }
     let now = Nanoseconds.now
     // A limit of zero is reported by the engine, as a mistake.
     let total = transport.hasUserCode ? request.total(in: context) : 0
     let watch =
       total > 0 && total < .max ? DeadlineWatch(startTime: now, expiry: now.advanced(saturating: total)) : nil
     request.startLoad(in: context, watchedBy: watch)
-    return watch
   }
 
   /// A decorator may answer any load with a stream.

@@ -15,16 +15,14 @@ extension RenewedValue {
     async throws -> Ticket
   {
     if refused == nil, let fresh { return fresh }
-    if request.load.asksCacheAlone {
-      guard let last else { throw TransportError.noStandIn }
-      return last
-    }
+    // No server will see it, so an expired one does as well, and a source that is failing is not asked again.
+    if request.isCacheOnly(in: context), let known = lastResult { return try known.get() }
     let wait = try wait(by: request)
     do {
       return try await ticket(replacing: refused, by: wait, pacers: request.load.hooks.pacers)
-    } catch {
-      if !(error is ChallengeMemory.Declined) { request.load.standIn?.noteSourceFailure() }
-      throw (error as? TransportError)?.sent(false) ?? error
+    } catch var error as TransportError {
+      error.isFromCredentialSource = error.kind != .cancelled && error.kind != .shutDown
+      throw error.sent(false)
     }
   }
 
@@ -91,7 +89,7 @@ extension TransportRequest {
 
   /// Whether it only asks the cache, where a partition stands for its credentials.
   @inline(never) package func needsNoCredentials(in transport: TransportContext) -> Bool {
-    load.asksCacheAlone && options.cache.partition ?? transport.options.cache.partition != nil
+    isCacheOnly(in: transport) && options.cache.partition ?? transport.options.cache.partition != nil
   }
 
   /// Whether a credential for `origin` may be added.

@@ -76,6 +76,11 @@ package final class RenewedValue<Value: Sendable>: Sendable {
   /// The last value, even if it has expired.
   var last: Ticket? { state.withLock { $0.held } }
 
+  /// The same, or else why there is none. Nil before the first fetch has ended.
+  var lastResult: Result<Ticket, any Error>? {
+    state.withLock { $0.held.map(Result.success) ?? $0.failure.map { .failure($0.error) } }
+  }
+
   /// The value, if it needs no fetch.
   var fresh: Ticket? {
     let now = context.time.now()

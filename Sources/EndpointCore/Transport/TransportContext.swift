@@ -103,6 +103,8 @@ public struct TransportContext: Sendable {
     _modify { yield &fields.value.cache }
   }
 
+  package var fallback: (any LoadFallback)? { fields.value.cache == nil ? nil : StaleFallback() }
+
   package var tally: Tally? {
     _read { yield fields.value.tally }
     _modify { yield &fields.value.tally }

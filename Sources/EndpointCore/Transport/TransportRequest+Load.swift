@@ -57,6 +57,13 @@ extension HTTPTransport {
       for pacer in pacers { request.addPacer(pacer) }
     }
     defer { request.load.progress?.end() }
-    do { return try await send(request) } catch { throw request.load.progress?.finalError(error) ?? error }
+    do {
+      let response = try await send(request)
+      await request.load.progress?.takeVerdict()?.accept(response)
+      return response
+    } catch {
+      await request.load.progress?.takeVerdict()?.give(isAccepted: false)
+      throw request.load.progress?.finalError(error) ?? error
+    }
   }
 }
