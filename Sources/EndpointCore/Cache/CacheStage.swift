@@ -84,21 +84,36 @@ final class CacheStage: BuiltInTransport {
       key: CacheKey(resource: identity.url.absoluteString, asker: asker), transport: transportContext)
   }
 
-  /// A request that changes a resource ends its entries, whoever they are for (RFC 9111 §4.4).
+  /// A request that the cache does not answer.
   @inline(never) private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
     guard !request.isCacheOnly(in: transportContext) else { return Self.notStored }
-    let response = try await next.send(request)
-    guard ![.get, .head, .options, .trace].contains(request.method), (200..<400).contains(response.statusCode)
-    else { return response }
+    guard [.get, .head, .options, .trace].contains(request.method) else { return try await write(request) }
+    return try await next.send(request)
+  }
+
+  /// A request that may have changed a resource ends its entries, whoever they are for (RFC 9111 §4.4).
+  private func write(_ request: TransportRequest) async throws -> TransportResponse {
+    let response: TransportResponse
+    do {
+      response = try await next.send(request)
+    } catch let error as TransportError where error.requestWasSent {
+      await invalidate(request.url, after: request)
+      throw error
+    }
+    guard (200..<400).contains(response.statusCode) else { return response }
     let named = ["Location", "Content-Location"].compactMap {
       try? response.headers.urlValues(for: $0).first.map(request.url.resolving)
     }
     for url in [request.url] + named.filter({ request.isMeant(for: $0.origin) }) {
-      let resource = request.load.replicas.representative(of: url).absoluteString
-      cache.fills.spoil(resource)
-      await cache.store.removeEntries(of: resource)
+      await invalidate(url, after: request)
     }
     return response
+  }
+
+  private func invalidate(_ url: RequestURL, after request: TransportRequest) async {
+    let resource = request.load.replicas.representative(of: url).absoluteString
+    cache.fills.spoil(resource)
+    await cache.store.removeEntries(of: resource)
   }
 
   @inline(never) private func follow(_ watch: CacheFills.Watch, for query: CacheQuery) async throws
