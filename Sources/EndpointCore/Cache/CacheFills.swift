@@ -43,11 +43,14 @@ final class CacheFills: Sendable {
 
   /// One request's place among them. Releasing it abandons it.
   final class Fill: Sendable {
+    /// The store's, from before the request.
+    let changeStamp: UInt64
     private let watch: Watch
     private let key: CacheKey
     private let fills: CacheFills
 
-    fileprivate init(_ watch: Watch, for key: CacheKey, in fills: CacheFills) {
+    fileprivate init(_ watch: Watch, for key: CacheKey, changeStamp: UInt64, in fills: CacheFills) {
+      self.changeStamp = changeStamp
       self.watch = watch
       self.key = key
       self.fills = fills
@@ -98,7 +101,7 @@ final class CacheFills: Sendable {
 
   private let state: Locked<State> = Locked(State())
 
-  func begin(_ key: CacheKey, under timeouts: Timeouts, mayFollow: Bool) -> Role {
+  func begin(_ key: CacheKey, changeStamp: UInt64, under timeouts: Timeouts, mayFollow: Bool) -> Role {
     let own = Watch(timeouts: timeouts)
     let leader = state.withLock { state -> Watch? in
       let leader = state.leaders[key].flatMap { $0.isSpoiled.load(ordering: .relaxed) ? nil : $0 }
@@ -107,7 +110,7 @@ final class CacheFills: Sendable {
       state.all[key.resource, default: [:]][ObjectIdentifier(own)] = own
       return nil
     }
-    return leader.map(Role.follow) ?? .fetch(Fill(own, for: key, in: self))
+    return leader.map(Role.follow) ?? .fetch(Fill(own, for: key, changeStamp: changeStamp, in: self))
   }
 
   func spoil(_ resource: String) { state.withLock { Self.spoil($0.all[resource] ?? [:]) } }

@@ -6,6 +6,8 @@ import Foundation
 /// 2. The file `size` has what the entries take, or more. Whoever adds one locks that file, and first adds to it.
 /// 3. When that would pass the cap, the folder is measured, and the entries that were used longest ago go.
 /// 4. A draft is locked by its writer. One that is not was left by a process that died, and goes then too.
+/// 5. Whoever ends a resource's entries first writes a new stamp for it in `changes`. An answer that was asked for
+///    under another stamp is not stored.
 final class CacheFolder: Sendable {
   private static let blockBytes: Int = 4096
 
@@ -65,7 +67,16 @@ final class CacheFolder: Sendable {
     }
   }
 
+  func changeStamp(of resource: String) -> UInt64 {
+    let bytes = try? OpenFile(path + "/changes", flags: O_RDONLY | O_NOFOLLOW).read(
+      8, at: Self.stampOffset(of: resource))
+    return bytes?.reduce(0) { $0 << 8 | UInt64($1) } ?? 0
+  }
+
   func removeEntries(of resource: String) {
+    guard (try? prepare()) != nil else { return }
+    try? OpenFile(path + "/changes", flags: O_WRONLY | O_CREAT | O_NOFOLLOW)
+      .write((0..<8).map { _ in UInt8.random(in: 1...255) }, at: Self.stampOffset(of: resource))
     let prefix = Self.prefix(of: resource)
     for name in Self.names(in: "\(path)/\(prefix.prefix(2))") where name.hasPrefix(prefix) {
       unlink(path(of: name))
@@ -128,6 +139,11 @@ final class CacheFolder: Sendable {
         )
       }
     }
+  }
+
+  /// Resources share 4,096 stamps, which at worst keeps an answer from being stored.
+  private static func stampOffset(of resource: String) -> Int64 {
+    8 * (Int64(prefix(of: resource).prefix(3), radix: 16) ?? 0)
   }
 
   private static func prefix(of resource: String) -> String { SHA256.hex(of: resource.utf8).prefix(24) + "-" }

@@ -32,7 +32,10 @@ final class CacheStage: BuiltInTransport {
       guard !query.control.onlyIfCached else { return Self.notStored }
       let mayFollow =
         waitCount < 3 && !query.control.noCache && query.control.maxAge != 0 && !query.isConditional
-      switch cache.fills.begin(query.key, under: query.options.timeouts, mayFollow: mayFollow) {
+      let stamp = await cache.store.changeStamp(of: query.key.resource)
+      switch cache.fills.begin(
+        query.key, changeStamp: stamp, under: query.options.timeouts, mayFollow: mayFollow)
+      {
       case .fetch(let fill):
         // Another request may have stored it since the last look.
         let last = mayFollow ? try await lookUp(query) : found
@@ -261,7 +264,7 @@ final class CacheStage: BuiltInTransport {
     let hasSameCookies = next.storedCookies == query.request.storedCookies
     guard query.mayStore(head), source.count <= cache.store.room.maxBytes, hasSameCookies,
       let draft = cache.store.beginEntry(
-        head, for: place, sentFor: query.request, in: transportContext,
+        head, for: place, sentFor: query.request, in: transportContext, changeStamp: fill.changeStamp,
         share: source.share(of: cache.store.room))
     else {
       if hasSameCookies {

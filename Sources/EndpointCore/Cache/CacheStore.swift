@@ -36,10 +36,12 @@ protocol CacheStore: Sendable {
   nonisolated(nonsending) func entry(
     for key: CacheKey, wantedBy request: TransportRequest, in transport: TransportContext
   ) async throws -> CacheEntry?
-  /// Nil if there is no room to write it just now.
+  /// Changes when any process ends the resource's entries.
+  nonisolated(nonsending) func changeStamp(of resource: String) async -> UInt64
+  /// Nil if it must not be stored. It is not committed if `changeStamp`, taken before its request, no longer holds.
   func beginEntry(
     _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
-    share: WritingRoom.Share
+    changeStamp: UInt64, share: WritingRoom.Share
   ) -> (
     any EntryDraft
   )?

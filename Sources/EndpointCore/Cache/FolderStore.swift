@@ -37,9 +37,13 @@ final class FolderStore: CacheStore {
     }
   }
 
+  func changeStamp(of resource: String) async -> UInt64 {
+    (try? await WorkerExecutor.disk.perform { [folder] in folder.changeStamp(of: resource) }) ?? 0
+  }
+
   func beginEntry(
     _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
-    share: WritingRoom.Share
+    changeStamp: UInt64, share: WritingRoom.Share
   ) -> (
     any EntryDraft
   )? {
@@ -49,7 +53,7 @@ final class FolderStore: CacheStore {
     guard !hidden.areRepeated(in: head.headers.map(\.value).joined(separator: "\n")),
       let lease = transport.budget.lease(.files(1))
     else { return nil }
-    return FileDraft(head, for: key, in: folder, share: share, lease: lease)
+    return FileDraft(head, for: key, in: folder, changeStamp: changeStamp, share: share, lease: lease)
   }
 
   func remove(_ key: CacheKey) async {
@@ -106,17 +110,22 @@ private final class FileDraft: EntryDraft {
 
   private let head: StoredHead
   private let name: String
+  private let resource: String
+  private let changeStamp: UInt64
   private let folder: CacheFolder
   private let share: WritingRoom.Share
   private let lease: DescriptorLease
   private let progress: Locked<Progress?> = Locked(nil)
 
   init(
-    _ head: StoredHead, for key: CacheKey, in folder: CacheFolder, share: WritingRoom.Share,
+    _ head: StoredHead, for key: CacheKey, in folder: CacheFolder, changeStamp: UInt64,
+    share: WritingRoom.Share,
     lease: DescriptorLease
   ) {
     self.head = head
     name = CacheFolder.name(of: key)
+    resource = key.resource
+    self.changeStamp = changeStamp
     self.folder = folder
     self.share = share
     self.lease = lease
@@ -153,8 +162,11 @@ private final class FileDraft: EntryDraft {
       try progress.withLock { progress in
         guard let whole = progress else { return }
         Self.markUse(of: whole.file)
+        guard folder.changeStamp(of: resource) == changeStamp else { return }
         try folder.adopt(draftAt: whole.path, size: whole.size, as: name)
         progress = nil
+        // The change may have come between the check and the rename.
+        if folder.changeStamp(of: resource) != changeStamp { unlink(folder.path(of: name)) }
       }
       share.release()
     }

@@ -69,9 +69,12 @@ final class MemoryStore: CacheStore {
     }
   }
 
+  /// No other process shares it, and `CacheFills` knows of the changes in this one.
+  func changeStamp(of resource: String) -> UInt64 { 0 }
+
   func beginEntry(
     _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
-    share: WritingRoom.Share
+    changeStamp: UInt64, share: WritingRoom.Share
   ) -> (
     any EntryDraft
   )? {

@@ -44,4 +44,15 @@ import Testing
     try await expectFailure(.interrupted, raw(method: .post), by: api)
     #expect(try await api.load(raw()).first == 2)
   }
+
+  @Test func anotherProcessesOlderAnswerIsNotStoredAfterAWrite() async throws {
+    holdsFirst.value = true
+    let slow = Task { try await process().load(raw()) }
+    try await eventually { server.requests.count == 1 }
+    let api = process()
+    try await api.load(raw(method: .put))
+    holdsFirst.value = false
+    #expect(try await slow.value.first == 1)
+    #expect(try await api.load(raw()).first == 2)
+  }
 }
