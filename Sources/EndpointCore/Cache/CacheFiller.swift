@@ -38,6 +38,8 @@ final class CacheFiller: Sendable {
     let written = draft.withLock { $0.take() }
     guard isAccepted else { return fill.end(.failed) }
     defer { fill.end(.answered) }
+    guard !fill.isSuperseded else { return }
+    fill.supersedeOlder()
     if isWhole.load(ordering: .acquiring), let written, await commit(written) { return }
     if !isRefresh || fill.isSpoiled { await store.remove(place) }
   }

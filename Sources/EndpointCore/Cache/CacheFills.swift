@@ -18,10 +18,14 @@ final class CacheFills: Sendable {
     fileprivate let progress: Atomic<Int> = Atomic(0)
     fileprivate let isSpoiled: Atomic<Bool> = Atomic(false)
 
+    fileprivate let isSuperseded: Atomic<Bool> = Atomic(false)
+    /// When its head came.
+    fileprivate let answerMoment: Atomic<Int> = Atomic(.max)
+    fileprivate let key: CacheKey
     fileprivate let isBeingRead: Atomic<Bool> = Atomic(false)
     private let timeouts: Timeouts
 
-    fileprivate init(timeouts: Timeouts) { self.timeouts = timeouts }
+    fileprivate init(for key: CacheKey, timeouts: Timeouts) { (self.key, self.timeouts) = (key, timeouts) }
 
     /// Nil if its own reader stands still. Under other timeouts than the waiter's, a server that
     /// is too slow for the waiter ends the wait too.
@@ -48,18 +52,26 @@ final class CacheFills: Sendable {
     private let watch: Watch
     private let key: CacheKey
     private let fills: CacheFills
+    private let start: Int
 
     fileprivate init(_ watch: Watch, for key: CacheKey, changeStamp: UInt64, in fills: CacheFills) {
       self.changeStamp = changeStamp
       self.watch = watch
       self.key = key
       self.fills = fills
+      start = fills.nextMoment()
     }
 
     deinit { end(.abandoned) }
 
     /// Whether its answer may be older than a change that has been made since.
     var isSpoiled: Bool { watch.isSpoiled.load(ordering: .sequentiallyConsistent) }
+
+    /// Whether an answer has been accepted that was asked for after this one had come.
+    var isSuperseded: Bool { watch.isSuperseded.load(ordering: .sequentiallyConsistent) }
+
+    /// Its answer has been accepted.
+    func supersedeOlder() { fills.supersede(key, answeredBefore: start) }
 
     func noteProgress() { watch.progress.wrappingAdd(1, ordering: .relaxed) }
 
@@ -68,6 +80,7 @@ final class CacheFills: Sendable {
     /// Waiting for an answer that cannot be shared only delays the others, so that is remembered.
     func noteAnswer(canBeShared: Bool) {
       noteProgress()
+      watch.answerMoment.store(fills.nextMoment(), ordering: .relaxed)
       fills.state.withLock { $0.unshared[key.hashValue] = canBeShared ? nil : true }
       if !canBeShared { release(.answered) }
     }
@@ -100,9 +113,10 @@ final class CacheFills: Sendable {
   }
 
   private let state: Locked<State> = Locked(State())
+  private let moments: Atomic<Int> = Atomic(0)
 
   func begin(_ key: CacheKey, changeStamp: UInt64, under timeouts: Timeouts, mayFollow: Bool) -> Role {
-    let own = Watch(timeouts: timeouts)
+    let own = Watch(for: key, timeouts: timeouts)
     let leader = state.withLock { state -> Watch? in
       let leader = state.leaders[key].flatMap { $0.isSpoiled.load(ordering: .relaxed) ? nil : $0 }
       if let leader, mayFollow, state.unshared[key.hashValue] == nil { return leader }
@@ -111,6 +125,18 @@ final class CacheFills: Sendable {
       return nil
     }
     return leader.map(Role.follow) ?? .fetch(Fill(own, for: key, changeStamp: changeStamp, in: self))
+  }
+
+  /// Numbers that tell which of two things came first.
+  func nextMoment() -> Int { moments.wrappingAdd(1, ordering: .relaxed).newValue }
+
+  func supersede(_ key: CacheKey, answeredBefore moment: Int) {
+    state.withLock { state in
+      for watch in (state.all[key.resource] ?? [:]).values
+      where watch.key == key && watch.answerMoment.load(ordering: .relaxed) < moment {
+        watch.isSuperseded.store(true, ordering: .sequentiallyConsistent)
+      }
+    }
   }
 
   func spoil(_ resource: String) { state.withLock { Self.spoil($0.all[resource] ?? [:]) } }

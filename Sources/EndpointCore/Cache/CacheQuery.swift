@@ -44,6 +44,18 @@ struct CacheQuery: Sendable {
     return fingerprint(lines.joined(separator: "\n").utf8)
   }
 
+  var withoutLoad: CacheQuery {
+    CacheQuery(
+      request: request.withoutLoad, options: options, control: control, key: key, transport: transport)
+  }
+
+  func removeEntry(from store: any CacheStore, unlessVersionOf headers: HeaderFields) async {
+    guard let first = await store.head(for: key) else { return }
+    let place = first.variant == variant(by: first) ? key : key.adding(variant: variant(by: first))
+    let head = place == key ? first : await store.head(for: place)
+    if head?.isVersion(of: headers) == false { await store.remove(place) }
+  }
+
   /// The request's entry, and where a new one belongs.
   @inline(never) nonisolated(nonsending) func find(in store: any CacheStore) async throws -> (
     entry: CacheEntry?, place: CacheKey

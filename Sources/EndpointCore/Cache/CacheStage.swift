@@ -22,7 +22,7 @@ final class CacheStage: BuiltInTransport {
   private var now: Double { cache.time.date.timeIntervalSince1970 }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    guard request.isCacheable, let query = await makeQuery(for: request) else {
+    guard request.isCacheable, let query = await makeQuery(for: request), !query.control.noStore else {
       return try await passOn(request)
     }
     var waitCount = 0
@@ -79,7 +79,6 @@ final class CacheStage: BuiltInTransport {
     -> CacheQuery?
   {
     let control = CacheControl(ofRequest: request.headers)
-    guard !control.noStore else { return nil }
     let identity = await identities.identity(of: request)
     guard let asker = identity.asker else { return nil }
     return CacheQuery(
@@ -87,11 +86,22 @@ final class CacheStage: BuiltInTransport {
       key: CacheKey(resource: identity.url.absoluteString, asker: asker), transport: transportContext)
   }
 
-  /// A request that the cache does not answer.
+  /// A request that the cache does not answer. A range or a `no-store` may still bring a newer version than its own.
   @inline(never) private func passOn(_ request: TransportRequest) async throws -> TransportResponse {
     guard !request.isCacheOnly(in: transportContext) else { return Self.notStored }
     guard [.get, .head, .options, .trace].contains(request.method) else { return try await write(request) }
-    return try await next.send(request)
+    let start = cache.fills.nextMoment()
+    let response = try await next.send(request)
+    guard request.method == .get, request.body == nil,
+      response.statusCode == 200 || response.statusCode == 206,
+      let query = await makeQuery(for: request)
+    else { return response }
+    request.awaitVerdict { [cache, headers = response.headers, query = query.withoutLoad] isAccepted in
+      guard isAccepted else { return }
+      cache.fills.supersede(query.key, answeredBefore: start)
+      await query.removeEntry(from: cache.store, unlessVersionOf: headers)
+    }
+    return response
   }
 
   /// A request that may have changed a resource ends its entries, whoever they are for (RFC 9111 §4.4).

@@ -36,6 +36,8 @@ protocol CacheStore: Sendable {
   nonisolated(nonsending) func entry(
     for key: CacheKey, wantedBy request: TransportRequest, in transport: TransportContext
   ) async throws -> CacheEntry?
+  /// The same without the body, which is not checked.
+  nonisolated(nonsending) func head(for key: CacheKey) async -> StoredHead?
   /// Changes when any process ends the resource's entries.
   nonisolated(nonsending) func changeStamp(of resource: String) async -> UInt64
   /// Nil if it must not be stored. It is not committed if `changeStamp`, taken before its request, no longer holds.

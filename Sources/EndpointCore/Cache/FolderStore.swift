@@ -37,6 +37,15 @@ final class FolderStore: CacheStore {
     }
   }
 
+  func head(for key: CacheKey) async -> StoredHead? {
+    try? await WorkerExecutor.disk.perform { [folder] in
+      let name = CacheFolder.name(of: key)
+      let start = try OpenFile(folder.path(of: name), flags: O_RDONLY | O_NOFOLLOW).read(
+        Self.wholeReadBytes, at: 0)
+      return EntryFormat.head(in: start, named: name)?.head
+    }
+  }
+
   func changeStamp(of resource: String) async -> UInt64 {
     (try? await WorkerExecutor.disk.perform { [folder] in folder.changeStamp(of: resource) }) ?? 0
   }

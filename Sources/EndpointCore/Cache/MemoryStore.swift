@@ -69,6 +69,10 @@ final class MemoryStore: CacheStore {
     }
   }
 
+  func head(for key: CacheKey) -> StoredHead? {
+    state.withLock { $0.slots[key.resource]?[key.asker]?.entry.head }
+  }
+
   /// No other process shares it, and `CacheFills` knows of the changes in this one.
   func changeStamp(of resource: String) -> UInt64 { 0 }
 

@@ -79,6 +79,12 @@ package struct StoredHead: Sendable {
     return StoredHead(status: status, headers: merged, storeTime: update.storeTime, firstAge: update.firstAge)
   }
 
+  /// Whether a validator shows that another response is of the same version.
+  func isVersion(of other: HeaderFields) -> Bool {
+    let name = headers["ETag"] == nil ? "Last-Modified" : "ETag"
+    return headers[name].map { $0.trimmingPrefix("W/") == other[name]?.trimmingPrefix("W/") } ?? false
+  }
+
   /// Whether it may be stored at all (§3).
   package var isStorable: Bool {
     isKeepable

@@ -55,4 +55,36 @@ import Testing
     #expect(try await slow.value.first == 1)
     #expect(try await api.load(raw()).first == 2)
   }
+
+  @Test func aResumedDownloadIsNotOverwrittenInAnOutage() async throws {
+    let (api, file) = (process(), folder / "file")
+    try await api.download("", to: file)
+    (version.value, cutsNext.value) = (2, true)
+    _ = try await failure { try await api.download("", to: file, headers: ["Cache-Control": "no-store"]) }
+    try await api.download("", to: file)
+    #expect(server.requests.last?.headers["Range"] != nil)
+    server.stop()
+    _ = try? await api.download("", to: file)
+    #expect(file.contents == Data(repeating: 2, count: Self.size))
+  }
+
+  @Test(arguments: [["Range": "bytes=5-"], ["Cache-Control": "no-store"]], [1, 2])
+  func anAnswerThatPassesTheCacheEndsAnotherVersion(headers: [String: String], current: Int) async throws {
+    let api = process()
+    try await api.load(raw())
+    version.value = current
+    try await api.load(raw(headers: headers))
+    #expect(try await api.response(raw()).metrics.cache == (current == 1 ? .fresh : .miss))
+  }
+
+  @Test func aSlowOlderAnswerDoesNotReplaceANewerOne() async throws {
+    let api = process()
+    holdsFirst.value = true
+    let slow = try await api.stream("")
+    version.value = 2
+    try await api.load(raw(headers: ["Cache-Control": "no-cache"]))
+    holdsFirst.value = false
+    _ = try await slow.all()
+    #expect(try await api.load(raw()).first == 2)
+  }
 }
