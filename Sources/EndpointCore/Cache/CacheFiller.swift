@@ -90,8 +90,6 @@ struct CopiedBody: BodySource {
 
   func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do {
-      filler.fill.noteReading(true)
-      defer { filler.fill.noteReading(false) }
       let hasMore = try await reader.refill(&chunk)
       if hasMore {
         if filler.isWriting { await filler.append(Data(chunk)) }

@@ -22,23 +22,25 @@ final class CacheFills: Sendable {
     /// When its head came.
     fileprivate let answerMoment: Atomic<Int> = Atomic(.max)
     fileprivate let key: CacheKey
-    fileprivate let isBeingRead: Atomic<Bool> = Atomic(false)
     private let timeouts: Timeouts
+    /// Whether its body comes as fast as it can and has an end, so that asking again would gain nothing.
+    fileprivate let isAtFullSpeed: Atomic<Bool> = Atomic(false)
 
     fileprivate init(for key: CacheKey, timeouts: Timeouts) { (self.key, self.timeouts) = (key, timeouts) }
 
-    /// Nil if its own reader stands still. Under other timeouts than the waiter's, a server that
-    /// is too slow for the waiter ends the wait too.
+    /// Nil if the waiter had better go by itself: when the server is too slow for its own timeouts, or half a
+    /// second after the head, unless the body is moving at full speed.
     func awaitEnding(by wait: Wait, under own: Timeouts) async throws -> Ending? {
       let start = Nanoseconds.now
       let isAlike = timeouts.firstByte == own.firstByte && timeouts.idle == own.idle
       let headLimit = isAlike ? .max : Nanoseconds(clamping: own.firstByte ?? Defaults.firstByte)
-      var seen = -1
+      var seen = 0
       while true {
         let count = progress.load(ordering: .relaxed)
         let left = (count == 0 ? headLimit : .max) - (.now - start)
-        guard left > 0, count == 0 || count != seen || (isAlike && isBeingRead.load(ordering: .relaxed))
-        else { return nil }
+        guard left > 0, seen == 0 || (count != seen && isAtFullSpeed.load(ordering: .relaxed)) else {
+          return nil
+        }
         seen = count
         if try await wait.until(hasEnded, within: min(left, .second / 2)) { return ending.withLock { $0 } }
       }
@@ -75,7 +77,7 @@ final class CacheFills: Sendable {
 
     func noteProgress() { watch.progress.wrappingAdd(1, ordering: .relaxed) }
 
-    func noteReading(_ isReading: Bool) { watch.isBeingRead.store(isReading, ordering: .relaxed) }
+    func noteFullSpeed() { watch.isAtFullSpeed.store(true, ordering: .relaxed) }
 
     /// Waiting for an answer that cannot be shared only delays the others, so that is remembered.
     func noteAnswer(canBeShared: Bool) {

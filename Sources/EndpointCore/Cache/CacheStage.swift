@@ -135,7 +135,13 @@ final class CacheStage: BuiltInTransport {
     query.request.trace?.note("waiting for another request's answer")
     let wait = try Wait(
       for: "another request's answer", by: query.request, in: transportContext, timeoutKind: .notResponding)
-    return try await watch.awaitEnding(by: wait.throughGracePeriod, under: query.options.timeouts)
+    do {
+      return try await watch.awaitEnding(by: wait.throughGracePeriod, under: query.options.timeouts)
+    } catch var error as TransportError {
+      // The other request may have gone to another replica.
+      error.cause = .heldBack
+      throw error
+    }
   }
 
   @inline(never) private nonisolated(nonsending) func answer(
@@ -231,6 +237,7 @@ final class CacheStage: BuiltInTransport {
       return response
     }
     if let reader = response.stream?.unreadReader {
+      if source.count > 0 && query.request.load.download?.isPaced == false { fill.noteFullSpeed() }
       response.stream = TransportBody(
         reader: BodyReader(CopiedBody(reader: reader, filler: filler, trailers: response.trailerSlot)))
     } else {

@@ -11,7 +11,7 @@ final class DownloadAttempt {
   private let paths: DownloadPaths
   private let identities: IdentityRule
   private var transport: TransportContext { identities.transport }
-  private let channel: DownloadChannel = DownloadChannel()
+  private let channel: DownloadChannel
   private var fileLease: FileLeaseSlot { channel.files }
   private var lastHop: DownloadChannel.LastHop?
   private let merged: TransferOptions
@@ -25,6 +25,7 @@ final class DownloadAttempt {
   init(_ download: FileDownload, request: TransportRequest, identities: IdentityRule) {
     self.download = download
     options = download.options
+    channel = DownloadChannel(isPaced: options.maxBytesPerSecond != nil)
     self.request = request
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: identities.transport.options)

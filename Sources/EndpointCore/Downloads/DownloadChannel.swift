@@ -9,4 +9,8 @@ package final class DownloadChannel: Sendable {
   package let files: FileLeaseSlot = FileLeaseSlot()
   /// Nil unless the engine or its cache has answered.
   let lastHop: Locked<LastHop?> = Locked(nil)
+  /// Whether the download reads more slowly than it could.
+  package let isPaced: Bool
+
+  init(isPaced: Bool) { self.isPaced = isPaced }
 }
