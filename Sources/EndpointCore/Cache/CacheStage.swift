@@ -280,7 +280,7 @@ final class CacheStage: BuiltInTransport {
     next.takeStoredCookies(from: transportContext)
     let hasSameCookies = next.storedCookies == query.request.storedCookies
     guard query.mayStore(head), source.count <= cache.store.room.maxBytes, hasSameCookies,
-      let draft = cache.store.beginEntry(
+      let draft = await cache.store.beginEntry(
         head, for: place, sentFor: query.request, in: transportContext, changeStamp: fill.changeStamp,
         share: source.share(of: cache.store.room))
     else {

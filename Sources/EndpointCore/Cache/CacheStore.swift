@@ -44,9 +44,7 @@ protocol CacheStore: Sendable {
   func beginEntry(
     _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
     changeStamp: UInt64, share: WritingRoom.Share
-  ) -> (
-    any EntryDraft
-  )?
+  ) async -> (any EntryDraft)?
   func remove(_ key: CacheKey) async
   func removeEntries(of resource: String) async
   func removeAll() async throws

@@ -53,14 +53,14 @@ final class FolderStore: CacheStore {
   func beginEntry(
     _ head: StoredHead, for key: CacheKey, sentFor request: TransportRequest, in transport: TransportContext,
     changeStamp: UInt64, share: WritingRoom.Share
-  ) -> (
-    any EntryDraft
-  )? {
+  ) async -> (any EntryDraft)? {
     // A redirect or a link may repeat the request's key, which must not reach the disk.
     var hidden = HiddenValues()
     hidden.add(request)
     guard !hidden.areRepeated(in: head.headers.map(\.value).joined(separator: "\n")),
-      let lease = transport.budget.lease(.files(1))
+      let wait = try? Wait(for: "the cache's folder", by: request, in: transport).throughGracePeriod,
+      let lease = try? await transport.budget.lease(
+        .files(1), by: wait, within: Defaults.shortestDescriptorWait)
     else { return nil }
     return FileDraft(head, for: key, in: folder, changeStamp: changeStamp, share: share, lease: lease)
   }

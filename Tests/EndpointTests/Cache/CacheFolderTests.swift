@@ -159,4 +159,26 @@ import Testing
     }
     try await CurlTransport(cache: .directory(folder / "new/deep", maxBytes: 1 << 20)).validate()
   }
+
+  @Test func idleConnectionsGiveWayToAnEntry() async throws {
+    let site = try CachedServer(.folder, [:])
+    let crowd = try ScriptedServer { _, peer in
+      peer.pause(0.1)
+      peer.respond()
+    }
+    await #expect(processExitsWith: .success) {
+      [url = site.server.url as URL, crowd = crowd.url as URL, folder = site.folder as URL] in
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 64)
+      let api = Controller(
+        defaultServerUrl: url, transport: CurlTransport(cache: .directory(folder, maxBytes: 1 << 24)))
+      try await concurrently(100) { _ in try await api.load(raw(at: crowd, method: .post)) }
+      var spare: [DescriptorLease] = []
+      try await api.load(raw(method: .options))
+      while let lease = DescriptorBudget.shared.lease(.sockets(1)) { spare.append(lease) }
+      try await api.load(raw())
+      withExtendedLifetime(spare) {}
+    }
+    #expect(site.files.count == 1)
+    withExtendedLifetime(crowd) {}
+  }
 }
