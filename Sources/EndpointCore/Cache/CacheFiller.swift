@@ -65,7 +65,9 @@ final class CacheFiller: Sendable {
 
   private func giveUp(after error: any Error) async {
     drop(.answered)
-    if !(error is WritingRoom.Full) { await report(error) }
+    let failure = error as? TransportError
+    let isLoadsOwn = failure?.timeout != nil || failure?.kind == .cancelled || failure?.kind == .shutDown
+    if !(error is WritingRoom.Full) && !isLoadsOwn { await report(error) }
   }
 }
 

@@ -9,13 +9,21 @@ import Foundation
 /// 5. Whoever ends a resource's entries first writes a new stamp for it in `changes`. An answer that was asked for
 ///    under another stamp is not stored.
 final class CacheFolder: Sendable {
+  private struct LedgerState {
+    /// Whether this process has measured the folder.
+    var isMeasured: Bool = false
+    /// Whether the last try for the lock failed, so that waiting for it is likely to be in vain.
+    var wasLocked: Bool = false
+  }
+
   private static let blockBytes: Int = 4096
 
   /// Other versions of the format get other folders, and nothing else of the user's is ever touched.
   let path: String
   private let room: WritingRoom
-  /// Whether this process has measured the folder. The lock also keeps its threads from polling the file's lock.
-  private let isMeasured: Locked<Bool> = Locked(false)
+  /// Runs all that needs the lock on `size`, so that at most one thread waits for it.
+  let ledgerLane: WorkerExecutor = WorkerExecutor(name: "ledger", width: 1, replacesBlockedThreads: false)
+  private let ledgerState: Locked<LedgerState> = Locked(LedgerState())
 
   init(path: String, room: WritingRoom) {
     self.path = URL(fileURLWithPath: path).appendingPathComponent("endpoint-cache-1").path(
@@ -85,7 +93,7 @@ final class CacheFolder: Sendable {
 
   func removeAll() throws {
     try prepare()
-    try withLedger { ledger, _ in
+    try withLedger(tries: 1000) { ledger, _ in
       for entry in listEntries() where unlink(entry.path) != 0 && errno != ENOENT {
         throw SystemFailure("empty \(path.printable)")
       }
@@ -93,18 +101,23 @@ final class CacheFolder: Sendable {
     }
   }
 
-  /// A process that is stopped while it has the lock must not stop the others, so they give up after a second.
-  private func withLedger(_ work: (OpenFile, _ isMeasured: inout Bool) throws -> Void) throws {
-    let end = Nanoseconds.now + .second
-    try isMeasured.withLock { isMeasured in
+  /// A process that is stopped while it has the lock must not stop the others. `tries` are a millisecond apart.
+  private func withLedger(tries: Int? = nil, _ work: (OpenFile, _ isMeasured: inout Bool) throws -> Void)
+    throws
+  {
+    try ledgerState.withLock { state in
       let ledger = try OpenFile(path + "/size", flags: O_RDWR | O_CREAT | O_NOFOLLOW)
+      var triesLeft = tries ?? (state.wasLocked ? 1 : 50)
+      state.wasLocked = true
       while flock(ledger.descriptor, LOCK_EX | LOCK_NB) != 0 {
-        guard errno == EWOULDBLOCK, .now < end else { throw SystemFailure("lock \(ledger.name)") }
+        triesLeft -= 1
+        guard errno == EWOULDBLOCK, triesLeft > 0 else { throw SystemFailure("lock \(ledger.name)") }
         usleep(1000)
       }
+      state.wasLocked = false
       // A child that is being started shares the lock until it has closed its descriptors.
       defer { flock(ledger.descriptor, LOCK_UN) }
-      try work(ledger, &isMeasured)
+      try work(ledger, &state.isMeasured)
     }
   }
 

@@ -62,7 +62,8 @@ final class FolderStore: CacheStore {
       let lease = try? await transport.budget.lease(
         .files(1), by: wait, within: Defaults.shortestDescriptorWait)
     else { return nil }
-    return FileDraft(head, for: key, in: folder, changeStamp: changeStamp, share: share, lease: lease)
+    return FileDraft(
+      head, for: key, in: folder, changeStamp: changeStamp, share: share, lease: lease, wait: wait)
   }
 
   func remove(_ key: CacheKey) async {
@@ -75,7 +76,7 @@ final class FolderStore: CacheStore {
     try? await WorkerExecutor.disk.perform { [folder] in folder.removeEntries(of: resource) }
   }
 
-  func removeAll() async throws { try await WorkerExecutor.disk.perform(folder.removeAll) }
+  func removeAll() async throws { try await folder.ledgerLane.perform(folder.removeAll) }
 
   func check() async throws {
     try await WorkerExecutor.disk.perform { [folder] in
@@ -124,12 +125,13 @@ private final class FileDraft: EntryDraft {
   private let folder: CacheFolder
   private let share: WritingRoom.Share
   private let lease: DescriptorLease
+  private let wait: Wait
+  private let isWanted: Atomic<Bool> = Atomic(true)
   private let progress: Locked<Progress?> = Locked(nil)
 
   init(
     _ head: StoredHead, for key: CacheKey, in folder: CacheFolder, changeStamp: UInt64,
-    share: WritingRoom.Share,
-    lease: DescriptorLease
+    share: WritingRoom.Share, lease: DescriptorLease, wait: Wait
   ) {
     self.head = head
     name = CacheFolder.name(of: key)
@@ -138,6 +140,7 @@ private final class FileDraft: EntryDraft {
     self.folder = folder
     self.share = share
     self.lease = lease
+    self.wait = wait
   }
 
   deinit {
@@ -165,20 +168,27 @@ private final class FileDraft: EntryDraft {
     try await WorkerExecutor.disk.perform { try self.write { _ in bytes } }
   }
 
+  /// The lane may be measuring a large folder, which the load does not wait for past its limits.
   func commit() async throws {
-    try await WorkerExecutor.disk.perform { [self] in
-      try write { EntryFormat.end(checksum: $0) }
-      try progress.withLock { progress in
-        guard let whole = progress else { return }
-        Self.markUse(of: whole.file)
-        guard folder.changeStamp(of: resource) == changeStamp else { return }
-        try folder.adopt(draftAt: whole.path, size: whole.size, as: name)
-        progress = nil
-        // The change may have come between the check and the rename.
-        if folder.changeStamp(of: resource) != changeStamp { unlink(folder.path(of: name)) }
-      }
-      share.release()
+    let done = Promise<Void>()
+    folder.ledgerLane.run { [self] in
+      done.settle(Result { if isWanted.load(ordering: .relaxed) { try adopt() } })
     }
+    defer { isWanted.store(false, ordering: .relaxed) }
+    try await wait.value(of: done)
+  }
+
+  private func adopt() throws {
+    try write { EntryFormat.end(checksum: $0) }
+    try progress.withLock { progress in
+      guard let whole = progress, folder.changeStamp(of: resource) == changeStamp else { return }
+      Self.markUse(of: whole.file)
+      try folder.adopt(draftAt: whole.path, size: whole.size, as: name)
+      progress = nil
+      // The change may have come between the check and the rename.
+      if folder.changeStamp(of: resource) != changeStamp { unlink(folder.path(of: name)) }
+    }
+    share.release()
   }
 
   private func write(_ makeBytes: (_ checksum: UInt32) -> Data) throws {

@@ -181,4 +181,18 @@ import Testing
     #expect(site.files.count == 1)
     withExtendedLifetime(crowd) {}
   }
+
+  @Test func loadsGoOnUncachedWhileAnotherProcessHasTheLock() async throws {
+    let site = try CachedServer(.folder)
+    let api = site.client { _ in }
+    _ = try await api.ask()
+    let ledger = try OpenFile((site.folder / "endpoint-cache-1/size").path)
+    flock(ledger.descriptor, LOCK_EX)
+    // At a second each, these would pass the suite's time limit.
+    for number in 1...400 { _ = try await api.ask("\(number)") }
+    #expect(site.files.count == 1)
+    flock(ledger.descriptor, LOCK_UN)
+    _ = try await api.ask("later")
+    #expect(site.files.count == 2)
+  }
 }
