@@ -65,7 +65,7 @@ final class CacheFolder: Sendable {
     try withLedger { ledger, isMeasured in
       var used = isMeasured ? Self.read(ledger) : nil
       if let known = used, cost - Self.cost(ofFile: target) > room.maxBytes - known { used = nil }
-      let before = used ?? shrink(toFit: cost, replacing: target)
+      let before = used ?? shrink(toFit: cost, replacing: target, wasThoughtFull: isMeasured)
       isMeasured = true
       let after = max(0, before - Self.cost(ofFile: target)) + cost
       try Self.write(max(before, after), to: ledger)
@@ -121,8 +121,9 @@ final class CacheFolder: Sendable {
     }
   }
 
-  /// Returns what the entries take afterwards.
-  private func shrink(toFit cost: Int, replacing target: String) -> Int {
+  /// Returns what the entries take afterwards. One that was thought full gets room for more than this entry, even if
+  /// it is not quite, or each write would measure it again.
+  private func shrink(toFit cost: Int, replacing target: String, wasThoughtFull: Bool) -> Int {
     for name in Self.names(in: path) where name.hasPrefix("draft-") {
       // A writer locks its draft before the first byte, so an empty one that is new may be about to be locked.
       if let draft = try? OpenFile("\(path)/\(name)"), let status = try? draft.status(),
@@ -133,7 +134,7 @@ final class CacheFolder: Sendable {
     }
     let others = listEntries().filter { $0.path != target }
     var used = others.reduce(0) { $0 + $1.cost }
-    let limit = cost > room.maxBytes - used ? min(room.lowMark, room.maxBytes - cost) : used
+    let limit = wasThoughtFull || cost > room.maxBytes - used ? min(room.lowMark, room.maxBytes - cost) : used
     for entry in others.sorted(by: { $0.lastUse < $1.lastUse }) where used > limit {
       if unlink(entry.path) == 0 || errno == ENOENT { used -= entry.cost }
     }

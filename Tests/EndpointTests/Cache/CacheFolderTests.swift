@@ -195,4 +195,19 @@ import Testing
     _ = try await api.ask("later")
     #expect(site.files.count == 2)
   }
+
+  @Test func aFolderAtItsCapIsNotMeasuredForEachWrite() async throws {
+    let site = try CachedServer(.folder, maxBytes: 100 * 4096)
+    let (api, leftover) = (site.client(), site.folder / "endpoint-cache-1/draft-0")
+    for number in 1...100 { _ = try await api.ask("\(number)") }
+    var measureCount = 0
+    for _ in 1...20 {
+      // Measuring removes a dead draft.
+      try Data(count: 1).write(to: leftover)
+      try await api.load(raw("100", method: .put))
+      _ = try await api.ask("100")
+      if leftover.contents == nil { measureCount += 1 }
+    }
+    #expect((1...3).contains(measureCount))
+  }
 }
