@@ -74,7 +74,8 @@ package struct StoredHead: Sendable {
     }
     let news = update.headers.filter { !Self.fixedHeaders.contains($0.name.lowercased()) }
     // With the old `Date`, an `Expires` that has passed would count from now.
-    var merged = headers.filter { news[$0.name] == nil && !$0.name.equalsIgnoringCase("Date") }
+    let replaced = Set(news.map { $0.name.lowercased() } + ["date"])
+    var merged = headers.filter { !replaced.contains($0.name.lowercased()) }
     for field in news { merged.add(field.name, field.value) }
     return StoredHead(status: status, headers: merged, storeTime: update.storeTime, firstAge: update.firstAge)
   }

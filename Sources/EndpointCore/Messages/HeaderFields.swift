@@ -51,7 +51,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
   public subscript(name: String) -> String? {
     get {
       var joined: String?
-      forEachValue(of: name) { value in joined = joined.map { $0 + ", " + value } ?? value }
+      forEachValue(of: name) { value in if joined == nil { joined = value } else { joined? += ", " + value } }
       return joined
     }
     set {
@@ -115,7 +115,8 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
     return fields.reduce(into: [:]) { result, field in
       let name = spellings[field.name.lowercased()] ?? field.name
       spellings[name.lowercased()] = name
-      result[name] = result[name].map { $0 + ", " + field.value } ?? field.value
+      let separator = result[name] == nil ? "" : ", "
+      result[name, default: ""] += separator + field.value
     }
   }
 
