@@ -32,6 +32,8 @@ package struct HiddenValues: Sendable {
 
   package var values: Set<Value> {
     var values = Set(others.map { Value(source: .credentials, text: $0) })
+    // Hops and attempts repeat one body, which is searched once.
+    var bodies: [[Data]] = []
     for request in requests + requests.flatMap(\.load.earlierHops) {
       for field in request.headers where !field.isHarmless {
         values.formUnion(
@@ -49,7 +51,11 @@ package struct HiddenValues: Sendable {
       values.formUnion(texts.map { Value(source: .credentials, text: $0) })
       values.formUnion(PathTokens.find(in: request.url.path).map { Value(source: .path, text: $0) })
       values.formUnion(Self.values(ofForm: request.url.query ?? ""))
-      values.formUnion(request.body.map(Self.values(ofBody:)) ?? [])
+      guard let body = request.body, case let parts = body.bytesInMemory, !bodies.contains(parts) else {
+        continue
+      }
+      bodies.append(parts)
+      values.formUnion(Self.values(ofBody: body))
     }
     return values.filter { !$0.text.isEmpty }
   }

@@ -95,4 +95,14 @@ import Testing
     _ = try await api.client().ask()
     #expect(try await api.client().ask() == "1 revalidated")
   }
+
+  /// Searching each earlier hop's body anew would take a thousand times as long as searching one.
+  @Test func aLargeBodyMayFollowManyRedirects() async throws {
+    let server = try ScriptedServer { request, peer in
+      peer.respond(request.number <= 45 ? 307 : 200, ["Location": "/next"])
+    }
+    let body = try JSONEncoder().encode((1...2000).map { ["name": "item \($0)"] })
+    try await client(server.url, TransferOptions(maxRedirects: 45)).load(raw(method: .post, body: body))
+    #expect(server.requests.count == 46)
+  }
 }
