@@ -18,7 +18,7 @@ final class CookieJar: Sendable {
   }
 
   private struct State {
-    /// By domain, then by name, then by path.
+    /// By domain, then by path, then by name.
     var entries: [String: [String: [String: Entry]]] = [:]
     var costs: [String: Int] = [:]
     var totalCost: Int = 0
@@ -28,12 +28,22 @@ final class CookieJar: Sendable {
 
     func all(for domain: String) -> [Entry] { entries[domain]?.values.flatMap(\.values) ?? [] }
 
+    /// Those that a request for `path` may get. It looks at the fewer of the stored paths and the path's own prefixes.
+    func candidates(for domain: String, path: String) -> [Entry] {
+      guard let paths = entries[domain] else { return [] }
+      let slashes = path.utf8.indices.filter { path.utf8[$0] == UInt8(ascii: "/") }
+      guard paths.count > 2 * slashes.count else { return all(for: domain) }
+      let prefixes = Set(
+        [path] + slashes.flatMap { [String(path[..<$0]), String(path[..<path.utf8.index(after: $0)])] })
+      return prefixes.compactMap { paths[$0] }.flatMap(\.values)
+    }
+
     mutating func set(_ cookie: Cookie) {
       let old = remove(cookie)
       guard !cookie.hasExpired else { return }
       setCount += 1
       let entry = Entry(cookie: cookie, firstSet: old?.firstSet ?? setCount, lastSet: setCount)
-      entries[cookie.domain, default: [:]][cookie.name, default: [:]][cookie.path] = entry
+      entries[cookie.domain, default: [:]][cookie.path, default: [:]][cookie.name] = entry
       costs[cookie.domain, default: 0] += entry.cost
       totalCost += entry.cost
       if costs[cookie.domain, default: 0] > CookieJar.maxBytesOfDomain {
@@ -53,12 +63,12 @@ final class CookieJar: Sendable {
 
     @discardableResult
     private mutating func remove(_ cookie: Cookie) -> Entry? {
-      guard let old = entries[cookie.domain]?[cookie.name]?.removeValue(forKey: cookie.path) else {
+      guard let old = entries[cookie.domain]?[cookie.path]?.removeValue(forKey: cookie.name) else {
         return nil
       }
       costs[cookie.domain]? -= old.cost
       totalCost -= old.cost
-      if entries[cookie.domain]?[cookie.name]?.isEmpty == true { entries[cookie.domain]?[cookie.name] = nil }
+      if entries[cookie.domain]?[cookie.path]?.isEmpty == true { entries[cookie.domain]?[cookie.path] = nil }
       if entries[cookie.domain]?.isEmpty == true {
         (entries[cookie.domain], costs[cookie.domain]) = (nil, nil)
       }
@@ -83,7 +93,9 @@ final class CookieJar: Sendable {
   func pairs(for request: TransportRequest) -> [String] {
     let site = CookieSite(request)
     let ownNames = Set(request.headers.cookies.map(\.name))
-    let entries = state.withLock { site.domains.flatMap($0.all(for:)) }
+    let entries = state.withLock { state in
+      site.domains.flatMap { state.candidates(for: $0, path: request.url.path) }
+    }
     return entries.filter { site.receives($0.cookie) && !ownNames.contains($0.cookie.name) }
       .sorted { ($1.cookie.path.utf8.count, $0.firstSet) < ($0.cookie.path.utf8.count, $1.firstSet) }
       .map { "\($0.cookie.name)=\($0.cookie.value)" }
@@ -101,7 +113,7 @@ final class CookieJar: Sendable {
         let shadowsSecureOne =
           !site.isSecure
           && site.domains.contains { domain in
-            ["/", cookie.path].contains { state.entries[domain]?[cookie.name]?[$0]?.cookie.isSecure == true }
+            ["/", cookie.path].contains { state.entries[domain]?[$0]?[cookie.name]?.cookie.isSecure == true }
           }
         if !shadowsSecureOne { state.set(cookie) }
       }

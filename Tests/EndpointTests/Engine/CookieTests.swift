@@ -211,4 +211,15 @@ import Testing
     try logIn("alice")
     #expect(try await api.get("me") == "user=alice")
   }
+
+  @Test func theRightCookiesAreFoundAmongAThousandPaths() async throws {
+    let (server, transport) = (
+      try ScriptedServer.json(), CurlTransport(options: TransferOptions(keepsCookies: true))
+    )
+    for path in ["/", "/7/", "/7/a"] + (1...1000).map({ "/\($0)" }) {
+      try transport.setCookie(.init(name: "n", value: path, domain: "127.0.0.1", path: path))
+    }
+    try await Controller(defaultServerUrl: server.url, transport: transport).load(raw("7/a"))
+    #expect(server.requests.first?.headers["Cookie"] == "n=/7/a; n=/7/; n=/7; n=/")
+  }
 }
