@@ -4,7 +4,7 @@ package struct StaleFallback: LoadFallback {
 
   package func request(replacing failed: TransportRequest, after failure: LoadFailure) -> TransportRequest? {
     guard failed.isCacheable, failed.load.progress?.lacksFallback != true, Self.isOutage(failure),
-      !CacheControl(ofRequest: failed.headers).onlyIfCached
+      case let control = CacheControl(ofRequest: failed.headers), !control.onlyIfCached, !control.noStore
     else { return nil }
     var request = failed
     request.headers.add("Cache-Control", "only-if-cached")

@@ -137,6 +137,8 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       var request = source.request
       let isSendable = !parser.lastID.isEmpty && !parser.lastID.utf8.contains(where: \.isControl)
       request.headers["Last-Event-ID"] = isSendable ? parser.lastID : nil
+      // A stored response would only bring its events again.
+      if source.pipeline.context.fallback != nil { request.headers["Cache-Control"] = "no-store" }
       var lastError: any Error = error
       while failures < reconnection.maxFailures {
         let base = Swift.min(Swift.max(serverDelay ?? reconnection.delay, .milliseconds(10)), Timeouts.never)

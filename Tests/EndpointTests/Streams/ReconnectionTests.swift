@@ -81,4 +81,21 @@ import Testing
     let server = try ScriptedServer.json(body)
     #expect(try await client(server.url).stream("").serverSentEvents.all().isEmpty)
   }
+
+  @Test(arguments: ["no-cache", "max-age=60"]) func storedEventsComeOnlyOnce(directive: String) async throws {
+    let server = try ScriptedServer {
+      $1.respond(200, ["Cache-Control": directive], body: "data: 1\n\n".bytes)
+    }
+    let options = TransferOptions().with { $0.cache.lastGoodAnswer = Timeouts.never }
+    let api = Controller(
+      defaultServerUrl: server.url,
+      transport: CurlTransport(options: options, cache: .memory(maxBytes: 1 << 20)))
+    _ = try await api.stream("").all()
+    server.stop()
+    var events = try await api.stream("").serverSentEvents(
+      reconnecting: .init(delay: .milliseconds(10), maxFailures: 2)
+    ).makeAsyncIterator()
+    #expect(try await events.next()?.data == "1")
+    #expect(try await failure { try await events.next() }.kind == .notResponding)
+  }
 }
