@@ -100,7 +100,7 @@ private final class BalancingTransport: BuiltInDecorator {
         let isReplicasFault = await visit.note(error, of: request) != .unknown
         failure = error
         if isReplicasFault { addresses?.lookUpSoon() }
-        guard isReplicasFault, error.isTransient else { throw failure }
+        guard isReplicasFault, error.isTransient || !error.requestWasSent else { throw failure }
         guard error.timeout != .total, isSafe || !error.requestWasSent else { break }
       }
       guard asked.body?.canBeSent != false else { break }

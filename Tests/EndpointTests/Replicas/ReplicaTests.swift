@@ -212,4 +212,11 @@ import Testing
     #expect(table.judge(&turns[2], .answered, at: 3) == nil)
     #expect(!table.hasReplicaUp)
   }
+
+  @Test func aRequestMovesOnFromABadCertificate() async throws {
+    let urls = [RealServer.expired.url, RealServer.secure.url]
+    let transport = CurlTransport(options: Fixtures.onlyTrust).balancing(
+      across: urls, policy: BalancingPolicy(preference: .givenOrder))
+    try await Controller(defaultServerUrl: urls[0], transport: transport).load(raw("whoami", method: .post))
+  }
 }
