@@ -5,6 +5,7 @@ package final class LoadProgress: Sendable {
   /// Where it stands in any line. A load that fetches a credential for others is ahead of them all.
   package let place: Nanoseconds
   private let claimsToGoFirst: Atomic<Bool> = Atomic(false)
+  private let destinations: Atomic<UInt64> = Atomic(0)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
   private let sentAttempts: Atomic<Int> = Atomic(0)
@@ -33,6 +34,15 @@ package final class LoadProgress: Sendable {
   package var lacksFallback: Bool {
     get { lackFlag.load(ordering: .relaxed) }
     set { lackFlag.store(newValue, ordering: .relaxed) }
+  }
+
+  /// Where its attempts that are under way went, as a bit for each replica.
+  package var destinationsUnderWay: UInt64 { destinations.load(ordering: .relaxed) }
+
+  package func noteUnderWay(_ isUnderWay: Bool, at mask: UInt64) {
+    _ =
+      isUnderWay
+      ? destinations.bitwiseOr(mask, ordering: .relaxed) : destinations.bitwiseAnd(~mask, ordering: .relaxed)
   }
 
   func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }

@@ -75,7 +75,11 @@ private final class BalancingTransport: BuiltInDecorator {
     while let visit = health.begin(
       asked, among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
     {
-      defer { visit.end() }
+      asked.load.progress?.noteUnderWay(true, at: visit.mask)
+      defer {
+        asked.load.progress?.noteUnderWay(false, at: visit.mask)
+        visit.end()
+      }
       if !tried.isEmpty && !exchange(&isRestart, with: false) {
         asked.countAnotherAttempt()
         transportContext.tally?.count(.failover)

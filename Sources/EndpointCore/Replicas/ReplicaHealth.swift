@@ -18,7 +18,9 @@ final class ReplicaHealth: Sendable {
     let now = context.time.now()
     let turn = table.withLock { table in
       if let names { table.setNames(names) }
-      return table.begin(avoiding: tried, canMove: canMove, triesResting: triesResting, at: now)
+      return table.begin(
+        avoiding: tried, underWay: request.load.progress?.destinationsUnderWay ?? 0, canMove: canMove,
+        triesResting: triesResting, at: now)
     }
     return turn.map { ReplicaVisit($0, of: request, avoiding: tried, in: self) }
   }
@@ -38,6 +40,7 @@ final class ReplicaHealth: Sendable {
 final class ReplicaVisit: HopHook, @unchecked Sendable {
   let name: String
   let restart: Restart
+  let mask: UInt64
   private let tried: [String]
   private var turn: ReplicaTable.Turn
   private var userCount: Int = 1
@@ -48,6 +51,7 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
     in health: ReplicaHealth
   ) {
     name = turn.name
+    mask = turn.mask
     restart = Restart(by: health, of: request, in: health.context)
     self.tried = tried
     self.turn = turn
@@ -63,9 +67,19 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
 
   /// A redirect has chosen its own server.
   func check(_ hop: TransportRequest) throws {
-    guard hop.load.earlierHops.isEmpty, health.table.withLock({ $0.shouldLeave(turn, avoiding: tried) })
+    let now = health.context.time.now()
+    guard hop.load.earlierHops.isEmpty,
+      health.table.withLock({ $0.shouldLeave(turn, avoiding: tried, at: now) })
     else { return }
-    try restart.demand(of: hop, because: "the replica has failed")
+    try restart.demand(of: hop, because: "the replica has failed or is held")
+  }
+
+  func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) {
+    guard case .success(let response) = outcome, let span = response.requestedHold,
+      hop.load.earlierHops.allSatisfy({ $0.origin == hop.origin })
+    else { return }
+    let end = health.context.time.now() + span
+    health.table.withLock { $0.hold(turn, until: end) }
   }
 
   /// A base's path may be secret.

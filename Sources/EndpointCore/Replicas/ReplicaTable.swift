@@ -1,11 +1,14 @@
 /// The health and the load of replicas, and the choice among them. It reads no clock itself.
 ///
 /// 1. A replica that fails rests. When its rest is over, one request tries it, and the others keep away until that ends.
-/// 2. Otherwise a request goes to the preferred one of those that are up.
+/// 2. Otherwise a request goes to the preferred one of those that are up. It avoids one that has asked for a pause, and
+///    then one that another attempt of its load is at.
 /// 3. If none is up, even those that rest are tried, as a request has nothing to lose.
 package struct ReplicaTable {
   package struct Turn: Sendable {
     package let name: String
+    /// Its place in the list, as a bit.
+    let mask: UInt64
     fileprivate let isTrial: Bool
     fileprivate let generation: Int
   }
@@ -27,6 +30,7 @@ package struct ReplicaTable {
     var busyCount: Int = 0
     var failureCount: Int = 0
     var restEnd: Nanoseconds = 0
+    var holdEnd: Nanoseconds = 0
     var isOnTrial: Bool = false
     var hasTimedOut: Bool = false
     /// Counts the changes of its health. A request that began before one brings old news.
@@ -51,10 +55,16 @@ package struct ReplicaTable {
   }
 
   package mutating func begin(
-    avoiding tried: [String], canMove: Bool, triesResting: Bool, at now: Nanoseconds
+    avoiding tried: [String], underWay: UInt64 = 0, canMove: Bool, triesResting: Bool, at now: Nanoseconds
   ) -> Turn? {
     let isOrdered = policy.preference == .givenOrder
     let start = isOrdered ? 0 : nextIndex
+    func cost(_ index: Int) -> (Int, Int) {
+      (
+        (replicas[index].holdEnd > now ? 2 : 0) + (underWay & Self.mask(index) == 0 ? 0 : 1),
+        isOrdered ? 0 : replicas[index].busyCount
+      )
+    }
     var preferred: Int?
     var trial: Int?
     var leastBad: Int?
@@ -62,8 +72,8 @@ package struct ReplicaTable {
       let index = (start + offset) % replicas.count
       guard !tried.contains(replicas[index].name) else { continue }
       if replicas[index].isUp {
-        if preferred.map({ replicas[index].busyCount < replicas[$0].busyCount }) ?? true { preferred = index }
-        if isOrdered { break }
+        if preferred.map({ cost(index) < cost($0) }) ?? true { preferred = index }
+        if isOrdered && cost(index) == (0, 0) { break }
       } else if trial == nil && isDueForTrial(replicas[index], canMove: canMove, at: now) {
         trial = index
       } else if leastBad.map({ replicas[$0].hasTimedOut && !replicas[index].hasTimedOut }) ?? true {
@@ -75,13 +85,23 @@ package struct ReplicaTable {
     nextIndex = index + 1
     replicas[index].busyCount += 1
     if trial != nil { replicas[index].isOnTrial = true }
-    return Turn(name: replicas[index].name, isTrial: trial != nil, generation: replicas[index].generation)
+    return Turn(
+      name: replicas[index].name, mask: Self.mask(index), isTrial: trial != nil,
+      generation: replicas[index].generation)
   }
 
-  /// Whether the replica has failed since the turn began, while one that is still to be tried is up.
-  package func shouldLeave(_ turn: Turn, avoiding tried: [String]) -> Bool {
-    replicas.contains { $0.name == turn.name && !$0.isUp && $0.generation != turn.generation }
-      && replicas.contains { $0.isUp && !tried.contains($0.name) }
+  /// Whether the replica has failed since the turn began or is held, while one that is still to be tried would do better.
+  package func shouldLeave(_ turn: Turn, avoiding tried: [String], at now: Nanoseconds) -> Bool {
+    guard let own = replicas.first(where: { $0.name == turn.name }) else { return false }
+    let hasFailed = !own.isUp && own.generation != turn.generation
+    guard hasFailed || own.holdEnd > now else { return false }
+    return replicas.contains { $0.isUp && (hasFailed || $0.holdEnd <= now) && !tried.contains($0.name) }
+  }
+
+  /// The replica has asked, with a 429, to be left alone.
+  package mutating func hold(_ turn: Turn, until time: Nanoseconds) {
+    guard let index = replicas.firstIndex(where: { $0.name == turn.name }) else { return }
+    replicas[index].holdEnd = max(replicas[index].holdEnd, time)
   }
 
   /// For the response's head, and again if its body fails.
@@ -92,7 +112,7 @@ package struct ReplicaTable {
       turn.generation == replicas[index].generation
       ? apply(verdict, to: index, isTrial: turn.isTrial, at: now) : nil
     turn = Turn(
-      name: turn.name, isTrial: false,
+      name: turn.name, mask: turn.mask, isTrial: false,
       generation: change == nil ? turn.generation : replicas[index].generation)
     return change
   }
@@ -103,6 +123,8 @@ package struct ReplicaTable {
     if turn.isTrial { replicas[index].isOnTrial = false }
     replicas[index].busyCount = max(0, replicas[index].busyCount - 1)
   }
+
+  private static func mask(_ index: Int) -> UInt64 { 1 << UInt64(index % 64) }
 
   private mutating func apply(_ verdict: Verdict, to index: Int, isTrial: Bool, at now: Nanoseconds)
     -> Change?
@@ -129,6 +151,7 @@ package struct ReplicaTable {
 
   /// A request that could not move on after a trial is given one only when no other has come for a cooldown.
   private func isDueForTrial(_ replica: Replica, canMove: Bool, at now: Nanoseconds) -> Bool {
-    !replica.isOnTrial && replica.restEnd <= (canMove ? now : now - Nanoseconds(clamping: policy.cooldown))
+    !replica.isOnTrial && replica.holdEnd <= now
+      && replica.restEnd <= (canMove ? now : now - Nanoseconds(clamping: policy.cooldown))
   }
 }

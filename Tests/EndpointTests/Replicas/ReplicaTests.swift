@@ -219,4 +219,26 @@ import Testing
       across: urls, policy: BalancingPolicy(preference: .givenOrder))
     try await Controller(defaultServerUrl: urls[0], transport: transport).load(raw("whoami", method: .post))
   }
+
+  @Test func requestsAvoidAReplicaThatIsHeld() async throws {
+    let servers = [try ScriptedServer { $1.respond(429, ["Retry-After": "200"]) }, try ScriptedServer.json()]
+    let transport = CurlTransport(maxConnectionsPerHost: 1).rateLimited(perSecond: 1000)
+      .balancing(across: servers.map(\.url), policy: BalancingPolicy(preference: .givenOrder))
+    let api = Controller(defaultServerUrl: servers[0].url, transport: transport)
+    try await concurrently(20) { _ in try? await api.load(raw(method: .post)) }
+    #expect(servers.map(\.requests.count) == [1, 19])
+  }
+
+  @Test func twoAttemptsOfOneLoadGoToDifferentReplicas() async throws {
+    let servers = [try ScriptedServer { $1.hang() }, try ScriptedServer.json()]
+    let balanced = CurlTransport().balancing(
+      across: servers.map(\.url), policy: BalancingPolicy(preference: .givenOrder))
+    let twice = Decorating(balanced) { request, base in
+      let first = Task { try await base.send(request) }
+      defer { first.cancel() }
+      try await eventually { servers[0].requests.count == 1 }
+      return try await base.send(request)
+    }
+    try await Controller(defaultServerUrl: servers[0].url, transport: twice).load(raw())
+  }
 }
