@@ -23,6 +23,13 @@ struct CacheQuery: Sendable {
       && (head.status < 400 || (request.attempt == 1 && (head.status < 500 || !mendsFailures)))
   }
 
+  /// After a failure, a stored redirect to another origin may be what led to it.
+  func doubts(_ head: StoredHead) -> Bool {
+    guard request.attempt > 1, RedirectRule.isRedirect(head.status), let location = head.headers["Location"]
+    else { return false }
+    return (try? request.url.resolving(location))?.origin != request.url.origin
+  }
+
   /// A last good answer may be one that HTTP would not store, such as the 302 that leads to it.
   func mayStore(_ head: StoredHead) -> Bool {
     head.isStorable || (lastGood != nil && head.status < 400 && head.isKeepable)

@@ -53,7 +53,7 @@ final class CacheStage: BuiltInTransport {
   ) {
     let (found, place) = try await query.find(in: cache.store)
     let entry = found.flatMap { query.mayUse($0.head) ? $0 : nil }
-    if let entry,
+    if let entry, !query.doubts(entry.head),
       let outcome = entry.head.outcome(for: query.control, at: now, guessing: cache.guessesFreshness)
     {
       return (try await answer(query, with: entry, as: outcome), nil, place)

@@ -69,9 +69,17 @@ private final class BalancingTransport: BuiltInDecorator {
     var asked = asked
     let isSafe = asked.isSafeToRepeat(in: transportContext)
     var tried: [String] = []
-    var isRestart = false
+    var isFailover = false
     var refusal: TransportResponse?
     var failure = TransportError.cancelled
+    // A redirect to another replica may have come from the cache, which a later attempt passes by. So the replica
+    // that seemed to give it gets one more try.
+    var hasDetoured = false
+    func noteDetour(to origin: Origin?, of request: TransportRequest) -> Bool {
+      guard let origin, origin != request.origin, request.isMeant(for: origin) else { return false }
+      if !exchange(&hasDetoured, with: true) { tried.removeLast() }
+      return true
+    }
     while let visit = health.begin(
       asked, among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
     {
@@ -80,7 +88,7 @@ private final class BalancingTransport: BuiltInDecorator {
         asked.load.progress?.noteUnderWay(false, at: visit.mask)
         visit.end()
       }
-      if !tried.isEmpty && !exchange(&isRestart, with: false) {
+      if exchange(&isFailover, with: true) {
         asked.countAnotherAttempt()
         transportContext.tally?.count(.failover)
       }
@@ -91,20 +99,25 @@ private final class BalancingTransport: BuiltInDecorator {
       request.trace?.note("trying the replica \(visit.describe(for: request))")
       do {
         var response = try await next.send(request)
-        guard await visit.note(&response, to: request) == .failed(byTimeout: false), isSafe else {
-          return response
-        }
+        let verdict = await visit.note(&response, to: request)
+        let isDetoured =
+          request.saysOutage(response) && noteDetour(to: response.redirectedURL?.origin, of: request)
+        guard verdict == .failed(byTimeout: false) || isDetoured, isSafe else { return response }
         refusal = response
       } catch let error as TransportError where visit.restart.isDemanded(by: error) {
         tried.removeLast()
-        isRestart = !tried.isEmpty
+        isFailover = false
       } catch let error as TransportError where error.cause == .heldBack && !error.requestWasSent {
         if failure.kind == .cancelled { failure = error }
       } catch let error as TransportError {
-        let isReplicasFault = await visit.note(error, of: request) != .unknown
+        let isReplicasFault =
+          await visit.note(error, of: request) != .unknown
+          || noteDetour(to: error.redirectedOrigin, of: request)
         failure = error
         if isReplicasFault { addresses?.lookUpSoon() }
-        guard isReplicasFault, error.isTransient || !error.requestWasSent else { throw failure }
+        guard isReplicasFault, error.isTransient || error.kind == .tls || !error.requestWasSent else {
+          throw failure
+        }
         guard error.timeout != .total, isSafe || !error.requestWasSent else { break }
       }
       guard asked.body?.canBeSent != false else { break }

@@ -91,8 +91,7 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
     guard !response.isFromCacheAlone else { return .unknown }
     let isOwn = isOwn(response.redirectedURL?.origin, for: request)
     let isDown =
-      isOwn && (502...504).contains(response.statusCode)
-      && !request.acceptedStatuses.contains(response.statusCode)
+      isOwn && request.saysOutage(response)
     let verdict: ReplicaTable.Verdict = isDown ? .failed(byTimeout: false) : .answered
     if let change = judge(verdict) { await announce(change, of: request) }
     if isOwn, let reader = response.stream?.unreadReader {
@@ -142,4 +141,10 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
 extension TransportError {
   /// Time that ran out while our own reader or source was awaited.
   fileprivate var isOursToMend: Bool { kind == .interrupted && timeout != nil }
+}
+
+extension TransportRequest {
+  func saysOutage(_ response: TransportResponse) -> Bool {
+    (502...504).contains(response.statusCode) && !acceptedStatuses.contains(response.statusCode)
+  }
 }

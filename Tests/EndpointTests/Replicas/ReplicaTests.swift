@@ -241,4 +241,19 @@ import Testing
     }
     try await Controller(defaultServerUrl: servers[0].url, transport: twice).load(raw())
   }
+
+  @Test func aStoredRedirectToADeadReplicaIsAskedForAgain() async throws {
+    let servers = try (1...2).map { _ in
+      try ScriptedServer { request, peer in
+        guard request.target == "/link" else { return peer.respond() }
+        peer.respond(
+          302, ["Location": "http://\(request.headers["Host"]!)/target", "Cache-Control": "max-age=60"])
+      }
+    }
+    let transport = CurlTransport(cache: .memory(maxBytes: 1 << 20)).balancing(across: servers.map(\.url))
+    let api = Controller(defaultServerUrl: servers[0].url, transport: transport)
+    try await api.load(raw("link"))
+    servers[0].stop()
+    for _ in 1...4 { try await api.load(raw("link")) }
+  }
 }
