@@ -92,6 +92,8 @@ struct CopiedBody: BodySource {
 
   func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do {
+      filler.fill.notePace { $0.isWaitingForServer = true }
+      defer { filler.fill.notePace { $0.isWaitingForServer = false } }
       let hasMore = try await reader.refill(&chunk)
       if hasMore {
         if filler.isWriting { await filler.append(Data(chunk)) }

@@ -10,6 +10,14 @@ final class CacheFills: Sendable {
     case abandoned
   }
 
+  /// What sets the speed of a body that is arriving.
+  struct Pace {
+    var hasLength: Bool = false
+    /// Whether its reader always takes what has come, as a download with no rate does.
+    var isReadEagerly: Bool = false
+    var isWaitingForServer: Bool = false
+  }
+
   /// What those who wait can see of a request.
   final class Watch: Sendable {
     fileprivate let ending: Locked<Ending?> = Locked(nil)
@@ -23,22 +31,25 @@ final class CacheFills: Sendable {
     fileprivate let answerMoment: Atomic<Int> = Atomic(.max)
     fileprivate let key: CacheKey
     private let timeouts: Timeouts
-    /// Whether its body comes as fast as it can and has an end, so that asking again would gain nothing.
-    fileprivate let isAtFullSpeed: Atomic<Bool> = Atomic(false)
+    fileprivate let pace: Locked<Pace> = Locked(Pace())
 
     fileprivate init(for key: CacheKey, timeouts: Timeouts) { (self.key, self.timeouts) = (key, timeouts) }
 
     /// Nil if the waiter had better go by itself: when the server is too slow for its own timeouts, or half a
-    /// second after the head, unless the body is moving at full speed.
+    /// second after the head, unless the body has a length and only the server holds it up.
     func awaitEnding(by wait: Wait, under own: Timeouts) async throws -> Ending? {
       let start = Nanoseconds.now
       let isAlike = timeouts.firstByte == own.firstByte && timeouts.idle == own.idle
       let headLimit = isAlike ? .max : Nanoseconds(clamping: own.firstByte ?? Defaults.firstByte)
       var seen = 0
       while true {
-        let count = progress.load(ordering: .relaxed)
+        let (count, pace) = (progress.load(ordering: .relaxed), pace.withLock { $0 })
+        let isAtFullSpeed =
+          pace.hasLength
+          && (count == seen
+            ? isAlike && pace.isWaitingForServer : pace.isReadEagerly || pace.isWaitingForServer)
         let left = (count == 0 ? headLimit : .max) - (.now - start)
-        guard left > 0, seen == 0 || (count != seen && isAtFullSpeed.load(ordering: .relaxed)) else {
+        guard left > 0, seen == 0 || isAtFullSpeed else {
           return nil
         }
         seen = count
@@ -77,7 +88,7 @@ final class CacheFills: Sendable {
 
     func noteProgress() { watch.progress.wrappingAdd(1, ordering: .relaxed) }
 
-    func noteFullSpeed() { watch.isAtFullSpeed.store(true, ordering: .relaxed) }
+    func notePace(_ change: (inout Pace) -> Void) { watch.pace.withLock(change) }
 
     /// Waiting for an answer that cannot be shared only delays the others, so that is remembered.
     func noteAnswer(canBeShared: Bool) {

@@ -237,7 +237,9 @@ final class CacheStage: BuiltInTransport {
       return response
     }
     if let reader = response.stream?.unreadReader {
-      if source.count > 0 && query.request.load.download?.isPaced == false { fill.noteFullSpeed() }
+      fill.notePace {
+        ($0.hasLength, $0.isReadEagerly) = (source.count > 0, query.request.load.download?.isPaced == false)
+      }
       response.stream = TransportBody(
         reader: BodyReader(CopiedBody(reader: reader, filler: filler, trailers: response.trailerSlot)))
     } else {
