@@ -8,7 +8,7 @@ package final class LoadProgress: Sendable {
   private let destinations: Atomic<UInt64> = Atomic(0)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
-  private let sentAttempts: Atomic<Int> = Atomic(0)
+  private let sendings: Atomic<Int> = Atomic(0)
   private let attachmentFlag: Atomic<Bool> = Atomic(false)
   private let lackFlag: Atomic<Bool> = Atomic(false)
   /// Made when it is first needed, as most loads have no listener.
@@ -25,8 +25,8 @@ package final class LoadProgress: Sendable {
   var latestAttempt: Int { attempts.load(ordering: .relaxed) }
   /// The attempts that count toward a retry policy, after the first. A failover or a new token does not.
   package var retryCount: Int { retries.load(ordering: .relaxed) }
-  /// How many attempts may have reached a server.
-  package var sentCount: Int { sentAttempts.load(ordering: .relaxed) }
+  /// Grows whenever something may have reached a server.
+  package var sentCount: Int { sendings.load(ordering: .relaxed) }
   /// Whether an attempt has given a file or a stream, which a decorator must not lose.
   var hadAttachment: Bool { attachmentFlag.load(ordering: .acquiring) }
 
@@ -50,11 +50,11 @@ package final class LoadProgress: Sendable {
   package func countRetry() { retries.wrappingAdd(1, ordering: .relaxed) }
 
   func note(_ response: TransportResponse) {
-    if !response.isFromCacheAlone { sentAttempts.wrappingAdd(1, ordering: .relaxed) }
+    if !response.isFromCacheAlone { sendings.wrappingAdd(1, ordering: .relaxed) }
   }
 
   func note(_ error: any Error) {
-    if (error as? TransportError)?.requestWasSent == true { sentAttempts.wrappingAdd(1, ordering: .relaxed) }
+    if (error as? TransportError)?.requestWasSent == true { sendings.wrappingAdd(1, ordering: .relaxed) }
   }
 
   /// A hop has been turned back at the gate, so the next need not queue for a connection again.

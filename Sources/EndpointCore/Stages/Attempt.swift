@@ -48,7 +48,6 @@ package final class Attempt: BuiltInTransport {
     } catch {
       throw await end(step, of: request, with: error)
     }
-    request.load.progress?.note(response)
     if step != nil || response.attachment != nil || wantsLog(of: request) || outlastsLoad(request) {
       await end(step, of: request, with: &response)
     } else {

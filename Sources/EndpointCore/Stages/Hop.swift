@@ -36,10 +36,12 @@ struct Hop: Sendable {
   @inline(__always) private nonisolated(nonsending) func pass(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    guard work.contains(.passGate), !request.load.hooks.isEmpty else {
-      return try await transport.send(request)
-    }
-    return try await gate.pass(request) { try await transport.send($0) }
+    guard work.contains(.passGate) else { return try await transport.send(request) }
+    let response =
+      request.load.hooks.isEmpty
+      ? try await transport.send(request) : try await gate.pass(request) { try await transport.send($0) }
+    request.load.progress?.note(response)
+    return response
   }
 
   private func needsCompleting(_ request: TransportRequest) -> Bool {

@@ -102,4 +102,22 @@ import Testing
     #expect(error.kind == .file)
     #expect(error.requestWasSent)
   }
+
+  @Test func aDownloadWhoseSecondRequestNeverLeavesCountsAsSent() async throws {
+    let server = try ScriptedServer { request, peer in
+      guard request.number == 1 else { return peer.respond(416) }
+      peer.writeHead(200, ["ETag": "\"1\""], length: 100)
+      peer.write(Data(count: 50))
+      peer.close()
+    }
+    let api = Controller(
+      defaultServerUrl: server.url, transport: CurlTransport().rateLimited(perSecond: 0.001, burst: 2))
+    let (file, short) = (
+      try Fixtures.newFolder() / "file", TransferOptions(timeouts: Timeouts(total: .seconds(60)))
+    )
+    _ = try await failure { try await api.download("", to: file) }
+    let error = try await failure { try await api.download("", to: file, options: short) }
+    #expect(error.kind == .resources)
+    #expect(error.requestWasSent)
+  }
 }
