@@ -29,6 +29,8 @@ final class Decoding: Sendable {
     }
     var plan = BodyRules(options).plan(for: request, status: coded.statusCode, headers: coded.headers)
     plan.isDispensable = plan.isDispensable || coded.isTruncated
+    // A stored answer may be standing in for a load whose time has run out.
+    let expiry = coded.isFromCacheAlone ? .max : request.expiry(in: transport)
     var response = coded
     response.wasDecoded = true
     // A relay that passed these on with the decoded body would corrupt it.
@@ -36,7 +38,7 @@ final class Decoding: Sendable {
     do throws(TransportError) {
       let body = DecodedBody(
         try coded.openBody(), decoder: try ContentDecoder(codings), plan: plan,
-        expiry: request.expiry(in: transport), mayBeEmpty: !coded.hasUnprovenEnd)
+        expiry: expiry, mayBeEmpty: !coded.hasUnprovenEnd)
       if plan.isStreamed {
         response.body.removeAll()
         response.stream = TransportBody(reader: BodyReader(body))

@@ -102,4 +102,15 @@ import Testing
     #expect(try await api.ask() == "1 stale")
     #expect(site.server.requests.count == 1)
   }
+
+  @Test func aCompressedAnswerStandsInWhenTheTimeHasRunOut() async throws {
+    let gzip = try shell("gzip", input: "good".bytes)
+    let server = try ScriptedServer {
+      $0.number == 1 ? $1.respond(200, ["Content-Encoding": "gzip"], body: gzip) : $1.hang()
+    }
+    let api = try api(server, .memory)
+    try await api.load(raw())
+    #expect(
+      try await api.load(raw(TransferOptions(timeouts: Timeouts(total: .milliseconds(50))))).text == "good")
+  }
 }
