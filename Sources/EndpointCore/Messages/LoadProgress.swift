@@ -6,6 +6,7 @@ package final class LoadProgress: Sendable {
   package let place: Nanoseconds
   private let claimsToGoFirst: Atomic<Bool> = Atomic(false)
   private let destinations: Atomic<UInt64> = Atomic(0)
+  private let failedDestinations: Atomic<UInt64> = Atomic(0)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
   private let sendings: Atomic<Int> = Atomic(0)
@@ -43,6 +44,11 @@ package final class LoadProgress: Sendable {
     _ =
       isUnderWay
       ? destinations.bitwiseOr(mask, ordering: .relaxed) : destinations.bitwiseAnd(~mask, ordering: .relaxed)
+  }
+
+  /// Carries the replicas that have failed it across a `Restart`, so that they are not tried again.
+  package func exchangeFailedDestinations(for mask: UInt64) -> UInt64 {
+    failedDestinations.exchange(mask, ordering: .relaxed)
   }
 
   func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }

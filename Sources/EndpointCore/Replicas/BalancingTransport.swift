@@ -68,7 +68,7 @@ private final class BalancingTransport: BuiltInDecorator {
   {
     var asked = asked
     let isSafe = asked.isSafeToRepeat(in: transportContext)
-    var tried: [String] = []
+    var tried = health.triedBeforeRestart(by: asked)
     var isFailover = false
     var refusal: TransportResponse?
     var failure = TransportError.cancelled
@@ -110,6 +110,10 @@ private final class BalancingTransport: BuiltInDecorator {
       } catch let error as TransportError where error.cause == .heldBack && !error.requestWasSent {
         if failure.kind == .cancelled { failure = error }
       } catch let error as TransportError {
+        if case .restart = error.cause {
+          health.remember(tried.dropLast(), for: asked)
+          throw error
+        }
         let isReplicasFault =
           await visit.note(error, of: request) != .unknown
           || noteDetour(to: error.redirectedOrigin, of: request)

@@ -25,6 +25,16 @@ final class ReplicaHealth: Sendable {
     return turn.map { ReplicaVisit($0, of: request, avoiding: tried, in: self) }
   }
 
+  /// A decorator above is about to start the request again.
+  func remember(_ tried: [String], for request: TransportRequest) {
+    _ = request.load.progress?.exchangeFailedDestinations(for: table.withLock { $0.mask(of: tried) })
+  }
+
+  func triedBeforeRestart(by request: TransportRequest) -> [String] {
+    let mask = request.load.progress?.exchangeFailedDestinations(for: 0) ?? 0
+    return mask == 0 ? [] : table.withLock { $0.names(in: mask) }
+  }
+
   /// One replica's failure is no outage of the service while another is up.
   func excusing(_ failure: TransportError) -> TransportError {
     guard failure.isTransient, table.withLock({ $0.hasReplicaUp }) else { return failure }

@@ -47,6 +47,16 @@ package struct ReplicaTable {
 
   package var hasReplicaUp: Bool { replicas.contains(where: \.isUp) }
 
+  func mask(of names: [String]) -> UInt64 {
+    replicas.indices.reduce(0) { names.contains(replicas[$1].name) ? $0 | Self.mask($1) : $0 }
+  }
+
+  /// Never all of them.
+  func names(in mask: UInt64) -> [String] {
+    let names = replicas.indices.filter { mask & Self.mask($0) != 0 }.map { replicas[$0].name }
+    return names.count < replicas.count ? names : []
+  }
+
   /// Replicas that stay keep their state.
   package mutating func setNames(_ names: [String]) {
     guard !names.elementsEqual(replicas.lazy.map(\.name)) else { return }
