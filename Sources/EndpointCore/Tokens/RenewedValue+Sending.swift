@@ -2,11 +2,11 @@ import Foundation
 
 /// Sending a request with a credential.
 extension RenewedValue {
-  /// A credential with less left is sent as it is, as its replacement might fare no better.
+  /// A credential with less left is still sent for this long, as its replacement might fare no better.
   private static var shortestGuardedLife: Nanoseconds { .second / 20 }
 
-  /// A credential that never lasts through a request's redirects would have it start again without end.
-  private static var maxRestartsAfterRedirects: Int { 3 }
+  /// Credentials that come expired, or never last through a request's redirects, would have it start again without end.
+  private static var maxFruitlessRestarts: Int { 3 }
 
   /// A valid credential for a request that has not left, or was refused unread.
   @inline(never) package nonisolated(nonsending) func ticket(
@@ -34,13 +34,14 @@ extension RenewedValue {
     var plain = plain
     var restartCount = 0
     while true {
+      let isShortLived = ticket.expiry < .max && ticket.expiry - context.time.now() < Self.shortestGuardedLife
       let (request, check) = prepare(plain, with: ticket, afterRestarts: restartCount, apply: apply)
       do {
         return try await next.send(request)
       } catch let error as TransportError where check?.restart.isDemanded(by: error) == true {
         ticket = try await self.ticket(for: plain)
         plain.attempt = plain.load.progress?.latestAttempt ?? plain.attempt
-        if error.requestWasSent { restartCount += 1 }
+        if error.requestWasSent || isShortLived { restartCount += 1 }
       }
     }
   }
@@ -51,9 +52,8 @@ extension RenewedValue {
   ) -> (request: TransportRequest, check: ExpiryCheck?) {
     var request = plain
     apply(&request, ticket.value)
-    guard ticket.expiry < .max, restartCount < Self.maxRestartsAfterRedirects,
-      case let life = ticket.expiry - context.time.now(), life >= Self.shortestGuardedLife
-    else { return (request, nil) }
+    guard ticket.expiry < .max, restartCount < Self.maxFruitlessRestarts else { return (request, nil) }
+    let life = max(ticket.expiry - context.time.now(), Self.shortestGuardedLife)
     let check = ExpiryCheck(
       restart: Restart(by: self, of: plain, in: context), expiry: Nanoseconds.now.advanced(saturating: life))
     request.addHook(check)
