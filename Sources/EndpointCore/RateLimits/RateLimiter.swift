@@ -39,6 +39,8 @@ final class RateLimiter: HopPacer {
         return line.join(at: place)
       }
       defer { update(origin) { line, _ in line.remove(waiter) } }
+      // A hold may have begun since the gate asked, and then a balancer has heard of it first.
+      try hop.load.hooks.check(hop)
       if exchange(&isFirstWait, with: false) { context.tally?.count(.rateLimitWait) }
       hop.trace?.note("waiting for the rate limit")
       switch try await wait.value(of: waiter.wakeUp, within: queueEnd - .now) {

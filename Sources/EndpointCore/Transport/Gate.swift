@@ -5,7 +5,7 @@
 /// 3. Without a turn it gives the slot back, and starts again ahead of those that came later.
 /// 4. If it has to wait after all, it is asked about again when that is over. So a hop that is not paced, and finds a
 ///    slot free, is handed to the engine only once.
-/// 5. The hooks hear the outcome, the innermost first.
+/// 5. The hooks hear the outcome, in the order in which they were added.
 struct Gate: Sendable {
   /// Nil for a transport that has no queue.
   let queue: (any QueueingTransport)?
@@ -24,7 +24,7 @@ struct Gate: Sendable {
     } catch {
       outcome = .failure(error)
     }
-    for hook in hop.load.hooks.reversed() { await hook.didEnd(hop, with: outcome) }
+    for hook in hop.load.hooks { await hook.didEnd(hop, with: outcome) }
     return try outcome.get()
   }
 
