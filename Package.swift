@@ -69,6 +69,7 @@ let package: Package = Package(
     .testTarget(
       name: "EndpointTests",
       dependencies: ["Endpoint", "EndpointChecksums", "EndpointSigning", "FuzzTargets", "TestSupport"]),
+    .testTarget(name: "SimulationTests", dependencies: ["Simulation"]),
     .testTarget(name: "EndpointsTests", dependencies: ["Endpoints", "TestSupport"]),
     .testTarget(
       name: "TestingKitTests", dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport"]),

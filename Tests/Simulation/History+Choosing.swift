@@ -78,7 +78,8 @@ extension History {
         case 0: .shutDown(gracePeriod: random.pick([0, 1]))
         case 1, 2: .revokeTokens
         case 3, 4: .idleConnectionsFillBudget(lasting: lasting)
-        case 5..<15: .newVersion(document: random.pick(loads).document)
+        case 5: .lockFolder(lasting: lasting)
+        case 6..<15: .newVersion(document: random.pick(loads).document)
         default:
           .trouble(
             random.pick(troubles), replicas: random.pick([[0], [0], [1], [0, 1], [0, 1, 2], [0, 1, 2]]),

@@ -57,6 +57,8 @@ public struct History: Codable, Sendable {
     case newVersion(document: Int)
     case revokeTokens
     case idleConnectionsFillBudget(lasting: Double)
+    /// Another process takes the lock of the cache's folder.
+    case lockFolder(lasting: Double)
     case shutDown(gracePeriod: Double)
   }
 
@@ -83,7 +85,6 @@ public struct History: Codable, Sendable {
   func position(where matches: (Layer) -> Bool) -> Int? { layers.firstIndex(where: matches) }
 
   var balancer: Int? { position { if case .balancing = $0 { true } else { false } } }
-  var authorizer: Int? { position { if case .authorizing = $0 { true } else { false } } }
   var delay: Double { layers.reduce(0) { if case .delaying(let seconds) = $1 { $0 + seconds } else { $0 } } }
 
   var maxAttempts: Int {

@@ -28,6 +28,10 @@ extension Run {
     guard history.keepsLastGoodAnswer, isOutage, load.plan.action == .get, !isInterrupted(load),
       history.delay == 0 || load.plan.total == History.ampleTime
     else { return nil }
+    // An answer that cannot be stored ends the one that it replaces.
+    if history.incidents.contains(where: { if case .lockFolder = $0.fault { true } else { false } }) {
+      return nil
+    }
     let related = loads.filter { $0.plan.document == load.plan.document && $0.plan.time <= load.end }
     guard !related.contains(where: { $0.isWrite || $0.isDownload || $0.plan.action == .getUncached }),
       let earlier = related.first(where: {

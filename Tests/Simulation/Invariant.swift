@@ -135,19 +135,25 @@ extension Run {
     return limits.first { load.end > ($0.value ?? .infinity) + 0.11 }.map { "outlasted \($0.key)" }
   }
 
-  /// Each replica may be tried that often. A refused token and a download's second request cost no attempt.
+  /// Each replica may be tried that often, and one more after a stored redirect. A refused token and a download's second request cost no attempt.
   private func tooManyAttempts(_ load: JudgedLoad) -> String? {
     guard load.plan.action != .events else { return nil }
-    let failures = load.visits.filter { $0.trouble != nil && $0.trouble != .slow && $0.status != 401 }
-    let allowed = history.maxAttempts * (history.balancer == nil ? 1 : History.replicaCount)
+    let failures = zip(load.visits, load.visits.dropFirst().map(Optional.some) + [nil]).filter {
+      visit, next in
+      let isRangeOfNoUse =
+        visit.request.headers["Range"] != nil && next?.request.headers.contains(name: "Range") == false
+      return visit.trouble != nil && visit.trouble != .slow && visit.status != 401 && !isRangeOfNoUse
+    }
+    let allowed =
+      history.maxAttempts
+      * (history.balancer == nil ? 1 : History.replicaCount + (load.plan.action == .getByLink ? 1 : 0))
     return failures.count > allowed ? "made \(failures.count) attempts, of \(allowed)" : nil
   }
 
   private var brokenRateLimit: String? {
     for case (let position, .rateLimited(let rate, let burst)) in history.layers.enumerated() {
       let isShared = history.balancer.map { $0 < position } ?? false
-      let pacesTokens = history.authorizer.map { $0 > position } ?? false
-      let paced = service.visits.filter { $0.replica != nil && ($0.load != nil || pacesTokens) }
+      let paced = service.visits.filter { $0.replica != nil }
       let lines = Dictionary(grouping: paced) { $0.process * 10 + (isShared ? 0 : $0.replica ?? 0) }
       for (_, visits) in lines.sorted(by: { $0.key < $1.key }) {
         for (first, start) in visits.enumerated() {
@@ -159,7 +165,7 @@ extension Run {
           guard case .limiting(let seconds) = start.trouble, let heard = start.answerTime else { continue }
           // A request that was connecting by then could not be stopped.
           if let early = visits.first(where: {
-            $0.time > heard + 0.0011 - 0.0002 && $0.time < heard + Double(seconds)
+            $0.time > heard + 0.0009 && $0.time < heard + Double(seconds)
               && !wasUnderWay($0, at: heard, beside: start)
           }) {
             return "a request came at \(early.time), during the hold from \(heard)"

@@ -34,7 +34,9 @@ final class Run: @unchecked Sendable {
       }
     }
     for index in history.loads.indices { scheduler.after(history.loads[index].time) { self.start(index) } }
-    for incident in history.incidents { scheduler.after(incident.time) { self.inflict(incident.fault) } }
+    for incident in history.incidents {
+      scheduler.after(incident.time) { self.inflict(incident.fault, in: folder) }
+    }
     if !scheduler.runUntilIdle(within: 2 * History.ampleTime) { leftovers.append("jobs without end") }
     let budgets = clients.map(\.engine.transportContext.budget)
     let engines = clients.map { client in { [weak engine = client.engine] in engine != nil } }
@@ -71,13 +73,17 @@ final class Run: @unchecked Sendable {
     if let delay = load.cancelAfter { scheduler.after(delay) { task.cancel() } }
   }
 
-  private func inflict(_ fault: History.Fault) {
+  private func inflict(_ fault: History.Fault, in folder: URL) {
     switch fault {
     case .trouble: break
     case .newVersion(let document): service.publishVersion(of: document)
     case .revokeTokens: service.revokeTokens()
     case .idleConnectionsFillBudget(let seconds):
       for client in clients { client.engine.fillBudget(for: seconds) }
+    case .lockFolder(let seconds):
+      guard let ledger = try? OpenFile(folder.path + "/cache/endpoint-cache-1/size") else { return }
+      flock(ledger.descriptor, LOCK_EX | LOCK_NB)
+      scheduler.after(seconds) { withExtendedLifetime(ledger) {} }
     case .shutDown(let grace): for client in clients { client.engine.shutDown(gracePeriod: grace) }
     }
   }
