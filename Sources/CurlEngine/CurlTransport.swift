@@ -22,56 +22,18 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
 
   /// Makes a transport. An unusable setting is reported by ``validate()``, and by each request.
   ///
-  /// An origin gets 128 busy connections. Open streams are not counted among those.
-  ///
   /// - Parameters:
   ///   - options: The options that each endpoint's own are merged over.
-  ///   - maxConnections: The most busy connections in all, open streams included. Nil means 1,024 beside the streams.
-  ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
-  ///   - log: Receives an entry for each attempt, and warnings.
-  public convenience init(
-    options: TransferOptions = TransferOptions(), maxConnections: Int? = nil,
-    maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
-  ) {
-    self.init(
-      options: options,
-      limits: ConnectionLimits(perHost: nil, total: maxConnections, queued: maxQueuedRequests), log: log,
-      time: .system)
-  }
-
-  /// Makes a transport with a cap of your own for each origin.
-  ///
-  /// - Parameters:
-  ///   - options: The options that each endpoint's own are merged over.
-  ///   - maxConnectionsPerHost: The most busy connections to one origin, open streams included. Further requests wait their turn.
+  ///   - cache: Where responses are kept, if anywhere.
+  ///   - maxConnectionsPerHost: The most busy connections to one origin, open streams included. Further requests wait
+  ///     their turn. Nil means 128 beside the streams.
   ///   - maxConnections: The most busy connections in all, open streams included. Nil means 1,024 beside the streams, or
   ///     twice the cap per host if that is more.
   ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
   ///   - log: Receives an entry for each attempt, and warnings.
-  @_disfavoredOverload
   public convenience init(
-    options: TransferOptions = TransferOptions(), maxConnectionsPerHost: Int = 128,
-    maxConnections: Int? = nil,
-    maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
-  ) {
-    self.init(
-      options: options,
-      limits: ConnectionLimits(
-        perHost: maxConnectionsPerHost, total: maxConnections, queued: maxQueuedRequests), log: log,
-      time: .system)
-  }
-
-  /// Makes a transport with a response cache.
-  ///
-  /// - Parameters:
-  ///   - options: The options that each endpoint's own are merged over.
-  ///   - cache: Where responses are kept.
-  ///   - maxConnectionsPerHost: The most busy connections to one origin, open streams included. Nil means 128 beside the streams.
-  ///   - maxConnections: The most busy connections in all, open streams included. Nil means 1,024 beside the streams.
-  ///   - maxQueuedRequests: The most requests that may wait. One more fails as `resources`.
-  ///   - log: Receives an entry for each attempt, and warnings.
-  public convenience init(
-    options: TransferOptions = TransferOptions(), cache: ResponseCache, maxConnectionsPerHost: Int? = nil,
+    options: TransferOptions = TransferOptions(), cache: ResponseCache? = nil,
+    maxConnectionsPerHost: Int? = nil,
     maxConnections: Int? = nil, maxQueuedRequests: Int = 250_000, log: LogEntryHandler? = nil
   ) {
     self.init(
