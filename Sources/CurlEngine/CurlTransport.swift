@@ -12,13 +12,17 @@ import Foundation
 /// await transport.shutdown()
 /// ```
 public final class CurlTransport: HTTPTransport, BuiltInTransport {
+  /// A cookie in the jar.
+  public typealias Cookie = JarCookie
+
   /// A transport with the default options, for the whole process.
   public static let shared: CurlTransport = CurlTransport()
 
   /// The transport's options and its shutdown signal.
   public let transportContext: TransportContext
   private let engine: Engine
-  private let attempt: Attempt
+  private let stages: Stages
+  private let cache: ResponseCache?
 
   /// Makes a transport. An unusable setting is reported by ``validate()``, and by each request.
   ///
@@ -50,7 +54,6 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
     context.time = time
     context.log = log
-    context.cache = cache
     context.attempts = AttemptRegister()
     context.tally = Tally()
     var variables = SettingsReader(environment: ProcessInfo.processInfo.environment, prefix: "ENDPOINT_")
@@ -58,8 +61,9 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
     do { try variables.check() } catch { LogRoute(nil, log).warn("\(error), so nothing is traced") }
     engine = Engine(context: context, limits: limits)
     context.engine = engine
-    transportContext = context
-    attempt = Attempt(above: engine, context: context)
+    self.cache = cache
+    stages = Stages(above: engine, context: context, cache: cache)
+    transportContext = stages.transport.transportContext
   }
 
   /// Finds every fault of the transport's settings that can be known without a connection. Call it at start-up.
@@ -68,11 +72,14 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
   /// this libcurl and its OpenSSL. What is only odd, such as a certificate that expires soon, goes to the log.
   ///
   /// - Throws: A `ConfigurationError` with all the faults.
-  public func validate() async throws { try await engine.validate() }
+  public func validate() async throws {
+    try ConfigurationError.check(
+      try await engine.findProblems() + [await cache?.findProblem()].compactMap { $0 })
+  }
 
   /// Sends one request, following its redirects.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
-    try await attempt.send(request)
+    try await stages.transport.send(request)
   }
 
   /// This transport, with a decorator around each hop: below downloads, redirects and decoding.
@@ -83,7 +90,7 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
   /// - Parameter decorate: Called once, with the transport that makes one hop.
   /// - Returns: The transport to give a controller, or to decorate further.
   public func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> some HTTPTransport {
-    attempt.decoratingHops(decorate)
+    stages.decoratingHops(decorate)
   }
 
   /// Refuses new requests, lets those under way finish for `gracePeriod`, then ends the rest with `shutDown`.

@@ -32,7 +32,7 @@ final class Engine: QueueingTransport {
 
   var cookieJar: CookieJar { loop.cookieJar }
 
-  func validate() async throws {
+  func findProblems() async throws -> [ConfigurationError.Problem] {
     let check = try await WorkerExecutor.secrets.perform { [self] in
       ConfigurationCheck(transportContext, limits: limits, environment: environment)
     }
@@ -46,8 +46,7 @@ final class Engine: QueueingTransport {
       }
     let log = LogRoute(nil, transportContext.log)
     await UserCode.run { for warning in warnings { log.warn(warning) } }
-    try ConfigurationError.check(
-      check.problems + [await transportContext.cache?.findProblem()].compactMap { $0 })
+    return check.problems
   }
 
   func shutdown(gracePeriod: Duration) async {

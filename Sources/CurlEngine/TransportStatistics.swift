@@ -16,7 +16,7 @@ public struct TransportStatistics: Sendable, Equatable {
   public internal(set) var origins: [Origin: OriginFigures] = [:]
 
   /// The hops that the cache could have answered, by what came of them.
-  public internal(set) var cache: [ResponseCache.Outcome: Int] = [:]
+  public internal(set) var cache: [TransferMetrics.CacheOutcome: Int] = [:]
   /// Requests that went on to another replica.
   public internal(set) var failovers: Int = 0
   /// How often a replica was left alone after a failure.
@@ -31,7 +31,8 @@ public struct TransportStatistics: Sendable, Equatable {
   public internal(set) var credentialFailures: Int = 0
 
   mutating func take(_ tally: Tally) {
-    for outcome in [ResponseCache.Outcome.miss, .fresh, .revalidated, .stale] where tally[outcome.event] > 0 {
+    for outcome in [TransferMetrics.CacheOutcome.miss, .fresh, .revalidated, .stale]
+    where tally[outcome.event] > 0 {
       cache[outcome] = tally[outcome.event]
     }
     failovers = tally[.failover]

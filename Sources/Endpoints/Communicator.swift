@@ -25,7 +25,7 @@ public final class Communicator: Sendable {
   ) {
     self.init(
       transport: transporter as? any HTTPTransport
-        ?? Attempt(above: TransporterAdapter(transporter), context: TransportContext()),
+        ?? Stages(above: TransporterAdapter(transporter)).transport,
       callbackQueue: callbackQueue, log: log)
   }
 

@@ -37,7 +37,7 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
   }
 
   private let state: Locked<State> = Locked(State())
-  private let attempt: Attempt
+  private let stages: Stages
 
   /// Answers with these results, first to last.
   public convenience init(responses: [Result<TransportationResult, CommunicatorError>]) {
@@ -47,7 +47,7 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
 
   /// Answers with these replies, first to last. They can also be slow, streamed or cut off.
   public init(replies: [ScriptedReply] = []) {
-    attempt = Attempt(above: Script(state: state), context: TransportContext())
+    stages = Stages(above: Script(state: state))
     for reply in replies { enqueue(reply) }
   }
 
@@ -84,15 +84,15 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
   /// Answers by the request's route, or else with the script's next reply. Without either it throws `invalidRequest`,
   /// and names the nearest route.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
-    try await attempt.send(request)
+    try await stages.transport.send(request)
   }
 
   /// This transporter with a decorator around each hop, as `CurlTransport` offers.
   public func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> some HTTPTransport {
-    attempt.decoratingHops(decorate)
+    stages.decoratingHops(decorate)
   }
 
-  package var hasUserCodeBelow: Bool { attempt.hasUserCodeBelow }
+  package var hasUserCodeBelow: Bool { stages.transport.hasUserCodeBelow }
 }
 
 extension TestTransporter {

@@ -34,7 +34,7 @@ final class Client: @unchecked Sendable {
     context.attempts = AttemptRegister()
     context.budget = DescriptorBudget(fixedCapacity: 700)
     context.log = log
-    context.cache =
+    let cache: ResponseCache? =
       switch history.cache {
       case .none: nil
       case .memory: .memory(maxBytes: 1 << 20)
@@ -44,7 +44,9 @@ final class Client: @unchecked Sendable {
       context: context, connections: history.connections, process: process, service: service,
       scheduler: scheduler)
     (self.history, self.folder) = (history, folder)
-    transport = try history.layers.reduce(Attempt(above: engine, context: context) as any HTTPTransport) {
+    transport = try history.layers.reduce(
+      Stages(above: engine, context: context, cache: cache).transport as any HTTPTransport
+    ) {
       try Self.add($1, to: $0, recordingTo: folder / "recording-\(process)")
     }
   }

@@ -1,5 +1,10 @@
 import EndpointCore
 
+/// What the queue needs to know of a pool.
+protocol LanePool: AnyObject {
+  var isRetired: Bool { get }
+}
+
 /// One origin's transfers in one pool, and the connections that they count for.
 ///
 /// Curl alone picks a connection within a pool. So transfers that must be kept apart take different lanes.
@@ -9,7 +14,7 @@ final class Lane {
 
   unowned let group: LaneGroup
   /// Nil until the first transfer is dispatched.
-  @exclusivity(unchecked) var pool: ConnectionPool?
+  @exclusivity(unchecked) var anyPool: (any LanePool)?
 
   /// Admitted transfers that have no connection yet, and are opening none.
   @exclusivity(unchecked) var unplacedCount: Int = 0
@@ -36,7 +41,7 @@ final class Lane {
   var transferCount: Int { unplacedCount + openers.count + connectedCount }
   var connectionCount: Int { reservedCount + openers.count + busyConnectionCount }
   var hasIdleConnection: Bool { openConnectionCount > busyConnectionCount + reservedCount }
-  var takesNewTransfers: Bool { suspectCount == 0 && pool?.isRetired != true }
+  var takesNewTransfers: Bool { suspectCount == 0 && anyPool?.isRetired != true }
   var hasSpareStream: Bool {
     takesNewTransfers && group.sharing == .http2 && transferCount < connectionCount * group.streamLimit
   }

@@ -85,7 +85,7 @@ package final class LaneGroup {
   }
 
   func makeLane() -> Lane {
-    lanes.removeAll { $0.transferCount == 0 && $0.pool?.isRetired != false }
+    lanes.removeAll { $0.transferCount == 0 && $0.anyPool?.isRetired != false }
     let lane = Lane(group: self)
     // Ahead of a lane that it stands in for, so that its connections are still preferred when that one is back.
     lanes.insert(lane, at: lanes.firstIndex { !$0.takesNewTransfers } ?? lanes.endIndex)

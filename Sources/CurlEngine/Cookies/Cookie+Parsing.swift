@@ -2,7 +2,7 @@ internal import CCurl
 import EndpointCore
 import Foundation
 
-extension CurlTransport.Cookie {
+extension JarCookie {
   /// Reads a `Set-Cookie` line (RFC 6265 §5.2). Nil if it is malformed, or if the site may not set it.
   init?(setCookie line: String, from site: CookieSite) {
     let parts = Array(line.utf8).split(omittingEmptySubsequences: false) { $0 == ";" }.map { part in

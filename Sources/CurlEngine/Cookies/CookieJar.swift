@@ -5,10 +5,8 @@ import Foundation
 ///
 /// libcurl's jar drops cookies past 8 KB, and does not say which it sends, so the cache could not tell users apart.
 final class CookieJar: Sendable {
-  typealias Cookie = CurlTransport.Cookie
-
   private struct Entry {
-    let cookie: Cookie
+    let cookie: JarCookie
     let firstSet: Int
     let lastSet: Int
 
@@ -38,7 +36,7 @@ final class CookieJar: Sendable {
       return prefixes.compactMap { paths[$0] }.flatMap(\.values)
     }
 
-    mutating func set(_ cookie: Cookie) {
+    mutating func set(_ cookie: JarCookie) {
       let old = remove(cookie)
       guard !cookie.hasExpired else { return }
       setCount += 1
@@ -62,7 +60,7 @@ final class CookieJar: Sendable {
     }
 
     @discardableResult
-    private mutating func remove(_ cookie: Cookie) -> Entry? {
+    private mutating func remove(_ cookie: JarCookie) -> Entry? {
       guard let old = entries[cookie.domain]?[cookie.path]?.removeValue(forKey: cookie.name) else {
         return nil
       }
@@ -82,11 +80,11 @@ final class CookieJar: Sendable {
   private let state: Locked<State> = Locked(State())
 
   /// Those that have not expired, the oldest first.
-  var cookies: [Cookie] {
+  var cookies: [JarCookie] {
     state.withLock { $0.all }.sorted { $0.firstSet < $1.firstSet }.map(\.cookie).filter { !$0.hasExpired }
   }
 
-  func set(_ cookie: Cookie) { state.withLock { $0.set(cookie) } }
+  func set(_ cookie: JarCookie) { state.withLock { $0.set(cookie) } }
   func removeAll() { state.withLock { $0 = State() } }
 
   /// The cookies to send, as `name=value`, with the longest paths first. A name that the request has itself is left out.
@@ -108,7 +106,7 @@ final class CookieJar: Sendable {
     let site = CookieSite(request)
     // The two readings differ for bytes that are not UTF-8, which would go back as other bytes.
     for (line, escaped) in zip(lines, headers.urlValues(for: "Set-Cookie")) where line == escaped {
-      guard let cookie = Cookie(setCookie: line, from: site) else { continue }
+      guard let cookie = JarCookie(setCookie: line, from: site) else { continue }
       state.withLock { state in
         let shadowsSecureOne =
           !site.isSecure

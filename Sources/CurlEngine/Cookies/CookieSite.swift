@@ -30,7 +30,7 @@ struct CookieSite {
   }
 
   /// The cookie's domain must be one of `domains`.
-  func receives(_ cookie: CurlTransport.Cookie) -> Bool {
+  func receives(_ cookie: JarCookie) -> Bool {
     (cookie.includesSubdomains || cookie.domain == host) && (isSecure || !cookie.isSecure)
       && !cookie.hasExpired
       && (path + "/").utf8.starts(with: (cookie.path.hasSuffix("/") ? cookie.path : cookie.path + "/").utf8)

@@ -362,3 +362,12 @@ private let onTimer: curl_multi_timer_callback = { _, milliseconds, context in
   ConnectionPool.pool(context)?.setCurlTimer(milliseconds: milliseconds)
   return 0
 }
+
+extension ConnectionPool: LanePool {}
+
+extension Lane {
+  var pool: ConnectionPool? {
+    get { anyPool.map { unsafeDowncast($0, to: ConnectionPool.self) } }
+    set { anyPool = newValue }
+  }
+}

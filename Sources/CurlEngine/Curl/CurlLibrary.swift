@@ -66,7 +66,7 @@ package enum CurlLibrary {
 
   /// It holds two at a time, which the pool's lease covers. Hundreds of loops may be here at once.
   private static func lowestFreeDescriptors(count: Int) -> [Int32] {
-    let first = socket(AF_UNIX, NetworkProbe.datagramType, 0)
+    let first = socket(AF_UNIX, Int32(SOCK_DGRAM.rawValue | SOCK_CLOEXEC.rawValue), 0)
     guard first >= 0 else { return [] }
     defer { close(first) }
     var found = [first]

@@ -4,15 +4,15 @@ import Synchronization
 /// The stage that answers hops from a `ResponseCache`, and stores what the server says.
 ///
 /// It changes an entry only when the load has accepted its answer. It never hides a failure: see `StaleFallback`.
-final class CacheStage: BuiltInTransport {
-  let transportContext: TransportContext
-  var hasUserCodeBelow: Bool { next.hasUserCode }
+package final class CacheStage: BuiltInTransport {
+  package let transportContext: TransportContext
+  package var hasUserCodeBelow: Bool { next.hasUserCode }
   private let cache: ResponseCache
   private let next: Hop
   private let identities: IdentityRule
   private let nextWarningTime: Atomic<Nanoseconds> = Atomic(0)
 
-  init(_ cache: ResponseCache, next: Hop, identities: IdentityRule) {
+  package init(_ cache: ResponseCache, next: Hop, identities: IdentityRule) {
     self.cache = cache
     self.next = next
     self.identities = identities
@@ -21,7 +21,7 @@ final class CacheStage: BuiltInTransport {
 
   private var now: Double { cache.time.date.timeIntervalSince1970 }
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  package func send(_ request: TransportRequest) async throws -> TransportResponse {
     guard request.isCacheable, let query = await makeQuery(for: request), !query.control.noStore else {
       return try await passOn(request)
     }

@@ -12,23 +12,7 @@ import Foundation
 /// ```
 public struct ResponseCache: Sendable {
   /// What part the cache had in a response.
-  public struct Outcome: Hashable, Sendable, CustomStringConvertible {
-    package let event: Tally.Event
-
-    /// The server sent the response.
-    public static var miss: Outcome { Outcome(event: .cacheMiss) }
-    /// It was stored and still fresh, so the server was not asked.
-    public static var fresh: Outcome { Outcome(event: .freshAnswer) }
-    /// It was stored, and the server confirmed it with a 304.
-    public static var revalidated: Outcome { Outcome(event: .revalidatedAnswer) }
-    /// It was stored and out of date, and stands in for a failure or was asked for with `max-stale`.
-    public static var stale: Outcome { Outcome(event: .staleAnswer) }
-
-    /// The outcome's name.
-    public var description: String {
-      self == .miss ? "miss" : self == .fresh ? "fresh" : self == .revalidated ? "revalidated" : "stale"
-    }
-  }
+  public typealias Outcome = TransferMetrics.CacheOutcome
 
   /// Request headers that do not say who is asking, so that requests which differ in them share entries.
   ///

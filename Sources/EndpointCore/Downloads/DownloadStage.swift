@@ -1,11 +1,11 @@
 /// The stage that writes a download's body to a file. Below it, a body is only bytes or a stream.
 ///
 /// It sits below the decorators, so that a retry resumes, and `send` returns with the file on disk.
-final class DownloadStage: Sendable {
+package final class DownloadStage: Sendable {
   private let next: Redirects
   private let identities: IdentityRule
 
-  init(next: Redirects, identities: IdentityRule) {
+  package init(next: Redirects, identities: IdentityRule) {
     self.next = next
     self.identities = identities
   }

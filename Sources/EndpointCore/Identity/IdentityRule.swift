@@ -1,5 +1,5 @@
 /// Makes the `ResourceIdentity` of one transport's requests.
-final class IdentityRule: Sendable {
+package final class IdentityRule: Sendable {
   private static let perRequestHeaders: Set<String> = [
     "pragma", "priority", "te", "expect", "traceparent", "tracestate", "baggage", "b3", "sentry-trace",
     "x-cloud-trace-context", "idempotency-key",
@@ -10,13 +10,13 @@ final class IdentityRule: Sendable {
     "trace-id", "span-id",
   ]
 
-  let transport: TransportContext
+  package let transport: TransportContext
   private let ignoredHeaders: Set<String>
   private let routes: RouteDigests
 
-  init(transport: TransportContext) {
+  package init(transport: TransportContext, ignoring headers: Set<String> = []) {
     self.transport = transport
-    ignoredHeaders = Set((transport.cache?.ignoredHeaders ?? []).map { $0.lowercased() })
+    ignoredHeaders = Set(headers.map { $0.lowercased() })
     routes = RouteDigests(transport: transport)
   }
 

@@ -22,8 +22,8 @@ package struct Load: Sendable {
   package var download: DownloadChannel?
   /// The hops that led to this one, without their contexts. Their secrets stay hidden.
   var earlierHops: [TransportRequest] = []
-  /// False for a raw upgrade, whose caller may speak WebSocket with a key of its own.
-  var makesWebSocketKeys: Bool = false
+  /// Makes a header that each opening of an upgrade must have anew, as a WebSocket's key is.
+  package var upgradeKey: (name: String, make: @Sendable () -> String)?
   package var hooks: HopHooks = HopHooks()
   package var replicas: [ReplicaSet] = []
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.

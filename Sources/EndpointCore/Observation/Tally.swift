@@ -27,3 +27,10 @@ extension TransportContext {
     await UserCode.run { route.write(entry) }
   }
 }
+
+extension TransferMetrics.CacheOutcome {
+  package var event: Tally.Event {
+    self == .miss
+      ? .cacheMiss : self == .fresh ? .freshAnswer : self == .revalidated ? .revalidatedAnswer : .staleAnswer
+  }
+}

@@ -47,7 +47,7 @@ public struct TransferMetrics: Sendable, Equatable {
   public package(set) var isConnectionReused: Bool = false
 
   /// What part the cache had in it. Nil without a cache, and for a request that no cache serves, such as a POST.
-  public package(set) var cache: ResponseCache.Outcome?
+  public package(set) var cache: CacheOutcome?
   /// The last hop's TLS, if ``TLSOptions/recordsDetails`` is set. A handshake that failed has what was known by then.
   public package(set) var tls: TLSDetails?
 

@@ -32,7 +32,7 @@ public struct Timeouts: Hashable, Sendable {
   }
 
   /// No limit. It is a century, and any longer duration means the same.
-  public static let never: Duration = .seconds(3_155_760_000)
+  public static let never: Duration = .century
 
   /// Waiting for a free connection. The default is 300 s.
   public var queue: Duration?

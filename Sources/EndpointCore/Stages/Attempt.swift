@@ -2,37 +2,12 @@
 package final class Attempt: BuiltInTransport {
   package let transportContext: TransportContext
   package let hasUserCodeBelow: Bool
-  private let hop: Hop
   private let next: DownloadStage
 
-  /// `hop` exchanges one request for one response, whose body is in memory or a stream.
-  package convenience init(above hop: any HTTPTransport, context: TransportContext) {
-    let identities = IdentityRule(transport: context)
-    let cache = context.cache.map {
-      CacheStage($0, next: Hop(hop, doing: .passGate, identities: identities), identities: identities)
-    }
-    let work: Hop.Work = cache == nil ? [.complete, .passGate] : .complete
-    self.init(above: Hop(cache ?? hop, doing: work, identities: identities))
-  }
-
-  private init(above hop: Hop) {
-    self.hop = hop
+  package init(next: DownloadStage, above hop: Hop) {
+    self.next = next
     transportContext = hop.identities.transport
     hasUserCodeBelow = hop.hasUserCode
-    next = Self.stages(above: hop, in: transportContext)
-  }
-
-  /// All stages below this one, from the last to the first. Each calls the one before it in this list.
-  private static func stages(above hop: Hop, in transport: TransportContext) -> DownloadStage {
-    let decoding = Decoding(next: hop, transport: transport)
-    let redirects = Redirects(next: decoding, transport: transport)
-    return DownloadStage(next: redirects, identities: hop.identities)
-  }
-
-  /// The same stages, with a user's decorator around each hop.
-  package func decoratingHops(_ decorate: (any HTTPTransport) -> any HTTPTransport) -> Attempt {
-    let decorated = decorate(CheckedHop(hop: hop, transportContext: transportContext))
-    return Attempt(above: Hop(decorated, doing: [], identities: hop.identities))
   }
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {
@@ -95,12 +70,15 @@ package final class Attempt: BuiltInTransport {
 }
 
 /// The hop as a user's decorator gets it. That may send a request which no attempt has checked.
-private struct CheckedHop: BuiltInTransport {
-  let hop: Hop
-  let transportContext: TransportContext
-  var hasUserCodeBelow: Bool { hop.hasUserCode }
+package struct CheckedHop: BuiltInTransport {
+  private let hop: Hop
 
-  func send(_ request: TransportRequest) async throws -> TransportResponse {
+  package init(_ hop: Hop) { self.hop = hop }
+
+  package var transportContext: TransportContext { hop.identities.transport }
+  package var hasUserCodeBelow: Bool { hop.hasUserCode }
+
+  package func send(_ request: TransportRequest) async throws -> TransportResponse {
     var request = request
     guard request.joinLoad(in: transportContext) else { return try await sendAsLoad(request) }
     try request.validate()

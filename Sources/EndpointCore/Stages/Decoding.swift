@@ -1,9 +1,9 @@
 /// The stage that undoes a response's `Content-Encoding`, off the event loop and under the load's limits.
-final class Decoding: Sendable {
+package final class Decoding: Sendable {
   private let next: Hop
   private let transport: TransportContext
 
-  init(next: Hop, transport: TransportContext) {
+  package init(next: Hop, transport: TransportContext) {
     self.next = next
     self.transport = transport
   }

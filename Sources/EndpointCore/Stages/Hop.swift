@@ -3,25 +3,34 @@
 /// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out, and a download notes its identity.
 /// 2. The cache, if there is one, looks at that request.
 /// 3. `passGate`: its hooks pace and sign it.
-struct Hop: Sendable {
-  struct Work: OptionSet {
-    let rawValue: UInt8
+package struct Hop: Sendable {
+  package struct Work: OptionSet {
+    package let rawValue: UInt8
 
-    static var complete: Work { Work(rawValue: 1) }
-    static var passGate: Work { Work(rawValue: 2) }
+    package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+    package static var complete: Work { Work(rawValue: 1) }
+    package static var passGate: Work { Work(rawValue: 2) }
   }
 
   private let transport: NextTransport
   /// None above a user's decorator, which may send any number of hops for one request.
-  private let work: Work
+  private var work: Work
   private let gate: Gate
   let identities: IdentityRule
 
-  init(_ transport: any HTTPTransport, doing work: Work, identities: IdentityRule) {
+  package init(_ transport: any HTTPTransport, doing work: Work, identities: IdentityRule) {
     self.identities = identities
     self.transport = NextTransport(transport, showsDeadline: false)
     self.work = work
     gate = Gate(queue: transport as? any QueueingTransport, context: identities.transport)
+  }
+
+  /// One stage does both, which spares each request a call.
+  package func adding(_ more: Work) -> Hop {
+    var hop = self
+    hop.work.formUnion(more)
+    return hop
   }
 
   var hasUserCode: Bool { transport.hasUserCode }

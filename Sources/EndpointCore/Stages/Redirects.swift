@@ -1,9 +1,9 @@
 /// The stage that follows redirects, one hop at a time.
-final class Redirects: Sendable {
+package final class Redirects: Sendable {
   private let next: Decoding
   private let transport: TransportContext
 
-  init(next: Decoding, transport: TransportContext) {
+  package init(next: Decoding, transport: TransportContext) {
     self.next = next
     self.transport = transport
   }

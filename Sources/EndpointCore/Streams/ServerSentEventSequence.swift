@@ -156,7 +156,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         } catch let error as TransportError where error.isTransient {
           lastError = error
         } catch let error as any StatusFailure
-          where RetryPolicy().statusCodes.contains(error.refusedStatus ?? 0)
+          where [408, 429, 502, 503, 504].contains(error.refusedStatus ?? 0)
         {
           lastError = error
         }

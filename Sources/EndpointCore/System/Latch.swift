@@ -20,6 +20,14 @@ package final class Latch: Sendable {
     for (_, listener) in listeners.sorted(by: { $0.key < $1.key }) { listener() }
   }
 
+  /// Throws if the task is cancelled first.
+  package func wait() async throws {
+    let opened = Promise<Void>()
+    let stopListening = listen { opened.settle(.success(())) }
+    defer { stopListening() }
+    try await opened.value
+  }
+
   /// Calls `listener` when the latch opens, which may be at once. Returns what removes it.
   package func listen(_ listener: @escaping @Sendable () -> Void) -> () -> Void {
     let id = state.withLock { state -> UInt64? in

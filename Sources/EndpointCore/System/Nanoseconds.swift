@@ -18,7 +18,7 @@ extension Nanoseconds {
   package init(clamping duration: Duration) {
     if duration <= .zero {
       self = 0
-    } else if duration >= Timeouts.never {
+    } else if duration >= .century {
       self = .max
     } else {
       let (seconds, attoseconds) = duration.components
@@ -43,9 +43,12 @@ extension Nanoseconds {
 }
 
 extension Duration {
+  /// This and anything longer count as never.
+  static var century: Duration { .seconds(3_155_760_000) }
+
   /// A number of seconds from outside, which may be NaN or infinite.
   package init(clampingSeconds seconds: Double) {
-    self = seconds < 3e9 ? .seconds(Swift.max(seconds, 0)) : Timeouts.never
+    self = seconds < 3e9 ? .seconds(Swift.max(seconds, 0)) : .century
   }
 
   package var readableText: String { Nanoseconds(clamping: self).readableText }

@@ -69,6 +69,6 @@ package enum SHA256 {
 extension Sequence<UInt8> {
   /// Two lower-case digits for each byte.
   package var hex: String {
-    String(bytes: flatMap { PercentEncoding.escape($0).dropFirst().map(\.asciiLowercased) })
+    String(bytes: flatMap { [$0 >> 4, $0 & 15].map { $0 + ($0 < 10 ? 0x30 : 0x57) } })
   }
 }

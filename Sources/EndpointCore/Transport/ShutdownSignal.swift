@@ -12,5 +12,5 @@ public final class ShutdownSignal: Sendable {
   public func fire() { latch.open() }
 
   /// Returns when shutdown begins. Throws if the task is cancelled first.
-  public func wait() async throws { _ = try await Wait(in: TransportContext()).until(latch) }
+  public func wait() async throws { try await latch.wait() }
 }

@@ -26,7 +26,7 @@ public struct TransportContext: Sendable {
     var engine: (any EngineFacts)?
     var replicas: [ReplicaSet] = []
     var features: Features = []
-    var cache: ResponseCache?
+    var fallback: (any LoadFallback)?
     var tally: Tally?
     var budget: DescriptorBudget = .shared
     var attempts: AttemptRegister?
@@ -98,12 +98,11 @@ public struct TransportContext: Sendable {
     set { fields.value.features = newValue }
   }
 
-  package var cache: ResponseCache? {
-    _read { yield fields.value.cache }
-    _modify { yield &fields.value.cache }
+  /// Set for a transport with a cache.
+  package var fallback: (any LoadFallback)? {
+    _read { yield fields.value.fallback }
+    _modify { yield &fields.value.fallback }
   }
-
-  package var fallback: (any LoadFallback)? { fields.value.cache == nil ? nil : StaleFallback() }
 
   package var tally: Tally? {
     _read { yield fields.value.tally }

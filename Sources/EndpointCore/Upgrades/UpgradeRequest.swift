@@ -32,9 +32,7 @@ extension TransportRequest {
 
   /// Each opening that is sent has a key of its own (RFC 6455 §4.1).
   @inline(never) mutating func renewUpgradeKey() {
-    if isUpgrade && headers[WebSocketHandshake.keyHeader] != nil && load.makesWebSocketKeys {
-      headers[WebSocketHandshake.keyHeader] = WebSocketHandshake.makeKey()
-    }
+    if isUpgrade, let key = load.upgradeKey, headers[key.name] != nil { headers[key.name] = key.make() }
   }
 }
 

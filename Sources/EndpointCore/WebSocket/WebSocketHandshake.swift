@@ -46,7 +46,7 @@ package enum WebSocketHandshake {
     request.headers[protocolHeader] = offered.isEmpty ? nil : offered.joined(separator: ", ")
     request.headers["Sec-WebSocket-Version"] = "13"
     request.headers[keyHeader] = makeKey()
-    request.load.makesWebSocketKeys = true
+    request.load.upgradeKey = (keyHeader, { makeKey() })
     if settings.compresses && CompressionTerms.isAvailable {
       request.headers[extensionsHeader] = CompressionTerms.offer
     }
