@@ -294,3 +294,7 @@ final class EventLoop: @unchecked Sendable {
     closePoller { for waiter in waiters { waiter.resume() } }
   }
 }
+
+extension EventLoop: LoopQueue {
+  func run(_ work: @escaping @Sendable () -> Void) { submit(.run(work)) }
+}

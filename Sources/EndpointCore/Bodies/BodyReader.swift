@@ -77,7 +77,7 @@ package final class BodyReader: Sendable {
 
   /// The start of the body, for an error to keep.
   package func errorBody() async -> Data {
-    var collector = BodyCollector(.dispensable(limit: TransportResponse.errorBodyLimit))
+    var collector = BodyCollector(.dispensable(limit: BodyPlan.errorBodyLimit))
     fail(after: .seconds(2), with: .cancelled)
     try? await collector.append(contentsOf: self)
     await takeNotice()?()

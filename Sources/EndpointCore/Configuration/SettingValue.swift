@@ -96,10 +96,3 @@ extension SettingValue: Decodable {
     }
   }
 }
-
-extension String {
-  /// A name without what its spellings differ in: `maxBodyBytes`, `MAX_BODY_BYTES` and `max-body-bytes` are one.
-  package var foldedName: String {
-    String(bytes: utf8.filter { !"_-./ ".utf8.contains($0) }.map(\.asciiLowercased))
-  }
-}

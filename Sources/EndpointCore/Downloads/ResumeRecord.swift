@@ -80,10 +80,6 @@ extension RequestURL {
 }
 
 extension HeaderFields {
-  var hasContentCoding: Bool { !contentCodings.isEmpty }
-
-  var contentLength: Int64? { values(for: "Content-Length").first?.utf8.decimalValue }
-
   /// A validator that changes with every change of the bytes (RFC 9110 §8.8.2.2, §13.1.5).
   var strongValidator: String? {
     if let tag = self["ETag"] {

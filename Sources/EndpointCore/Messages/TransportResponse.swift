@@ -135,9 +135,6 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     }
   }
 
-  /// How much of an error's body is kept.
-  package static var errorBodyLimit: Int { 1 << 20 }
-
   /// Describes a response.
   public init(statusCode: Int, headers: HeaderFields = HeaderFields(), body: Data = Data()) {
     fields = CopyOnWrite(Fields(statusCode: statusCode, headers: headers, body: body))

@@ -128,14 +128,6 @@ extension TransportResponse {
   }
 }
 
-extension TransportRequest {
-  /// Whether it may be sent again although the server may have acted on it.
-  func isSafeToRepeat(in transport: TransportContext) -> Bool {
-    options.isSafeToRepeat ?? transport.options.isSafeToRepeat
-      ?? (method.isIdempotent || headers["Idempotency-Key"]?.isEmpty == false)
-  }
-}
-
 extension RetryPolicy.Stop {
   /// The sentence for the error. Nil where a retry was never in question.
   func note(afterAttempts count: Int, method: RequestMethod) -> String? {

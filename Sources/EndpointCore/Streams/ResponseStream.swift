@@ -73,7 +73,7 @@ public struct ResponseStream: AsyncSequence, Sendable {
 }
 
 /// Where a stream came from: enough to report its failure and to open it again.
-struct StreamSource: Sendable {
+package struct StreamSource: Sendable {
   let pipeline: Pipeline
   let request: TransportRequest
   let reporting: EventScope

@@ -133,3 +133,10 @@ extension String {
     return String(rest)
   }
 }
+
+extension String {
+  /// A name without what its spellings differ in: `maxBodyBytes`, `MAX_BODY_BYTES` and `max-body-bytes` are one.
+  package var foldedName: String {
+    String(bytes: utf8.filter { !"_-./ ".utf8.contains($0) }.map(\.asciiLowercased))
+  }
+}

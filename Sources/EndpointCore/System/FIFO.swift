@@ -32,3 +32,10 @@
 }
 
 extension FIFO: Sendable where Element: Sendable {}
+
+extension Array {
+  /// Gives up the room that a burst has left.
+  @inlinable package mutating func releaseSpareCapacity() {
+    if capacity > 4096 && count < capacity / 8 { self = map { $0 } }
+  }
+}

@@ -85,21 +85,11 @@ extension TransportRequest {
     response.redirectedURL.map { isMeant(for: $0.origin) && method.isIdempotent } ?? true
   }
 
-  package var hasOwnCredentials: Bool { headers.contains(name: "Authorization") || url.userInfo != nil }
-
   /// Whether it only asks the cache, where a partition stands for its credentials.
   @inline(never) package func needsNoCredentials(in transport: TransportContext) -> Bool {
     isCacheOnly(in: transport) && options.cache.partition ?? transport.options.cache.partition != nil
   }
 
-  /// Whether a credential for `origin` may be added.
-  @inline(never) package func takesCredentials(for origin: Origin) -> Bool {
-    isMeant(for: origin) && !hasOwnCredentials && !hasCrossedOrigins
-  }
-
-  @inline(never) package func isMeant(for origin: Origin) -> Bool {
-    load.replicas.join(url.origin, origin)
-  }
 }
 
 extension Origin {

@@ -55,7 +55,7 @@ package final class MemoryChannel: @unchecked Sendable {
   private static let capacity: Int = 64 << 10
   private let queue: DispatchQueue = DispatchQueue(label: "endpoint.memory-channel")
   private let ends: [End]
-  private let sentHeaders: HeaderFields
+  package let sentHeaders: HeaderFields
 
   package init(sentHeaders: HeaderFields) {
     let (up, down) = (Pipe(), Pipe())
@@ -64,16 +64,6 @@ package final class MemoryChannel: @unchecked Sendable {
   }
 
   package func makeClientEnd() -> UpgradedChannel { channel(at: 0) }
-
-  /// The server's end of a WebSocket. It sends no pings, takes messages of any size, and waits for any reader.
-  package func acceptWebSocket(subprotocol: String?) throws -> WebSocketConnection {
-    try WebSocketConnection(
-      channel(at: 1), after: TransportResponse(statusCode: 101, headers: sentHeaders),
-      terms: WebSocketHandshake.Terms(subprotocol: subprotocol),
-      settings: WebSocketConnection.Settings(
-        maxMessageBytes: .max, pingInterval: Timeouts.never, closeTimeout: Timeouts.never),
-      source: nil)
-  }
 
   package func acceptBytes() throws -> UpgradedConnection {
     try UpgradedConnection(
@@ -91,7 +81,7 @@ package final class MemoryChannel: @unchecked Sendable {
     }
   }
 
-  private func channel(at index: Int) -> UpgradedChannel {
+  package func channel(at index: Int) -> UpgradedChannel {
     UpgradedChannel(
       sentHeaders: sentHeaders, isInMemory: true,
       attach: { handler in self.run { self.ends[index].pump = ChannelPump(handler: handler) } },

@@ -1,0 +1,134 @@
+import Foundation
+
+/// The values of a request that its redaction hides, and that a server may echo.
+package struct HiddenValues: Sendable {
+  package struct Value: Hashable, Sendable {
+    package enum Source: Hashable, Sendable {
+      /// User info, a secret path, or a cookie from the jar.
+      case credentials
+      /// It only looks like a token, and may be an id that responses repeat.
+      case path
+      case header(String)
+      /// Of a query or a form.
+      case parameter(String)
+      /// Of any other body.
+      case field(String)
+    }
+
+    package let source: Source
+    package let text: String
+  }
+
+  private static let maxBodyBytes: Int = 1 << 20
+  private var requests: [TransportRequest] = []
+  private var others: [String] = []
+
+  package init() {}
+
+  /// Nothing is read from it until the values are asked for.
+  package mutating func add(_ request: TransportRequest) { requests.append(request) }
+
+  package mutating func add(_ texts: [String]) { others += texts }
+
+  package var values: Set<Value> {
+    var values = Set(others.map { Value(source: .credentials, text: $0) })
+    // Hops and attempts repeat one body, which is searched once.
+    var bodies: [[Data]] = []
+    for request in requests + requests.flatMap(\.load.earlierHops) {
+      for field in request.headers where !field.isHarmless {
+        values.formUnion(
+          Self.parts(ofHeader: field.value).map { Value(source: .header(field.name), text: $0) })
+      }
+      var texts: [String] = []
+      if let userInfo = request.url.userInfo {
+        texts += Self.parts(ofCredentials: PercentEncoding.decode(userInfo))
+      }
+      if request.hidesPath {
+        texts += request.url.path.split(separator: "/").flatMap {
+          [String($0), String(bytes: PercentEncoding.decode($0))]
+        }
+      }
+      values.formUnion(texts.map { Value(source: .credentials, text: $0) })
+      values.formUnion(PathTokens.find(in: request.url.path).map { Value(source: .path, text: $0) })
+      values.formUnion(Self.values(ofForm: request.url.query ?? ""))
+      guard let body = request.body, case let parts = body.bytesInMemory, !bodies.contains(parts) else {
+        continue
+      }
+      bodies.append(parts)
+      values.formUnion(Self.values(ofBody: body))
+    }
+    return values.filter { !$0.text.isEmpty }
+  }
+
+  /// Whether the text repeats a value that is a secret by its name or its place.
+  func areRepeated(in text: String) -> Bool {
+    let finder = SecretFinder(secretNames: [])
+    let secrets = values.filter {
+      finder.isSecret($0) && $0.text.utf8.count >= SecretMask.minDistinctiveBytes
+    }
+    return !SecretMask(secrets.map(\.text)).apply(to: Array(text.utf8)).elementsEqual(text.utf8)
+  }
+
+  /// A server's message, made fit for an error's text: masked, shortened, and with control characters spelled out.
+  func quote(_ message: String) -> String {
+    let shownBytes = 1500
+    let masked = SecretMask(values.map(\.text)).apply(to: Array(message.utf8), keepingFirst: shownBytes)
+    return (String(bytes: masked) + (message.utf8.count > shownBytes ? "…" : "")).printable
+  }
+
+  /// Such as the token of "Bearer token", each value of a cookie, and the password of Basic credentials.
+  private static func parts(ofHeader value: String) -> [String] {
+    let words = value.split { $0 == " " || $0 == ";" || $0 == "," }
+    let isScheme = words.count > 1 && !words[0].contains("=")
+    var parts =
+      [value]
+      + words.dropFirst(isScheme ? 1 : 0).flatMap { word -> [String] in
+        let afterName = word.drop { $0 != "=" }.dropFirst().filter { $0 != "\"" }
+        return afterName.contains { $0 != "=" } ? [afterName] : [String(word)]
+      }
+    if words.count == 2, words[0].lowercased() == "basic",
+      let credentials = Data(base64Encoded: String(words[1]))
+    {
+      parts += Self.parts(ofCredentials: Array(credentials))
+    }
+    return parts
+  }
+
+  private static func parts(ofCredentials bytes: [UInt8]) -> [String] {
+    let halves = bytes.split(separator: UInt8(ascii: ":"), maxSplits: 1).map { String(bytes: $0) }
+    return halves + halves.map { String(bytes: PercentEncoding.decode($0)) } + [
+      Data(bytes).base64EncodedString()
+    ]
+  }
+
+  /// Each as it was sent, and as a server would decode it.
+  private static func values(ofForm text: String) -> [Value] {
+    zip(text.utf8.split { $0 == "&" }, PercentEncoding.fields(ofForm: text)).flatMap { sent, field in
+      let hasValue = field.value?.contains { $0 != "=" } == true
+      if field.value == "" && field.name.utf8.count < 16 { return [Value]() }
+      let raw = String(bytes: hasValue ? sent.drop { $0 != "=" }.dropFirst() : sent)
+      return [raw, String(bytes: PercentEncoding.decode(raw)), hasValue ? field.value ?? "" : field.name].map
+      { Value(source: hasValue ? .parameter(field.name) : .credentials, text: $0) }
+    }
+  }
+
+  private static func values(ofBody body: RequestBody) -> [Value] {
+    body.bytesInMemory.flatMap { data -> [Value] in
+      let bytes = Array(data.prefix(maxBodyBytes))
+      let first = bytes.first { $0 > 0x20 }
+      if first == UInt8(ascii: "{") || first == UInt8(ascii: "[") {
+        return JSONScalars.list(in: bytes).map { Value(source: .field($0.key), text: $0.text) }
+      }
+      let text = String(bytes: bytes)
+      if body.contentType == MediaType.form || (text.contains("=") && !text.contains(" ")) {
+        return values(ofForm: text)
+      }
+      // What stands between the tags of XML, or else the whole text.
+      let pieces =
+        first == UInt8(ascii: "<") ? text.split(separator: ">").map { $0.prefix { $0 != "<" } } : [text[...]]
+      return pieces.map {
+        Value(source: .field(""), text: $0.trimmingCharacters(in: .whitespacesAndNewlines))
+      }
+    }
+  }
+}

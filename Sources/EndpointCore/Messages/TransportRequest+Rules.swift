@@ -1,0 +1,20 @@
+extension TransportRequest {
+  var resourceURL: RequestURL { load.replicas.representative(of: url) }
+
+  package var hasOwnCredentials: Bool { headers.contains(name: "Authorization") || url.userInfo != nil }
+
+  /// Whether a credential for `origin` may be added.
+  @inline(never) package func takesCredentials(for origin: Origin) -> Bool {
+    isMeant(for: origin) && !hasOwnCredentials && !hasCrossedOrigins
+  }
+
+  @inline(never) package func isMeant(for origin: Origin) -> Bool {
+    load.replicas.join(url.origin, origin)
+  }
+
+  /// Whether it may be sent again although the server may have acted on it.
+  func isSafeToRepeat(in transport: TransportContext) -> Bool {
+    options.isSafeToRepeat ?? transport.options.isSafeToRepeat
+      ?? (method.isIdempotent || headers["Idempotency-Key"]?.isEmpty == false)
+  }
+}
