@@ -30,22 +30,23 @@ package struct Stages: Sendable {
     above bottom: any HTTPTransport, cache: ResponseCache?, identities: IdentityRule,
     decorateHops: (any HTTPTransport) -> (any HTTPTransport)?
   ) -> Attempt {
+    let context = identities.transport
     // The gate asks the hooks that pace and sign what really goes out.
-    var hop = Hop(bottom, doing: .passGate, identities: identities)
+    var hop = Hop(bottom, doing: .passGate, in: context)
     // The cache answers, or stores.
     if let cache {
-      hop = Hop(CacheStage(cache, next: hop, identities: identities), doing: [], identities: identities)
+      hop = Hop(CacheStage(cache, next: hop, identities: identities), doing: [], in: context)
     }
     // Observers and the jar add their headers.
     hop = hop.adding(.complete)
     // A user's decorator sees each hop.
     if let decorated = decorateHops(CheckedHop(hop)) {
-      hop = Hop(decorated, doing: [], identities: identities)
+      hop = Hop(decorated, doing: [], in: context)
     }
     // gzip, deflate, brotli and zstd are undone.
-    let decoding = Decoding(next: hop, transport: identities.transport)
+    let decoding = Decoding(next: hop, transport: context)
     // Redirects are followed.
-    let redirects = Redirects(next: decoding, transport: identities.transport)
+    let redirects = Redirects(next: decoding, transport: context)
     // A download is resumed, written and verified.
     let download = DownloadStage(next: redirects, identities: identities)
     // The attempt is checked and logged.

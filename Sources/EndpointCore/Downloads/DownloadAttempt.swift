@@ -108,7 +108,7 @@ final class DownloadAttempt {
     func source(_ identity: ResourceIdentity) -> DownloadSource {
       DownloadSource(asked: request.resourceURL, redirectedURL: response?.redirectedURL, identity: identity)
     }
-    if response != nil, let identity = lastHop?.identity { return source(identity) }
+    if response != nil, let sent = lastHop?.request { return source(await identities.identity(of: sent)) }
     var expected = request
     expected.url = response?.redirectedURL ?? request.url
     expected.takeStoredCookies(from: transport)

@@ -6,7 +6,7 @@ package final class Attempt: BuiltInTransport {
 
   package init(next: DownloadStage, above hop: Hop) {
     self.next = next
-    transportContext = hop.identities.transport
+    transportContext = hop.context
     hasUserCodeBelow = hop.hasUserCode
   }
 
@@ -75,7 +75,7 @@ package struct CheckedHop: BuiltInTransport {
 
   package init(_ hop: Hop) { self.hop = hop }
 
-  package var transportContext: TransportContext { hop.identities.transport }
+  package var transportContext: TransportContext { hop.context }
   package var hasUserCodeBelow: Bool { hop.hasUserCode }
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {

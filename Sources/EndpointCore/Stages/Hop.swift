@@ -1,6 +1,6 @@
 /// The call from a stage to a transport that makes one hop, with the work that belongs just before it.
 ///
-/// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out, and a download notes its identity.
+/// 1. `complete`: observers hear the hop and set their headers, and the jar adds its cookies. After that the request is what goes out, and a download is told so.
 /// 2. The cache, if there is one, looks at that request.
 /// 3. `passGate`: its hooks pace and sign it.
 package struct Hop: Sendable {
@@ -17,13 +17,13 @@ package struct Hop: Sendable {
   /// None above a user's decorator, which may send any number of hops for one request.
   private var work: Work
   private let gate: Gate
-  let identities: IdentityRule
+  let context: TransportContext
 
-  package init(_ transport: any HTTPTransport, doing work: Work, identities: IdentityRule) {
-    self.identities = identities
+  package init(_ transport: any HTTPTransport, doing work: Work, in context: TransportContext) {
+    self.context = context
     self.transport = NextTransport(transport, showsDeadline: false)
     self.work = work
-    gate = Gate(queue: transport as? any QueueingTransport, context: identities.transport)
+    gate = Gate(queue: transport as? any QueueingTransport, context: context)
   }
 
   /// One stage does both, which spares each request a call.
@@ -55,7 +55,7 @@ package struct Hop: Sendable {
 
   private func needsCompleting(_ request: TransportRequest) -> Bool {
     work.contains(.complete)
-      && (request.load.observation != nil || request.usesJar(of: identities.transport)
+      && (request.load.observation != nil || request.usesJar(of: context)
         || request.isDownload || request.hasCrossedOrigins)
   }
 
@@ -69,7 +69,7 @@ package struct Hop: Sendable {
       var response = try await pass(request)
       response.noteSent(request)
       step?.end(with: response)
-      if request.isDownload { await tellDownload(of: response, to: request) }
+      if request.isDownload { tellDownload(of: response, to: request) }
       return response
     } catch {
       step?.end(with: error)
@@ -82,20 +82,18 @@ package struct Hop: Sendable {
     if request.hasCrossedOrigins { OriginCrossing.stripHeaders(of: &request) }
     let step = request.startStep(.hop)
     request.addBoundary()
-    request.takeStoredCookies(from: identities.transport)
+    request.takeStoredCookies(from: context)
     return step
   }
 
   /// Any other transport than the engine may have followed redirects itself.
-  private nonisolated(nonsending) func tellDownload(
-    of response: TransportResponse, to request: TransportRequest
-  ) async {
-    guard identities.transport.isEngine else { return }
+  private func tellDownload(of response: TransportResponse, to request: TransportRequest) {
+    guard context.isEngine else { return }
     var sent = request
     sent.load.download = nil
     sent.storedCookies = response.laterCookies ?? request.storedCookies
     let hop = DownloadChannel.LastHop(
-      identity: await identities.identity(of: sent), hasUnprovenEnd: response.hasUnprovenEnd)
+      request: sent, hasUnprovenEnd: response.hasUnprovenEnd)
     request.load.download?.lastHop.withLock { $0 = hop }
   }
 }

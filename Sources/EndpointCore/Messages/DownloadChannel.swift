@@ -1,7 +1,8 @@
 /// What the stages below a download hand up to it. A decorator between them may rebuild the response, so it goes beside that.
 package final class DownloadChannel: Sendable {
   struct LastHop {
-    let identity: ResourceIdentity
+    /// As it went out.
+    let request: TransportRequest
     let hasUnprovenEnd: Bool
   }
 
