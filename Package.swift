@@ -40,12 +40,20 @@ let package: Package = Package(
           name: "OpenAPIRuntime", package: "swift-openapi-runtime", condition: .when(traits: ["OpenAPI"])),
         .product(name: "HTTPTypes", package: "swift-http-types", condition: .when(traits: ["OpenAPI"])),
       ]),
-    .target(name: "CurlEngine", dependencies: ["EndpointCore", "CCurl", "CLinux"]),
-    .target(name: "Endpoint", dependencies: ["EndpointCore", "CurlEngine"]),
-    .target(name: "Endpoints", dependencies: ["EndpointCore", "CurlEngine"]),
-    .target(name: "EndpointsTesting", dependencies: ["EndpointCore", "Endpoints"]),
+    .target(name: "EndpointPolicies", dependencies: ["EndpointCore"]),
+    .target(name: "EndpointCache", dependencies: ["EndpointCore"]),
+    .target(name: "EndpointWebSocket", dependencies: ["EndpointCore", "CLinux"]),
+    .target(name: "EndpointCurlEngine", dependencies: ["EndpointCore", "CCurl", "CLinux"]),
+    .target(
+      name: "EndpointTransport",
+      dependencies: [
+        "EndpointCore", "EndpointPolicies", "EndpointCache", "EndpointWebSocket", "EndpointCurlEngine",
+      ]),
+    .target(name: "Endpoint", dependencies: ["EndpointCore", "EndpointTransport"]),
+    .target(name: "Endpoints", dependencies: ["EndpointCore", "EndpointTransport"]),
+    .target(name: "EndpointsTesting", dependencies: ["EndpointCore", "EndpointTransport", "Endpoints"]),
     .target(name: "EndpointChecksums", dependencies: ["EndpointCore", "CCrypto"]),
-    .target(name: "EndpointSigning", dependencies: ["EndpointCore", "CCrypto"]),
+    .target(name: "EndpointSigning", dependencies: ["EndpointCore", "EndpointPolicies", "CCrypto"]),
 
     .executableTarget(
       name: "endpoint-mirror", dependencies: ["Endpoint", "EndpointChecksums"],
@@ -56,8 +64,8 @@ let package: Package = Package(
     .executableTarget(
       name: "bench-urlsession", dependencies: ["BenchHarness"], path: "Benchmarks/URLSession"),
 
-    .target(name: "TestSupport", dependencies: ["EndpointCore"], path: "Tests/Support"),
-    .target(name: "FuzzTargets", dependencies: ["CurlEngine", "TestSupport"], path: "Tests/Fuzz"),
+    .target(name: "TestSupport", dependencies: ["EndpointCore", "EndpointWebSocket"], path: "Tests/Support"),
+    .target(name: "FuzzTargets", dependencies: ["EndpointTransport", "TestSupport"], path: "Tests/Fuzz"),
     .executableTarget(
       name: "endpoint-storm", dependencies: ["Endpoint", "TestSupport"], path: "Tests/Storm"),
     .target(

@@ -1,4 +1,5 @@
 import EndpointCore
+import EndpointPolicies
 import Foundation
 
 /// Signs requests with AWS Signature Version 4. It asks no metadata service: you supply the key.

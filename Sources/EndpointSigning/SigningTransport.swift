@@ -1,4 +1,5 @@
 import EndpointCore
+import EndpointPolicies
 import Foundation
 
 extension HTTPTransport {

@@ -1,5 +1,4 @@
-@_exported import CurlEngine
-@_exported import EndpointCore
+@_exported import EndpointTransport
 @_exported import Foundation
 @_exported import FoundationNetworking
 

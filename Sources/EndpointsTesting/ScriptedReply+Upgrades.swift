@@ -1,4 +1,5 @@
 import EndpointCore
+import EndpointTransport
 
 extension ScriptedReply {
   /// A WebSocket, whose server is the script.

@@ -51,15 +51,8 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
     for reply in replies { enqueue(reply) }
   }
 
-  /// Answers from a file that `recording(to:secretNames:)` wrote, by each request's method, path and query.
-  ///
-  /// Requests that look alike get their replies in the recorded order, and the last one is repeated.
-  public convenience init(replaying file: URL) throws {
-    self.init()
-    for exchange in try RecordedExchange.read(from: file) {
-      let route = try exchange.route
-      state.withLock { $0.replies.add([exchange.reply], for: route) }
-    }
+  func add(_ replies: [ScriptedReply], for route: Route) {
+    state.withLock { $0.replies.add(replies, for: route) }
   }
 
   /// The requests so far, in order.

@@ -1,7 +1,8 @@
 import Endpoint
 import TestSupport
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
+@testable import EndpointTransport
 
 /// The real time, plus what a test has skipped. Tokens and TLS files age by it.
 struct MovableTime {

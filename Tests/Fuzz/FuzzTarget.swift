@@ -1,5 +1,4 @@
-import CurlEngine
-import EndpointCore
+import EndpointTransport
 import Foundation
 import TestSupport
 

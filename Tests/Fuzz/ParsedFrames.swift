@@ -1,4 +1,4 @@
-import EndpointCore
+import EndpointTransport
 import Foundation
 
 /// All that a WebSocket's reader would get from these bytes, with compression agreed on.

@@ -1,4 +1,5 @@
 import EndpointCore
+import EndpointWebSocket
 import Foundation
 
 /// Just enough WebSocket to script a server, written apart from the library's own framing.

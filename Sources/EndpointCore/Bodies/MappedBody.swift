@@ -1,14 +1,21 @@
 /// Another reader's body, with its ending changed.
-struct MappedBody: BodySource {
-  let reader: BodyReader
-  var mapMetrics: @Sendable (TransferMetrics) -> TransferMetrics = { $0 }
-  let mapError: @Sendable (TransportError) -> TransportError
+package struct MappedBody: BodySource {
+  private let reader: BodyReader
+  private let mapMetrics: @Sendable (TransferMetrics) -> TransferMetrics
+  private let mapError: @Sendable (TransportError) -> TransportError
 
-  var ending: BodyEnding? { reader.ending?.map { $0.map(mapMetrics) }.mapError(mapError) }
+  package init(
+    reader: BodyReader, mapMetrics: @escaping @Sendable (TransferMetrics) -> TransferMetrics = { $0 },
+    mapError: @escaping @Sendable (TransportError) -> TransportError
+  ) {
+    (self.reader, self.mapMetrics, self.mapError) = (reader, mapMetrics, mapError)
+  }
 
-  func abandon(with error: TransportError) { reader.close(with: error) }
+  package var ending: BodyEnding? { reader.ending?.map { $0.map(mapMetrics) }.mapError(mapError) }
 
-  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  package func abandon(with error: TransportError) { reader.close(with: error) }
+
+  package func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do { return try await reader.refill(&chunk) } catch { throw mapError(error) }
   }
 }

@@ -1,10 +1,10 @@
 import Foundation
 
 extension OpenFile {
-  static let chunkSize: Int = 256 << 10
+  package static let chunkSize: Int = 256 << 10
 
   /// Reads a range on the disk executor, and passes it on in chunks.
-  func produce(_ range: Range<Int64>, _ emit: (Data) async throws -> Void) async throws {
+  package func produce(_ range: Range<Int64>, _ emit: (Data) async throws -> Void) async throws {
     for offset in stride(from: range.lowerBound, to: range.upperBound, by: Self.chunkSize) {
       let wanted = Int(min(Int64(Self.chunkSize), range.upperBound - offset))
       let chunk = try await WorkerExecutor.disk.perform { try self.read(wanted, at: offset) }

@@ -58,7 +58,9 @@ public struct TransportBody: AsyncSequence, Sendable, CustomStringConvertible, C
   }
 
   /// The reader of a body that may still be arriving, if nobody has taken it.
-  var unreadReader: BodyReader? { if case .once(let slot) = storage { slot.withLock { $0 } } else { nil } }
+  package var unreadReader: BodyReader? {
+    if case .once(let slot) = storage { slot.withLock { $0 } } else { nil }
+  }
 
   package func open() throws(TransportError) -> BodyReader {
     switch storage {

@@ -118,9 +118,3 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
     closing.finish(failure)
   }
 }
-
-extension Data {
-  init(copying bytes: UnsafeRawBufferPointer) {
-    self = bytes.baseAddress.map { Data(bytes: $0, count: bytes.count) } ?? Data()
-  }
-}

@@ -31,9 +31,9 @@ package enum ChannelDemand {
 }
 
 /// The times that bound the end of an upgraded connection.
-enum ChannelTimes {
+package enum ChannelTimes {
   /// Closing a socket with unread input resets it, which may destroy our last bytes. So the peer may close first.
-  static let linger: Nanoseconds = .second
+  package static let linger: Nanoseconds = .second
   /// No event says that a socket's backlog is gone.
   static let backlogCheck: Nanoseconds = .second / 10
   /// How long closing waits for a peer that neither reads nor answers.

@@ -1,7 +1,7 @@
 import Foundation
 
 /// A message or a chunk in an `Inbox` or an `Outbox`.
-protocol QueuedItem: Sendable {
+package protocol QueuedItem: Sendable {
   var byteCount: Int { get }
 }
 
@@ -11,11 +11,11 @@ extension QueuedItem {
 }
 
 extension Data: QueuedItem {
-  var byteCount: Int { count }
+  package var byteCount: Int { count }
 }
 
 /// What an upgraded connection has received and its one reader has not taken. The loop stops reading while it is full.
-final class Inbox<Item: QueuedItem>: Sendable {
+package final class Inbox<Item: QueuedItem>: Sendable {
   private typealias Reader = UnsafeContinuation<Result<Item?, TransportError>, Never>
 
   private struct State {
@@ -33,13 +33,13 @@ final class Inbox<Item: QueuedItem>: Sendable {
   private let state: Locked<State> = Locked(State())
   private let wakeLoop: UpgradedChannel.Action
 
-  init(wakeLoop: @escaping UpgradedChannel.Action) { self.wakeLoop = wakeLoop }
+  package init(wakeLoop: @escaping UpgradedChannel.Action) { self.wakeLoop = wakeLoop }
 
   /// Whether there is room. After false, the loop is woken when half is free.
-  var hasRoom: Bool { state.withLock { !$0.isPaused } }
+  package var hasRoom: Bool { state.withLock { !$0.isPaused } }
 
   /// Whether the reader has dealt with all items. After false, the loop is woken when it has.
-  var isCaughtUp: Bool {
+  package var isCaughtUp: Bool {
     state.withLock { state in
       state.awaitsReader = state.ending == nil && (state.isReaderBusy || !state.items.isEmpty)
       return !state.awaitsReader
@@ -47,7 +47,7 @@ final class Inbox<Item: QueuedItem>: Sendable {
   }
 
   /// Takes the items even if they are too many, and returns whether there is room for more.
-  func add(_ batch: some Sequence<Item>) -> Bool {
+  package func add(_ batch: some Sequence<Item>) -> Bool {
     let (delivery, hasRoom) = state.withLock { state -> ((Reader, Item)?, Bool) in
       guard state.ending == nil else { return (nil, true) }
       var delivery: (Reader, Item)?
@@ -68,10 +68,10 @@ final class Inbox<Item: QueuedItem>: Sendable {
   }
 
   /// Ends the items, after those that are here. The first ending stands.
-  func finish(_ failure: TransportError?) { end(failure, dropsItems: false) }
+  package func finish(_ failure: TransportError?) { end(failure, dropsItems: false) }
 
   /// Ends them now, and drops those that are here.
-  func abandon(_ failure: TransportError?) { end(failure, dropsItems: true) }
+  package func abandon(_ failure: TransportError?) { end(failure, dropsItems: true) }
 
   private func end(_ failure: TransportError?, dropsItems: Bool) {
     let ending: Result<Item?, TransportError> = failure.map { .failure($0) } ?? .success(nil)
@@ -85,7 +85,7 @@ final class Inbox<Item: QueuedItem>: Sendable {
   }
 
   /// The next item. Cancelling the task throws, and loses none.
-  nonisolated(nonsending) func next() async throws(TransportError) -> Item? {
+  package nonisolated(nonsending) func next() async throws(TransportError) -> Item? {
     guard !Task.isCancelled else { throw .cancelled }
     if let result = poll(orKeep: nil) { return try result.get() }
     return try await withTaskCancellationHandler {

@@ -1,7 +1,7 @@
 /// What any number of tasks have sent and the loop has not taken. A sender waits while it is full, in order of arrival.
 ///
 /// An item goes in whole or not at all, so a cancelled sender leaves nothing behind.
-final class Outbox<Item: QueuedItem>: Sendable {
+package final class Outbox<Item: QueuedItem>: Sendable {
   private typealias Sender = UnsafeContinuation<TransportError?, Never>
 
   /// Unchecked because the outbox's lock guards it.
@@ -29,10 +29,10 @@ final class Outbox<Item: QueuedItem>: Sendable {
   private let state: Locked<State> = Locked(State())
   private let wakeLoop: UpgradedChannel.Action
 
-  init(wakeLoop: @escaping UpgradedChannel.Action) { self.wakeLoop = wakeLoop }
+  package init(wakeLoop: @escaping UpgradedChannel.Action) { self.wakeLoop = wakeLoop }
 
   /// Returns once the item is queued.
-  nonisolated(nonsending) func add(_ item: Item) async throws(TransportError) {
+  package nonisolated(nonsending) func add(_ item: Item) async throws(TransportError) {
     guard !Task.isCancelled else { throw .cancelled.sent(false) }
     if let result = offer(item, orKeep: nil) { return try result.get() }
     let waiter = Waiter()
@@ -105,7 +105,7 @@ final class Outbox<Item: QueuedItem>: Sendable {
   }
 
   /// Fails those who wait and those who come later. What is queued stays. The first refusal stands.
-  func finish(refusingWith failure: TransportError) {
+  package func finish(refusingWith failure: TransportError) {
     var refused: [Sender] = []
     let refusal = failure.sent(false)
     state.withLock { state in
@@ -119,18 +119,20 @@ final class Outbox<Item: QueuedItem>: Sendable {
   }
 
   /// The same, and frees what is queued.
-  func abandon(refusingWith failure: TransportError) {
+  package func abandon(refusingWith failure: TransportError) {
     finish(refusingWith: failure)
     state.withLock { $0.items = [] }
   }
 }
 
 /// The loop's end of an `Outbox`, which takes the lock once for many items.
-struct OutboxCursor<Item: QueuedItem> {
+package struct OutboxCursor<Item: QueuedItem> {
   /// Last first, so that each item is freed as it is taken.
   private var batch: [Item] = []
 
-  mutating func next(from outbox: Outbox<Item>) -> Item? {
+  package init() {}
+
+  package mutating func next(from outbox: Outbox<Item>) -> Item? {
     if batch.isEmpty {
       outbox.drain(into: &batch)
       batch.reverse()

@@ -1,10 +1,12 @@
 import Synchronization
 
 /// Refuses a second reader, as two would each get some of the messages, in no order.
-struct ReadingTurn: ~Copyable, Sendable {
+package struct ReadingTurn: ~Copyable, Sendable {
   private let isTaken: Atomic<Bool> = Atomic(false)
 
-  func begin() throws(TransportError) {
+  package init() {}
+
+  package func begin() throws(TransportError) {
     guard !isTaken.exchange(true, ordering: .acquiring) else {
       throw TransportError(
         kind: .invalidRequest,
@@ -12,5 +14,5 @@ struct ReadingTurn: ~Copyable, Sendable {
     }
   }
 
-  func end() { isTaken.store(false, ordering: .releasing) }
+  package func end() { isTaken.store(false, ordering: .releasing) }
 }

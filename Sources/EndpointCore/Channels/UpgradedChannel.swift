@@ -5,11 +5,11 @@ package final class UpgradedChannel: Sendable {
   package typealias Action = @Sendable () -> Void
 
   /// The headers that the server got, which decorators may have added to.
-  let sentHeaders: HeaderFields
+  package let sentHeaders: HeaderFields
   /// Whether both ends are in this process, so that frames need no mask.
-  let isInMemory: Bool
+  package let isInMemory: Bool
   /// Has the handler asked again what it wants. It may be called from any thread.
-  let wake: Action
+  package let wake: Action
   private let start: @Sendable (any ChannelHandler) -> Void
   private let cancelUnattached: Locked<Action?>
 
@@ -27,7 +27,7 @@ package final class UpgradedChannel: Sendable {
 
   deinit { discard() }
 
-  func attach(_ handler: any ChannelHandler) throws(TransportError) {
+  package func attach(_ handler: any ChannelHandler) throws(TransportError) {
     guard cancelUnattached.withLock({ $0.take() }) != nil else {
       throw TransportError(
         kind: .invalidResponse, message: "a decorator returned a 101 whose connection was already used")

@@ -78,7 +78,7 @@ package enum JSONCoding {
   }
 
   /// The same for a part of a connection's traffic, whose mismatch is `invalidResponse`.
-  static func decode<Value: Decodable>(
+  package static func decode<Value: Decodable>(
     _ type: Value.Type, from data: Data, using decoder: JSONDecoder, named what: String
   ) throws -> Value {
     do {

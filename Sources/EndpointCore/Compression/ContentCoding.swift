@@ -66,5 +66,5 @@ extension HeaderFields {
 }
 
 extension HeaderFields {
-  var hasContentCoding: Bool { !contentCodings.isEmpty }
+  package var hasContentCoding: Bool { !contentCodings.isEmpty }
 }

@@ -2,8 +2,8 @@ internal import CLinux
 import Foundation
 
 /// Compresses a request's body or a WebSocket message with the zlib that libcurl loaded.
-final class Deflater {
-  enum Flush: Int32 {
+package final class Deflater {
+  package enum Flush: Int32 {
     case none = 0
     /// All input so far comes out, so that a slow source does not leave the connection silent.
     case sync = 2
@@ -31,7 +31,7 @@ final class Deflater {
   /// zlib keeps its address.
   private let stream: Stream
 
-  static var isAvailable: Bool { loaded != nil }
+  package static var isAvailable: Bool { loaded != nil }
 
   /// Makes gzip.
   convenience init() throws(TransportError) {
@@ -41,7 +41,7 @@ final class Deflater {
   }
 
   /// Makes bare deflate, as quickly as zlib can.
-  convenience init(bareWithWindowBits bits: Int) throws(TransportError) {
+  package convenience init(bareWithWindowBits bits: Int) throws(TransportError) {
     try self.init(level: 1, windowBits: -Int32(bits))
   }
 
@@ -70,9 +70,9 @@ final class Deflater {
   }
 
   /// Forgets all input so far.
-  func reset() { _ = zlib.reset(stream) }
+  package func reset() { _ = zlib.reset(stream) }
 
-  func encode(_ data: Data, flush: Flush) -> Data {
+  package func encode(_ data: Data, flush: Flush) -> Data {
     var output = Data()
     var block = [UInt8](repeating: 0, count: min(Self.blockSize, data.count + 1024))
     data.withUnsafeBytes { all in

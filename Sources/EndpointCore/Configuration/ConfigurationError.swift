@@ -46,5 +46,5 @@ extension ConfigurationError: CustomStringConvertible, CustomDebugStringConverti
 package struct UnusableValue: Error, Equatable {
   package let message: String
 
-  init(_ message: String) { self.message = message }
+  package init(_ message: String) { self.message = message }
 }

@@ -65,7 +65,7 @@ package enum Quantity {
   }
 
   /// A number without a unit.
-  static func number(_ text: String) throws(UnusableValue) -> (value: Double, whole: Int?) {
+  package static func number(_ text: String) throws(UnusableValue) -> (value: Double, whole: Int?) {
     let terms = try terms(in: text, advice: "Write a plain number.")
     guard terms.count == 1, let (billionths, unit) = terms.first, unit.isEmpty else {
       throw UnusableValue("\(quoted(text)) is not a plain number")
@@ -94,7 +94,7 @@ package enum Quantity {
     return "\(count >> (10 * (index + 1)))\(sizePrefixes[index].uppercased())iB"
   }
 
-  static func quoted(_ text: String) -> String { "\"\(text.printable(limit: 40))\"" }
+  package static func quoted(_ text: String) -> String { "\"\(text.printable(limit: 40))\"" }
 
   private static func terms(in text: String, advice: String) throws(UnusableValue) -> [Term] {
     guard text.utf8.count <= maxTextBytes else { throw UnusableValue("the value is too long. \(advice)") }

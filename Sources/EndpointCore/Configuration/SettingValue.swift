@@ -1,5 +1,5 @@
 /// A value from an environment variable or a decoder, before it is known what it sets.
-enum SettingValue: Equatable {
+package enum SettingValue: Equatable {
   case text(String)
   case list([SettingValue])
   case table([String: SettingValue])
@@ -13,10 +13,10 @@ enum SettingValue: Equatable {
     return text
   }
 
-  func text() throws(UnusableValue) -> String { try exactText().unquoted }
+  package func text() throws(UnusableValue) -> String { try exactText().unquoted }
 
   /// The items of a list, or of text with commas, semicolons, blanks or any of `separators` between them.
-  func items(separators: String = "") throws(UnusableValue) -> [String] {
+  package func items(separators: String = "") throws(UnusableValue) -> [String] {
     guard case .list(let values) = self else {
       return try text().split { $0.isWhitespace || ",;\(separators)".contains($0) }.map {
         String($0).unquoted
@@ -29,7 +29,7 @@ enum SettingValue: Equatable {
 
   func byteCount() throws(UnusableValue) -> Int { try Quantity.byteCount(try text()) }
 
-  func count() throws(UnusableValue) -> Int {
+  package func count() throws(UnusableValue) -> Int {
     guard let count = try Quantity.number(try text()).whole else {
       throw UnusableValue("\(Quantity.quoted(try text())) is not a whole number that fits")
     }
@@ -67,7 +67,7 @@ extension SettingValue: Decodable {
   /// No setting lies deeper, so what does is not looked at.
   private static let maxDepth: Int = 6
 
-  init(from decoder: any Decoder) throws {
+  package init(from decoder: any Decoder) throws {
     try self.init(from: decoder, depth: 0)
   }
 

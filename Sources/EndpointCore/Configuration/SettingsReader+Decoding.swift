@@ -2,7 +2,7 @@ extension SettingsReader {
   /// Reads a decoder's keys by the same rules as variables, and throws all faults as one `DecodingError`.
   ///
   /// `groups` names the keys that hold further keys.
-  static func decode<Value>(
+  package static func decode<Value>(
     from decoder: any Decoder, groups: [String], _ read: (inout SettingsReader) -> Value
   ) throws -> Value {
     guard case .table(let table) = try SettingValue(from: decoder) else {

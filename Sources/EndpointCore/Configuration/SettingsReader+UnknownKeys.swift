@@ -2,7 +2,7 @@ extension SettingsReader {
   /// Reports each key in these groups that nothing has asked for. Its value is not shown, as it may be a secret.
   ///
   /// The empty name stands for all keys.
-  mutating func rejectUnknownKeys(in groups: [String]) {
+  package mutating func rejectUnknownKeys(in groups: [String]) {
     let known = Set(knownKeys.map(\.foldedName))
     for entry in entries where !known.contains(entry.key) && !(prefix != nil && entry.isFromKubernetes) {
       guard let group = groups.first(where: { entry.belongs(to: $0.foldedName) }) else { continue }

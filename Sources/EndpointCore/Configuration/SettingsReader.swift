@@ -25,7 +25,7 @@ public struct SettingsReader: Sendable, CustomStringConvertible, CustomReflectab
   private static let maxSecretBytes: Int = 1 << 20
   let entries: [Entry]
   /// Nil for a decoder's keys.
-  let prefix: String?
+  package let prefix: String?
   private(set) var problems: [ConfigurationError.Problem] = []
   /// In the order in which they were asked for.
   private(set) var knownKeys: [String] = []
@@ -95,7 +95,9 @@ public struct SettingsReader: Sendable, CustomStringConvertible, CustomReflectab
 
 extension SettingsReader {
   /// An empty value counts as unset, as templates leave them. With `ifEmpty`, where that would drop a protection, it is a fault.
-  mutating func read<Value>(_ key: String, ifEmpty: String? = nil, _ parse: (SettingValue) throws -> Value)
+  package mutating func read<Value>(
+    _ key: String, ifEmpty: String? = nil, _ parse: (SettingValue) throws -> Value
+  )
     -> Value?
   {
     knownKeys.append(key)

@@ -69,7 +69,7 @@ extension ResponseError: CustomStringConvertible, CustomDebugStringConvertible, 
 
 extension Rejection {
   /// Nil for an error that is not about the body, such as one of the user's own.
-  init?(_ error: any Error, decoding what: String) {
+  package init?(_ error: any Error, decoding what: String) {
     if let error = error as? DecodingError {
       self.init(
         problem: .decoding, message: "cannot decode \(what): \(JSONCoding.explain(error))", cause: error)

@@ -10,5 +10,5 @@ extension HeaderFields {
     listItems(of: name).contains { $0.equalsIgnoringCase(item) }
   }
 
-  var contentLength: Int64? { values(for: "Content-Length").first?.utf8.decimalValue }
+  package var contentLength: Int64? { values(for: "Content-Length").first?.utf8.decimalValue }
 }

@@ -1,41 +1,41 @@
 /// Reads a header's list of tokens, parameters and quoted strings (RFC 9110 §5.6).
-struct HeaderScanner {
+package struct HeaderScanner {
   private(set) var rest: ArraySlice<UInt8>
 
-  init(_ text: String) { rest = Array(text.utf8)[...] }
+  package init(_ text: String) { rest = Array(text.utf8)[...] }
 
   /// Whether a list's item ends here.
-  var isAtItemEnd: Bool { rest.isEmpty || rest.first == UInt8(ascii: ",") }
+  package var isAtItemEnd: Bool { rest.isEmpty || rest.first == UInt8(ascii: ",") }
 
-  mutating func skipBlanks() { rest = rest.drop(while: \.isBlank) }
+  package mutating func skipBlanks() { rest = rest.drop(while: \.isBlank) }
 
   /// Moves to the start of the next item, and returns whether there is one.
-  mutating func skipSeparators() -> Bool {
+  package mutating func skipSeparators() -> Bool {
     rest = rest.drop { $0.isBlank || $0 == "," }
     return !rest.isEmpty
   }
 
   /// Drops the rest of an item. A comma in a quoted string does not end it.
-  mutating func skipItem() {
+  package mutating func skipItem() {
     while !isAtItemEnd { if quotedString() == nil { rest.removeFirst() } }
   }
 
-  mutating func skip(_ character: Unicode.Scalar) -> Bool {
+  package mutating func skip(_ character: Unicode.Scalar) -> Bool {
     guard let byte = rest.first, byte == character else { return false }
     rest.removeFirst()
     return true
   }
 
-  mutating func take(while isPart: (UInt8) -> Bool) -> String {
+  package mutating func take(while isPart: (UInt8) -> Bool) -> String {
     let part = rest.prefix(while: isPart)
     rest = rest[part.endIndex...]
     return String(bytes: part)
   }
 
-  mutating func token() -> String { take(while: \.isTokenByte) }
+  package mutating func token() -> String { take(while: \.isTokenByte) }
 
   /// A parameter's value. Servers also leave URLs and scopes unquoted.
-  mutating func value(endingAt marks: String = ",") -> String {
+  package mutating func value(endingAt marks: String = ",") -> String {
     quotedString() ?? take { !marks.utf8.contains($0) && !$0.isBlank }
   }
 

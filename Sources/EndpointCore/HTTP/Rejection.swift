@@ -17,9 +17,15 @@ public struct ResponseProblem: Hashable, Sendable, CustomStringConvertible {
 package struct Rejection: Error, CustomStringConvertible {
   package let problem: ResponseProblem
   package let message: String
-  package var cause: (any Error)?
+  package let cause: (any Error)?
   /// Whether the body is a complaint, and not data that merely has the wrong shape.
-  package var quotesServer: Bool = false
+  package let quotesServer: Bool
+
+  package init(
+    problem: ResponseProblem, message: String, cause: (any Error)? = nil, quotesServer: Bool = false
+  ) {
+    (self.problem, self.message, self.cause, self.quotesServer) = (problem, message, cause, quotesServer)
+  }
 
   package var description: String { message }
 }

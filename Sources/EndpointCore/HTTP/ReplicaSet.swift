@@ -1,11 +1,11 @@
 /// Base URLs that serve the same resources. They count as one origin.
 package struct ReplicaSet: Sendable {
-  final class Base: Sendable {
-    let url: RequestURL
+  package final class Base: Sendable {
+    package let url: RequestURL
     /// The path without a slash at its end.
     let prefix: String
 
-    let name: String
+    package let name: String
 
     init(_ url: RequestURL) {
       self.url = url
@@ -14,7 +14,7 @@ package struct ReplicaSet: Sendable {
     }
 
     /// The same resource at another replica, for a URL that this one holds.
-    func move(_ url: RequestURL, to target: Base) -> RequestURL {
+    package func move(_ url: RequestURL, to target: Base) -> RequestURL {
       let rest = url.path.withBytes { String(bytes: UnsafeBufferPointer(rebasing: $0[prefix.utf8.count...])) }
       var moved = url.moved(to: target.url.origin, path: target.prefix + rest)
       moved.userInfo = target.url.userInfo ?? url.userInfo
@@ -29,11 +29,11 @@ package struct ReplicaSet: Sendable {
     }
   }
 
-  let bases: [Base]
+  package let bases: [Base]
   /// The one that stands for all in keys on disk. It does not depend on the list's order.
   private let representative: Base
 
-  init(_ urls: [String]) throws(TransportError) {
+  package init(_ urls: [String]) throws(TransportError) {
     var seen: Set<String> = []
     bases = try urls.map { text throws(TransportError) in
       let url = try RequestURL(text.withHTTPScheme)
@@ -48,7 +48,7 @@ package struct ReplicaSet: Sendable {
 
   func contains(_ origin: Origin) -> Bool { bases.contains { $0.url.origin == origin } }
 
-  func base(of url: RequestURL) -> Base? {
+  package func base(of url: RequestURL) -> Base? {
     bases.lazy.filter { $0.holds(url) }.max { $0.prefix.utf8.count < $1.prefix.utf8.count }
   }
 
@@ -64,7 +64,7 @@ extension [ReplicaSet] {
   }
 
   /// One URL for a resource, whichever replica it is asked of.
-  func representative(of url: RequestURL) -> RequestURL {
+  package func representative(of url: RequestURL) -> RequestURL {
     lazy.compactMap { $0.representativeURL(url) }.first ?? url
   }
 }

@@ -145,7 +145,7 @@ public struct TransportError: Error, Sendable {
   }
   /// The hop that failed, redacted, if redirects had led away from ``url``.
   public var redirectedURL: String? { fields.value.redirectedURL }
-  var redirectedOrigin: Origin? { fields.value.redirectedOrigin }
+  package var redirectedOrigin: Origin? { fields.value.redirectedOrigin }
   package var cause: Cause? {
     get { fields.value.cause }
     set { fields.value.cause = newValue }

@@ -20,7 +20,7 @@ package final class IdentityRule: Sendable {
     routes = RouteDigests(transport: transport)
   }
 
-  nonisolated(nonsending) func identity(of request: TransportRequest) async -> ResourceIdentity {
+  package nonisolated(nonsending) func identity(of request: TransportRequest) async -> ResourceIdentity {
     let options = request.options.merged(over: transport.options)
     var headers = request.withUserInfoAsHeader.headers.compactMap { field -> ResourceIdentity.Pair? in
       let name = field.name.lowercased()

@@ -10,7 +10,7 @@ package struct ResourceIdentity: Sendable {
   /// The hop, for the few parts that only a download reads.
   let request: TransportRequest
   /// One URL for all replicas.
-  let url: RequestURL
+  package let url: RequestURL
   /// In lower case, and sorted.
   let headers: [Pair]
   let partition: String?
@@ -22,7 +22,7 @@ package struct ResourceIdentity: Sendable {
   /// The cache's key, without the URL. Stored entries are named after this text, so it must never change.
   ///
   /// Nil while a TLS file has just changed, or cannot be read.
-  var asker: String? {
+  package var asker: String? {
     guard var text = route.digest else { return nil }
     for (name, value) in headers where partition == nil || !Self.isCoveredByPartition(name) {
       text += "\nheader \(name): \(value)"
@@ -34,7 +34,7 @@ package struct ResourceIdentity: Sendable {
     return text
   }
 
-  static func isCoveredByPartition(_ header: String) -> Bool {
+  package static func isCoveredByPartition(_ header: String) -> Bool {
     SecretFinder(secretNames: []).isSecret(HiddenValues.Value(source: .header(header), text: ""))
   }
 }

@@ -61,7 +61,7 @@ package struct HiddenValues: Sendable {
   }
 
   /// Whether the text repeats a value that is a secret by its name or its place.
-  func areRepeated(in text: String) -> Bool {
+  package func areRepeated(in text: String) -> Bool {
     let finder = SecretFinder(secretNames: [])
     let secrets = values.filter {
       finder.isSecret($0) && $0.text.utf8.count >= SecretMask.minDistinctiveBytes
@@ -70,7 +70,7 @@ package struct HiddenValues: Sendable {
   }
 
   /// A server's message, made fit for an error's text: masked, shortened, and with control characters spelled out.
-  func quote(_ message: String) -> String {
+  package func quote(_ message: String) -> String {
     let shownBytes = 1500
     let masked = SecretMask(values.map(\.text)).apply(to: Array(message.utf8), keepingFirst: shownBytes)
     return (String(bytes: masked) + (message.utf8.count > shownBytes ? "…" : "")).printable

@@ -21,13 +21,13 @@ package struct Load: Sendable {
   /// Set below the download stage, where the request asks for a stream.
   package var download: DownloadChannel?
   /// The hops that led to this one, without their contexts. Their secrets stay hidden.
-  var earlierHops: [TransportRequest] = []
+  package var earlierHops: [TransportRequest] = []
   /// Makes a header that each opening of an upgrade must have anew, as a WebSocket's key is.
   package var upgradeKey: (name: String, make: @Sendable () -> String)?
   package var hooks: HopHooks = HopHooks()
   package var replicas: [ReplicaSet] = []
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.
-  var replicaAddress: String?
+  package var replicaAddress: String?
   package var features: TransportContext.Features = []
   package var observation: LoadObservation?
 

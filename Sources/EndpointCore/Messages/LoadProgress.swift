@@ -23,7 +23,7 @@ package final class LoadProgress: Sendable {
 
   var isRunning: Bool { !endFlag.load(ordering: .acquiring) }
   /// The number of the latest attempt, whatever led to it.
-  var latestAttempt: Int { attempts.load(ordering: .relaxed) }
+  package var latestAttempt: Int { attempts.load(ordering: .relaxed) }
   /// The attempts that count toward a retry policy, after the first. A failover or a new token does not.
   package var retryCount: Int { retries.load(ordering: .relaxed) }
   /// Grows whenever something may have reached a server.

@@ -13,12 +13,13 @@ package final class Tally: Sendable {
 
   package subscript(event: Event) -> Int { counts.withLock { $0[event.rawValue] } }
 
-  func count(_ event: Event) { counts.withLock { $0[event.rawValue] &+= 1 } }
+  package func count(_ event: Event) { counts.withLock { $0[event.rawValue] &+= 1 } }
 }
 
 extension TransportContext {
   /// Tells the trace and the log of something that befell a request. The text must hold no secret.
-  func announce(_ text: String, about request: TransportRequest, level: LogEntry.Level = .info) async {
+  package func announce(_ text: String, about request: TransportRequest, level: LogEntry.Level = .info) async
+  {
     request.trace?.note(text)
     let route = LogRoute(request.load.log, log)
     guard route.wantsAttempts else { return }

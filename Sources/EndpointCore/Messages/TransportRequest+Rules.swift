@@ -13,7 +13,7 @@ extension TransportRequest {
   }
 
   /// Whether it may be sent again although the server may have acted on it.
-  func isSafeToRepeat(in transport: TransportContext) -> Bool {
+  package func isSafeToRepeat(in transport: TransportContext) -> Bool {
     options.isSafeToRepeat ?? transport.options.isSafeToRepeat
       ?? (method.isIdempotent || headers["Idempotency-Key"]?.isEmpty == false)
   }

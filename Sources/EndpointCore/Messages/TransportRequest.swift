@@ -157,7 +157,7 @@ public struct TransportRequest: Sendable {
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
 
   /// A copy that keeps none of the load's files or timers alive.
-  var withoutLoad: TransportRequest {
+  package var withoutLoad: TransportRequest {
     var bare = TransportRequest(url: url, headers: headers, body: body)
     bare.load.hidesPath = hidesPath
     bare.load.earlierHops = load.earlierHops

@@ -1,6 +1,6 @@
 extension TransportResponse {
   /// Reads a body into memory, and brings the metrics up to its end.
-  mutating func collect(_ reader: BodyReader, by plan: BodyPlan) async throws(TransportError) {
+  package mutating func collect(_ reader: BodyReader, by plan: BodyPlan) async throws(TransportError) {
     var collector = BodyCollector(plan)
     defer { reader.close() }
     do {

@@ -122,7 +122,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   /// Whether it came compressed, so that a range or a length from the server does not count its bytes.
   var cameCompressed: Bool { wasDecoded || headers.hasContentCoding }
   /// How many attempts were made and why they stopped, for the error that this may become.
-  var attemptsNote: String? {
+  package var attemptsNote: String? {
     get { fields.value.attemptsNote }
     set { fields.value.attemptsNote = newValue }
   }

@@ -2,7 +2,7 @@ extension TransportRequest {
   package var isUpgrade: Bool { if case .upgrade = delivery { true } else { false } }
 
   /// Asks to switch to the protocols, which are a list such as `SPDY/3.1`.
-  mutating func askForUpgrade(to protocols: String) throws(TransportError) {
+  package mutating func askForUpgrade(to protocols: String) throws(TransportError) {
     let names = HeaderFields.listItems(in: protocols)
     let isValid = { (name: String) in
       let parts = name.split(separator: "/", omittingEmptySubsequences: false)

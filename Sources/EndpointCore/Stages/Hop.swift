@@ -33,9 +33,9 @@ package struct Hop: Sendable {
     return hop
   }
 
-  var hasUserCode: Bool { transport.hasUserCode }
+  package var hasUserCode: Bool { transport.hasUserCode }
 
-  @inline(__always) nonisolated(nonsending) func send(_ request: TransportRequest) async throws
+  @inline(__always) package nonisolated(nonsending) func send(_ request: TransportRequest) async throws
     -> TransportResponse
   {
     if needsCompleting(request) { return try await completeAndSend(request) }

@@ -12,7 +12,7 @@ package struct RedirectRule: Sendable {
     allowsInsecure = options.allowsInsecureRedirects ?? false
   }
 
-  static func isRedirect(_ status: Int) -> Bool {
+  package static func isRedirect(_ status: Int) -> Bool {
     (301...303).contains(status) || status == 307 || status == 308
   }
 

@@ -74,7 +74,7 @@ public struct ResponseStream: AsyncSequence, Sendable {
 
 /// Where a stream came from: enough to report its failure and to open it again.
 package struct StreamSource: Sendable {
-  let pipeline: Pipeline
+  package let pipeline: Pipeline
   let request: TransportRequest
   let reporting: EventScope
   /// Wraps an error as the front's own.

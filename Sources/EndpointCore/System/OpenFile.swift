@@ -131,5 +131,5 @@ package struct FileStamp: Hashable, Sendable {
 
 extension stat {
   /// Not for other modules: with the OpenAPI trait on, they cannot see an extension of this C type.
-  var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
+  package var isRegularFile: Bool { st_mode & S_IFMT == S_IFREG }
 }

@@ -2,7 +2,7 @@ import EndpointCore
 import TestSupport
 import Testing
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
 
 /// Drives the queue with random events, as curl and callers would, and compares it with a plain model.
 @Suite(.timeLimit(.minutes(5))) struct AdmissionQueueTests {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
 
 /// Each client runs in a process of its own, under a limit on descriptors. The servers stay outside it.
 @Suite(.timeLimit(.minutes(5))) struct BudgetTests {

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
 
 /// The engine's pure decisions, each alone. The other suites try them again over a socket.
 @Suite(.timeLimit(.minutes(5))) struct EngineDecisionTests {

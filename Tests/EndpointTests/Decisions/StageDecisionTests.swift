@@ -1,3 +1,4 @@
+import EndpointPolicies
 import Foundation
 import TestSupport
 import Testing

@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
 
 @Suite(.timeLimit(.minutes(5))) struct LoopTests {
   @Test func touchingTheLoopsStateFromElsewhereTrapsInADebugBuild() async {

@@ -1,6 +1,6 @@
 import TestSupport
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
 
 /// Stands in for the event loop. The test's own task runs what comes back to it.
 struct ManualLoop: LoopQueue {

@@ -4,6 +4,7 @@ import TestSupport
 import Testing
 
 @testable import EndpointCore
+@testable import EndpointWebSocket
 
 @Suite(.timeLimit(.minutes(5))) struct FrameParserTests {
   typealias Message = WebSocketConnection.Message

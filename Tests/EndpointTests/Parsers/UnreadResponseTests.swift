@@ -1,4 +1,4 @@
-import CurlEngine
+import EndpointCurlEngine
 import Foundation
 import TestSupport
 import Testing

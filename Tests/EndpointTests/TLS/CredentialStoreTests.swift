@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-@testable import CurlEngine
+@testable import EndpointCurlEngine
 
 /// The store reads no clock itself, so these tests step through its moments instead of sleeping.
 @Suite(.timeLimit(.minutes(5))) struct CredentialStoreTests {

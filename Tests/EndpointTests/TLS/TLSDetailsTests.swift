@@ -1,5 +1,5 @@
-import CurlEngine
 import Endpoint
+import EndpointCurlEngine
 import TestSupport
 import Testing
 

@@ -1,0 +1,7 @@
+import Foundation
+
+extension Data {
+  package init(copying bytes: UnsafeRawBufferPointer) {
+    self = bytes.baseAddress.map { Data(bytes: $0, count: bytes.count) } ?? Data()
+  }
+}

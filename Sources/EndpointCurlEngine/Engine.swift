@@ -1,0 +1,87 @@
+import EndpointCore
+import Foundation
+
+/// The last stage: hands one hop to the event loop, and waits for its outcome.
+package final class Engine: QueueingTransport {
+  package let transportContext: TransportContext
+  /// As it was when the transport was made.
+  package let environment: [String: String] = ProcessInfo.processInfo.environment
+  let proxies: ProxyEnvironment
+  private let limits: ConnectionLimits
+  private let loop: EventLoop
+  private let settings: SettingsCache
+
+  package init(context: TransportContext, limits: ConnectionLimits) {
+    transportContext = context
+    settings = SettingsCache(base: context.options)
+    proxies = ProxyEnvironment(environment)
+    loop = EventLoop(limits: limits, time: context.time, environment: environment)
+    self.limits = limits
+  }
+
+  deinit { loop.submit(.noMoreHops) }
+
+  package var hasUserCodeBelow: Bool { false }
+
+  package var statistics: TransportStatistics {
+    var statistics = loop.readStatistics()
+    statistics.failures = transportContext.attempts?.failures ?? [:]
+    if let tally = transportContext.tally { statistics.take(tally) }
+    return statistics
+  }
+
+  package var cookieJar: CookieJar { loop.cookieJar }
+
+  package func findProblems() async throws -> [ConfigurationError.Problem] {
+    let check = try await WorkerExecutor.secrets.perform { [self] in
+      ConfigurationCheck(transportContext, limits: limits, environment: environment)
+    }
+    let warnings =
+      check.warnings
+      + loop.withPools { pools in
+        [
+          pools.tlsRecords.takeKeyLogWarning(),
+          pools.tlsRecords.expiryWarning(for: check.certificate, of: .client),
+        ].compactMap { $0 }
+      }
+    let log = LogRoute(nil, transportContext.log)
+    await UserCode.run { for warning in warnings { log.warn(warning) } }
+    return check.problems
+  }
+
+  package func shutdown(gracePeriod: Duration) async {
+    let attempts = transportContext.attempts
+    attempts?.close { [loop] in loop.submit(.noMoreHops) }
+    transportContext.shutdown?.fire()
+    loop.submit(.beginShutdown)
+    let alarm = Alarm(after: gracePeriod) { [loop] in
+      loop.submit(.endAll)
+      attempts?.graceEnd.open()
+    }
+    await withCheckedContinuation { loop.submit(.awaitClosing($0)) }
+    alarm.cancel()
+  }
+
+  package func send(_ request: TransportRequest) async throws -> TransportResponse {
+    let transfer = try makeTransfer(
+      for: request, goesFirst: request.load.progress?.takeClaimToGoFirst() == true)
+    if transfer.mustOpenBody { try await transfer.openBody(in: transportContext) }
+    guard let response = try await transfer.run(sending: nil) else { throw TransportError.cancelled }
+    return response
+  }
+
+  package func makeExchange(for hop: TransportRequest, goesFirst: Bool) async throws -> any HopExchange {
+    let transfer = try makeTransfer(for: hop, goesFirst: goesFirst)
+    if transfer.mustOpenBody { try await transfer.openBody(in: transportContext) }
+    return transfer
+  }
+
+  @inline(never) private func makeTransfer(for request: TransportRequest, goesFirst: Bool) throws -> Transfer
+  {
+    let (settings, limits) = try settings.resolve(request.options)
+    return try Transfer(
+      request, settings: settings, limits: limits, expiry: request.expiry(in: transportContext),
+      total: request.total(in: transportContext), goesFirst: goesFirst,
+      log: LogRoute(request.load.log, transportContext.log), loop: loop)
+  }
+}

@@ -1,0 +1,155 @@
+import EndpointCore
+import Foundation
+
+extension HTTPTransport {
+  /// This transport, sending a request again after a transient failure where that is safe.
+  ///
+  /// Put it outermost, so that each attempt gets a valid token and a new signature.
+  public func retrying(_ policy: RetryPolicy = RetryPolicy()) -> some HTTPTransport {
+    RetryingTransport(base: self, policy: policy, time: transportContext.time)
+  }
+
+  /// This transport with retries that wait on `clock`, so that a test need not.
+  public func retrying(_ policy: RetryPolicy = RetryPolicy(), clock: some Clock<Duration>)
+    -> some HTTPTransport
+  {
+    RetryingTransport(base: self, policy: policy, time: TimeSource(clock))
+  }
+}
+
+private final class RetryingTransport: BuiltInDecorator {
+  let next: NextTransport
+  private let policy: RetryPolicy
+  private let health: OriginHealth
+  private let time: TimeSource
+  private var context: TransportContext { next.context }
+
+  init(base: any HTTPTransport, policy: RetryPolicy, time: TimeSource) {
+    self.policy = policy
+    self.time = time
+    health = OriginHealth(policy: policy, now: time.now)
+    var next = NextTransport(base)
+    next.context.features.insert(.repeatsFailures)
+    self.next = next
+  }
+
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
+    guard !request.isCacheOnly(in: context) else { return try await next.send(request) }
+    var request = request
+    if policy.circuitBreaker != nil { request.addHook(RedirectCheck(health, from: request.url.origin)) }
+    do {
+      try health.admit(request.url.origin)
+      let startTime = time.now()
+      let timeLeft = request.expiry(in: context) - .now
+      var outcome: Result<TransportResponse, TransportError>
+      do { outcome = .success(try await next.send(request)) } catch let error as TransportError {
+        outcome = .failure(error)
+      }
+      if let response = takeAsFinal(outcome, of: request) { return response }
+      return try await retry(&request, after: &outcome, deadline: startTime.advanced(saturating: timeLeft))
+    } catch let error as TransportError {
+      if error.cause == .heldBack && error.timeout == nil { request.trace?.note(error.message) }
+      throw error.located(at: request)
+    }
+  }
+
+  private func takeAsFinal(_ outcome: Result<TransportResponse, TransportError>, of request: TransportRequest)
+    -> TransportResponse?
+  {
+    health.note(outcome, of: request)
+    guard case .success(let response) = outcome else { return nil }
+    return request.acceptedStatuses.contains(response.statusCode) || response.isFromCacheAlone
+      ? response : nil
+  }
+
+  /// Kept apart, so that its locals are not part of every waiting load.
+  ///
+  /// `deadline` is on the injected clock, whose waits may take no real time.
+  @inline(never) private func retry(
+    _ request: inout TransportRequest, after outcome: inout Result<TransportResponse, TransportError>,
+    deadline: Nanoseconds
+  ) async throws -> TransportResponse {
+    while true {
+      let attempt = 1 + (request.load.progress?.retryCount ?? 0)
+      let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))
+      let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
+        try policy.delay(
+          after: outcome, attempt: attempt,
+          isSafe: request.isSafeToRepeat(in: context) || wasTurnedAway(request, by: outcome),
+          timeLeft: timeLeft,
+          jitter: .randomFraction(), now: .current)
+      }
+      let delay: Duration
+      switch verdict {
+      case .success(let wait): delay = wait
+      case .failure(let stop):
+        return try outcome.adding(stop.note(afterAttempts: attempt, method: request.method))
+      }
+      guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
+      guard isHeld(request, after: outcome) || health.spendRetry(after: outcome, of: request) else {
+        return try outcome.adding(
+          RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
+      }
+      request.trace?.note("retrying in \(delay.readableText)")
+      try await Wait(for: "a retry", by: request, in: context.using(time)).sleep(for: delay)
+      request.load.progress?.countRetry()
+      request.countAnotherAttempt()
+      outcome = try await Result(catchingTransportError: { try await next.send(request) })
+      if let response = takeAsFinal(outcome, of: request) { return response }
+    }
+  }
+
+  /// While all requests wait for a `Retry-After`, a retry adds no load.
+  private func isHeld(_ request: TransportRequest, after outcome: Result<TransportResponse, TransportError>)
+    -> Bool
+  {
+    request.load.features.contains(.holdsOrigins) && (try? outcome.get())?.requestedHold != nil
+  }
+
+  /// After a redirect, the 429 is not about the request that was acted on.
+  private func wasTurnedAway(
+    _ request: TransportRequest, by outcome: Result<TransportResponse, TransportError>
+  ) -> Bool {
+    guard policy.repeatsAfterRateLimit, case .success(let response) = outcome else { return false }
+    return response.statusCode == 429 && response.redirectedURL == nil
+      && request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
+  }
+
+  private static func spentBodyError(after outcome: Result<TransportResponse, TransportError>)
+    -> TransportError
+  {
+    switch outcome {
+    case .success(let response):
+      return RequestBody.spentError(neededFor: "a retry after \(response.statusCode)")
+    case .failure(var error):
+      error.message = error.message.adding(
+        sentence: "Not retried: " + RequestBody.spentError(neededFor: "a retry").message)
+      return error
+    }
+  }
+}
+
+extension Result where Failure == TransportError {
+  /// Any other error is thrown.
+  fileprivate init(catchingTransportError body: () async throws -> Success) async throws {
+    do {
+      self = .success(try await body())
+    } catch let error as TransportError {
+      self = .failure(error)
+    }
+  }
+}
+
+extension Result<TransportResponse, TransportError> {
+  /// The outcome, with a sentence for its error about the attempts.
+  fileprivate func adding(_ note: String?) throws(TransportError) -> TransportResponse {
+    switch self {
+    case .success(var response):
+      response.attemptsNote = note ?? response.attemptsNote
+      return response
+    case .failure(var error):
+      error.message = error.message.adding(sentence: note)
+      throw error
+    }
+  }
+}

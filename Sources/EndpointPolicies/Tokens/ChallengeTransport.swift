@@ -1,0 +1,93 @@
+import EndpointCore
+import Foundation
+
+extension HTTPTransport {
+  /// This transport, answering the `WWW-Authenticate` challenges of one origin.
+  ///
+  /// The hook is asked once for all who wait. Its answer is kept for that challenge, renewed before it expires, and
+  /// sent unasked from then on. A request with an `Authorization` of its own is left alone, and so is one that the hook makes.
+  ///
+  /// ```swift
+  /// let transport = CurlTransport().answeringChallenges(origin: URL(string: "https://files.internal")!) { challenge in
+  ///   challenge.scheme == "basic" ? .basic(username: "mirror", password: "…") : nil
+  /// }
+  /// ```
+  ///
+  /// - Parameters:
+  ///   - origin: A URL whose scheme, host and port get the answers. Its path is ignored.
+  ///   - timeout: How long the hook may take before all who wait for it fail.
+  ///   - clock: The clock that answers age on, for a test.
+  ///   - answer: Gets each challenge of a 401 until it returns an answer. With none, the 401 is the response.
+  /// - Returns: The decorated transport.
+  public func answeringChallenges(
+    origin: URL, timeout: Duration = .seconds(30), clock: (any Clock<Duration>)? = nil,
+    _ answer: @escaping @Sendable (AuthenticationChallenge) async throws -> AuthenticationChallenge.Answer?
+  ) -> some HTTPTransport {
+    ChallengeTransport(
+      next: NextTransport(self), origin: Origin.parse(origin),
+      memory: ChallengeMemory(context: transportContext.using(clock), timeout: timeout, hook: answer))
+  }
+}
+
+private struct ChallengeTransport: BuiltInDecorator {
+  private typealias Sent = (credential: ChallengeMemory.Credential, ticket: ChallengeMemory.Credential.Ticket)
+
+  let next: NextTransport
+  let origin: Result<Origin, TransportError>
+  let memory: ChallengeMemory
+
+  nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
+    var request = request
+    guard try request.takesCredentials(for: origin.get()), !RunningSources.include(memory),
+      !request.needsNoCredentials(in: memory.context)
+    else {
+      return try await next.send(request)
+    }
+    // The request may not need the credential at all, so only a challenge makes its failure count.
+    var sent = try? await take(memory.credential(expectedBy: request), for: request)
+    var response = try await send(request, with: &sent)
+    // An answer that was kept may have been revoked since, so only a new one is final.
+    for _ in 1...2 {
+      let challenges =
+        request.isChallenged(by: response) ? AuthenticationChallenge.list(in: response.headers) : []
+      guard !challenges.isEmpty else { return response }
+      let credential = memory.credential(answering: challenges, of: request)
+      let kept = credential.last
+      await memory.context.announce("answering the server's challenge", about: request, level: .debug)
+      sent = try await take(
+        credential, for: request, replacing: sent?.credential === credential ? sent?.ticket : nil)
+      guard sent != nil, request.body?.canBeSent != false else { return response }
+      request.countAnotherAttempt()
+      response = try await send(request, with: &sent)
+      if sent?.ticket.fetch != kept?.fetch { break }
+    }
+    if response.statusCode == 401 {
+      response.attemptsNote = "A new answer to the server's challenge was refused too."
+    }
+    return response
+  }
+
+  private func take(
+    _ credential: ChallengeMemory.Credential?, for request: TransportRequest,
+    replacing refused: ChallengeMemory.Credential.Ticket? = nil
+  ) async throws -> Sent? {
+    guard let credential else { return nil }
+    do {
+      return (credential, try await credential.ticket(for: request, replacing: refused))
+    } catch is ChallengeMemory.Declined {
+      return nil
+    }
+  }
+
+  private func send(_ request: TransportRequest, with sent: inout Sent?) async throws -> TransportResponse {
+    guard let credential = sent?.credential, var ticket = sent?.ticket else {
+      return try await next.send(request)
+    }
+    defer { sent = (credential, ticket) }
+    do {
+      return try await credential.send(request, authorizedBy: &ticket, through: next)
+    } catch is ChallengeMemory.Declined {
+      return try await next.send(request)
+    }
+  }
+}
