@@ -89,18 +89,6 @@ static inline void ep_mask(void *start, size_t count, uint32_t key) {
   for (; offset < count; offset++) bytes[offset] ^= pattern[offset % 4];
 }
 
-// How many bytes at the start are ASCII.
-static inline size_t ep_ascii_count(const void *start, size_t count) {
-  const unsigned char *bytes = start;
-  size_t offset = 0;
-  for (uint64_t word; count - offset >= 8; offset += 8) {
-    __builtin_memcpy(&word, bytes + offset, 8);
-    if (word & 0x8080808080808080) break;
-  }
-  while (offset < count && bytes[offset] < 0x80) offset++;
-  return offset;
-}
-
 extern void *memmem(const void *text, size_t count, const void *part, size_t part_count);
 
 static inline const void *ep_find(const void *text, size_t count, const void *part, size_t part_count) {

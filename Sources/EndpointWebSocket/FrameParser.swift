@@ -27,7 +27,8 @@ package struct FrameParser {
   private var length: UInt64 = 0
   private var isInMessage: Bool = false
   private var message: WireMessage = WireMessage(isText: false, payload: Data())
-  private var validator: UTF8Validator = UTF8Validator()
+  /// How much of a text that is arriving has been found valid.
+  private var checkedCount: Int = 0
   private var controlPayload: Data = Data()
 
   package init(maxMessageBytes: Int, allowsCompression: Bool) {
@@ -112,16 +113,33 @@ package struct FrameParser {
     guard let start = bytes.baseAddress, !bytes.isEmpty else { return }
     defer { length -= UInt64(bytes.count) }
     guard !opcode.isControl else { return controlPayload.append(contentsOf: bytes) }
-    if message.isText && !message.isCompressed && !validator.accepts(bytes) { throw .invalidText }
     if message.payload.isEmpty {
       guard length > bytes.count else {
         message.payload = Data(bytes: start, count: bytes.count)
-        return
+        return try checkText()
       }
       // With a raised limit, a length that is only claimed must not reserve all memory.
       message.payload = Data(capacity: Int(min(length, 16 << 20)))
     }
     message.payload.append(start.assumingMemoryBound(to: UInt8.self), count: bytes.count)
+    try checkText()
+  }
+
+  /// A connection fails as soon as its text is invalid (RFC 6455 §8.1). The last character may still lack its end.
+  private mutating func checkText() throws(WebSocketFault) {
+    guard message.isText && !message.isCompressed else { return }
+    let validCount = message.payload.withUnsafeBytes { payload -> Int? in
+      let rest = UnsafeRawBufferPointer(rebasing: payload[checkedCount...]).assumingMemoryBound(
+        to: UInt8.self)
+      do throws(UTF8.ValidationError) {
+        return try UTF8Span(validating: rest.span).count
+      } catch {
+        return error.kind == .truncatedScalar && error.byteOffsets.upperBound == rest.count
+          ? error.byteOffsets.lowerBound : nil
+      }
+    }
+    guard let validCount else { throw .invalidText }
+    checkedCount += validCount
   }
 
   private mutating func endFrame() throws(WebSocketFault) -> Event? {
@@ -131,7 +149,10 @@ package struct FrameParser {
       return opcode == .ping ? .ping(payload) : opcode == .pong ? .pong : .close(try .init(payload: payload))
     }
     guard isFinal else { return nil }
-    guard validator.isComplete else { throw .invalidText }
+    guard !message.isText || message.isCompressed || checkedCount == message.payload.count else {
+      throw .invalidText
+    }
+    checkedCount = 0
     isInMessage = false
     defer { message.payload = Data() }
     return .message(message)

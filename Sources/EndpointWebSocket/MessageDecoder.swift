@@ -19,11 +19,9 @@ package struct MessageDecoder {
       let current = if let inflater { inflater } else { try MessageInflater() }
       if keepsContext { inflater = current }
       payload = try current.inflate(payload, limit: maxMessageBytes)
-      var validator = UTF8Validator()
-      guard !message.isText || payload.withUnsafeBytes({ validator.accepts($0) && validator.isComplete })
-      else {
-        throw .invalidText
-      }
+      guard message.isText else { return .binary(payload) }
+      guard let text = String(validating: payload, as: UTF8.self) else { throw .invalidText }
+      return .text(text)
     }
     return message.isText
       ? .text(payload.withUnsafeBytes { String(decoding: $0, as: UTF8.self) }) : .binary(payload)

@@ -117,8 +117,7 @@ import Testing
       let text =
         Array(repeating: 0x61, count: random.int(0..<10))
         + (0..<random.int(0..<5)).map { _ in random.pick(bytes) }
-      var validator = UTF8Validator()
-      let isValid = text.withUnsafeBytes { validator.accepts($0) } && validator.isComplete
+      let isValid = ParsedFrames(split(Data([0x81, UInt8(text.count)] + text), &random)).fault == nil
       #expect(isValid == (String(validating: text, as: UTF8.self) != nil), "\(text)")
     }
   }
