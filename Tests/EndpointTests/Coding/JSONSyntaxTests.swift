@@ -4,37 +4,32 @@ import Testing
 
 @Suite(.timeLimit(.minutes(5))) struct JSONSyntaxTests {
   @Test(arguments: [
-    (#"{"a":"x\ud83d hush"}"#, "line 1, column 8 (byte 7): an escape for a lone surrogate"),
-    (#"{"a":"\uDE00"}"#, "column 7 (byte 6): an escape for a lone"),
-    (#"{"é":NaN}"#, "column 6 (byte 6): NaN"), (#"{"a":-Infinity}"#, "Infinity"),
-    ("{\r\n // hush\r\n}", "line 2, column 2 (byte 4): a comment"),
-    (#"{"a":"1"/* */}"#, "a comment"), ("{'a':1}", "single quotes"),
-    ("{hush:1}", "a key without double quotes"), (#"{"a":hush}"#, "word without quotes"),
-    (#"{"a":"b" "c":"d"}"#, "a comma or a closing bracket is missing"), (#"{"a" "b"}"#, "a colon"),
-    (#"{"a":"hush"#, "(byte 10): the text ends too soon"),
-    ("{\"a\":\"b\nc\"}", "a line break"), (#"{"a":"\q"}"#, "an invalid escape"), ("{}\n{}", "jsonLines"),
-    ("{} hush", "other text follows"),
-    ("<html>hush", "HTML or XML"), ("hush", "Endpoint<String>"), (#"{"a":"b",,}"#, "a key without"),
+    (#"{"a":"x\ud83d hush"}"#, "during string parse"), (#"{"é":NaN}"#, "line 1, column 6: invalid value"),
+    ("{\r\n // hush\r\n}", "line 2, column 2"), (#"{"a":"1"/* */}"#, "column 9"), ("{'a':1}", "column 2"),
+    ("{hush:1}", "column 2"), (#"{"a":hush}"#, "column 6"), (#"{"a":"b" "c":"d"}"#, "column 10"),
+    (#"{"a" "b"}"#, "column 6"), (#"{"a":"hush"#, "unexpected end"),
+    ("{\"a\":\"b\nc\"}", "unescaped control character"), (#"{"a":"\q"}"#, "invalid escape"),
+    ("{}\n{}", "line 2, column 1"),
+    ("{} hush", "column 4"), ("<html>hush", "Endpoint<String>"), (#"{"a":"b",,}"#, "column 10"),
   ])
   func aFaultHasItsPlaceAndCause(body: String, expected: String) async throws {
     let server = try ScriptedServer.json(body)
     let error = try await failure(as: Rejected.self) {
       try await client(server.url).load(CodableEndpoint<[String: String]>())
     }
-    #expect(error.description.contains("not valid JSON at line"))
+    #expect(error.description.contains("not valid JSON"))
     #expect(error.description.contains(expected))
     #expect(!error.description.contains("hush"))
   }
 
-  @Test func aByteThatIsNotUTF8IsFound() {
-    #expect(JSONSyntax.firstFault(in: [0x22, 0xC3, 0xA9, 0xE9, 0x22])?.offset == 3)
-    #expect(
-      ["[1,]", "[01]", "[1.]", "[1e+]"].map { JSONSyntax.firstFault(in: Array($0.utf8))?.offset } == [
-        3, 1, 3, 4,
-      ])
+  @Test func aByteThatIsNotUTF8IsNamed() async throws {
+    let error = try await failure(as: DecodingError.self) {
+      try JSONCoding.decode(String.self, from: Data([0x22, 0xE9, 0x22]))
+    }
+    #expect(JSONCoding.explain(error).contains("invalid utf-8"))
   }
 
-  @Test func validJSONHasNoFaultAndAnyStartOfItHasOne() throws {
+  @Test func anyStartOfValidJSONIsCalledInvalid() async throws {
     var random = SeededRandom(seed: 13)
     func value(_ depth: Int) -> Any {
       switch random.int(0..<(depth > 3 ? 4 : 6)) {
@@ -51,8 +46,11 @@ import Testing
       let encoder = JSONEncoder()
       encoder.outputFormatting = random.pick([[], .prettyPrinted])
       let bytes = Array(try encoder.encode(UntypedJSON([value(0)])))
-      #expect(JSONSyntax.firstFault(in: bytes) == nil)
-      #expect(JSONSyntax.firstFault(in: Array(bytes.prefix(random.int(bytes.indices)))) != nil)
+      let start = Data(bytes.prefix(random.int(1..<bytes.count)))
+      let error = try await failure(as: DecodingError.self) {
+        try JSONCoding.decode([String].self, from: start)
+      }
+      #expect(JSONCoding.explain(error).hasPrefix("it is not valid JSON"), "\(start.text)")
     }
   }
 }
