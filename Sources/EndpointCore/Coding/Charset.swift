@@ -45,11 +45,8 @@ package struct Charset: Equatable, Sendable {
   /// JSON is UTF-8 (RFC 8259 §8.1), and a wrong label on it is common. So this is nil for valid UTF-8,
   /// and for bytes that the charset does not fit.
   static func utf8(ofJSON data: Data, in stated: Charset?) -> Data? {
-    let hasZeros = data.count.isMultiple(of: 2) && data.prefix(2).contains(0)
-    guard let text = try? text(of: data, in: hasZeros && stated == nil ? Charset(named: "utf-16") : stated)
-    else { return nil }
-    let isMislabelled = !hasZeros && !data.contains(0x1B) && String(validating: data, as: UTF8.self) != nil
-    return isMislabelled ? nil : Data(text.utf8)
+    guard String(validating: data, as: UTF8.self) == nil else { return nil }
+    return (try? text(of: data, in: stated)).map { Data($0.utf8) }
   }
 
   /// How many bytes at the start are whole characters.

@@ -58,8 +58,6 @@ package enum JSONCoding {
         return try decoder.decode(type, from: json)
       } catch let error as DecodingError {
         guard explainsFailure else { throw error }
-        // The decoder reads UTF-16 by itself, and the diagnosis does not.
-        let json = Charset.utf8(ofJSON: json, in: nil) ?? json
         throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder)
       }
     }
