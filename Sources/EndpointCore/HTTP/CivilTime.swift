@@ -11,14 +11,14 @@ struct CivilTime {
 
   /// Nil for a time that does not exist, such as 30 February. A leap second is the next minute's first.
   var date: Date? {
-    let isLeapYear = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0)
-    let lengths = [31, isLeapYear ? 29 : 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
-    guard (0...9999).contains(year), (1...12).contains(month), (1...lengths[month - 1]).contains(day),
+    guard (0...9999).contains(year), (1...12).contains(month), (1...31).contains(day),
       (0...23).contains(hour), (0...59).contains(minute), (0...60).contains(second)
     else { return nil }
     var parts = tm()
     (parts.tm_year, parts.tm_mon, parts.tm_mday) = (Int32(year - 1900), Int32(month - 1), Int32(day))
-    // Only the day goes through libc: the rest is plain arithmetic.
-    return Date(timeIntervalSince1970: Double(timegm(&parts) + hour * 3600 + minute * 60 + second))
+    let midnight = timegm(&parts)
+    // libc moves a day that its month lacks into the next.
+    return parts.tm_mday == day
+      ? Date(timeIntervalSince1970: Double(midnight + hour * 3600 + minute * 60 + second)) : nil
   }
 }
