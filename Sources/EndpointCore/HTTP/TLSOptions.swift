@@ -144,10 +144,12 @@ public struct TLSOptions: Hashable, Sendable {
   ///   - curves: The key exchange groups to offer.
   ///   - revocationList: The path of a file with a revocation list for each authority in the chain.
   ///   - requiresOCSPStapling: Whether the server must staple a good OCSP response.
+  ///   - recordsDetails: Whether the metrics describe the handshake and the server's certificates.
   public init(
     trust: Trust? = nil, identity: Identity? = nil, pins: [String]? = nil, minimumVersion: Version? = nil,
     maximumVersion: Version? = nil, ciphers: [String]? = nil, tls13Ciphers: [String]? = nil,
-    curves: [String]? = nil, revocationList: String? = nil, requiresOCSPStapling: Bool? = nil
+    curves: [String]? = nil, revocationList: String? = nil, requiresOCSPStapling: Bool? = nil,
+    recordsDetails: Bool? = nil
   ) {
     self.trust = trust
     self.identity = identity
@@ -159,17 +161,17 @@ public struct TLSOptions: Hashable, Sendable {
     self.curves = curves
     self.revocationList = revocationList
     self.requiresOCSPStapling = requiresOCSPStapling
+    self.recordsDetails = recordsDetails
   }
 
   func merged(over base: TLSOptions) -> TLSOptions {
-    var merged = TLSOptions(
+    TLSOptions(
       trust: trust ?? base.trust, identity: identity ?? base.identity, pins: pins ?? base.pins,
       minimumVersion: minimumVersion ?? base.minimumVersion,
       maximumVersion: maximumVersion ?? base.maximumVersion,
       ciphers: ciphers ?? base.ciphers, tls13Ciphers: tls13Ciphers ?? base.tls13Ciphers,
       curves: curves ?? base.curves, revocationList: revocationList ?? base.revocationList,
-      requiresOCSPStapling: requiresOCSPStapling ?? base.requiresOCSPStapling)
-    merged.recordsDetails = recordsDetails ?? base.recordsDetails
-    return merged
+      requiresOCSPStapling: requiresOCSPStapling ?? base.requiresOCSPStapling,
+      recordsDetails: recordsDetails ?? base.recordsDetails)
   }
 }

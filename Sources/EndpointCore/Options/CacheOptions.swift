@@ -1,8 +1,7 @@
 /// How requests use their transport's ``ResponseCache``. A nil field is inherited.
 ///
 /// ```swift
-/// var options = TransferOptions()
-/// options.cache = CacheOptions(partition: "billing-daemon", lastGoodAnswer: .seconds(86_400))
+/// let options = TransferOptions(cache: CacheOptions(partition: "billing-daemon", lastGoodAnswer: .seconds(86_400)))
 /// let transport = CurlTransport(options: options, cache: .directory("/var/cache/billing", maxBytes: 1 << 20))
 /// ```
 public struct CacheOptions: Hashable, Sendable {

@@ -64,7 +64,7 @@ public struct ConnectionOptions: Hashable, Sendable {
   public init(
     httpVersion: VersionChoice? = nil, connectTo: String? = nil, addresses: [String: [String]]? = nil,
     family: Family? = nil, localInterface: String? = nil, keepAlive: Duration? = nil,
-    maxIdleTime: Duration? = nil, maxAge: Duration? = nil
+    maxIdleTime: Duration? = nil, maxAge: Duration? = nil, multiplexesAllMethods: Bool? = nil
   ) {
     self.httpVersion = httpVersion
     self.connectTo = connectTo
@@ -74,15 +74,15 @@ public struct ConnectionOptions: Hashable, Sendable {
     self.keepAlive = keepAlive
     self.maxIdleTime = maxIdleTime
     self.maxAge = maxAge
+    self.multiplexesAllMethods = multiplexesAllMethods
   }
 
   func merged(over base: ConnectionOptions) -> ConnectionOptions {
-    var merged = ConnectionOptions(
+    ConnectionOptions(
       httpVersion: httpVersion ?? base.httpVersion, connectTo: connectTo ?? base.connectTo,
       addresses: addresses ?? base.addresses, family: family ?? base.family,
       localInterface: localInterface ?? base.localInterface, keepAlive: keepAlive ?? base.keepAlive,
-      maxIdleTime: maxIdleTime ?? base.maxIdleTime, maxAge: maxAge ?? base.maxAge)
-    merged.multiplexesAllMethods = multiplexesAllMethods ?? base.multiplexesAllMethods
-    return merged
+      maxIdleTime: maxIdleTime ?? base.maxIdleTime, maxAge: maxAge ?? base.maxAge,
+      multiplexesAllMethods: multiplexesAllMethods ?? base.multiplexesAllMethods)
   }
 }

@@ -4,8 +4,7 @@
 /// It is redacted, but for what is named here. `ENDPOINT_TRACE=1` turns ``standardError`` on for every transport.
 ///
 /// ```swift
-/// var options = TransferOptions()
-/// options.trace = TraceOptions(revealedHeaders: ["X-Request-ID"], bodyBytes: 200)
+/// let options = TransferOptions(trace: TraceOptions(revealedHeaders: ["X-Request-ID"], bodyBytes: 200))
 /// try await EndpointClient(baseURL: "https://billing.internal").get("plans", options: options)
 /// ```
 public struct TraceOptions: Hashable, Sendable {

@@ -71,6 +71,8 @@ public struct TransferOptions: Hashable, Sendable {
   ///   - keepsCookies: Whether to use the transport's cookie jar.
   ///   - isSafeToRepeat: Whether `retrying` may repeat a request that the server may have seen.
   ///   - hasSecretPath: Whether to hide the URL's path in logs and errors.
+  ///   - trace: Whether to write what goes over the wire.
+  ///   - cache: How to use the transport's cache.
   public init(
     timeouts: Timeouts? = nil,
     tls: TLSOptions? = nil,
@@ -88,7 +90,9 @@ public struct TransferOptions: Hashable, Sendable {
     addressPolicy: AddressPolicy? = nil,
     keepsCookies: Bool? = nil,
     isSafeToRepeat: Bool? = nil,
-    hasSecretPath: Bool? = nil
+    hasSecretPath: Bool? = nil,
+    trace: TraceOptions? = nil,
+    cache: CacheOptions? = nil
   ) {
     if let timeouts { self.timeouts = timeouts }
     let hasRoute =
@@ -99,7 +103,7 @@ public struct TransferOptions: Hashable, Sendable {
     let flag =
       followsRedirects ?? allowsInsecureRedirects ?? decompresses ?? keepsCookies ?? isSafeToRepeat
       ?? hasSecretPath
-    guard hasRoute || hasLimit || flag != nil else { return }
+    guard hasRoute || hasLimit || flag != nil || trace != nil || cache != nil else { return }
     fields = Fields(
       tls: tls ?? TLSOptions(),
       proxy: proxy,
@@ -116,7 +120,9 @@ public struct TransferOptions: Hashable, Sendable {
       addressPolicy: addressPolicy,
       keepsCookies: keepsCookies,
       isSafeToRepeat: isSafeToRepeat,
-      hasSecretPath: hasSecretPath)
+      hasSecretPath: hasSecretPath,
+      trace: trace,
+      cache: cache ?? CacheOptions())
   }
 
   /// The time limits.

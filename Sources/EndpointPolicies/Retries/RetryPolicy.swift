@@ -50,7 +50,7 @@ public struct RetryPolicy: Hashable, Sendable {
   /// Whether a POST or PATCH is sent again after a 429, which says that it was not acted on. The default is false.
   ///
   /// One whose outcome is unknown is still not repeated.
-  public var repeatsAfterRateLimit: Bool = false
+  public var repeatsAfterRateLimit: Bool
 
   /// By default three attempts, with waits from 250 ms, and no circuit breaker.
   ///
@@ -61,10 +61,11 @@ public struct RetryPolicy: Hashable, Sendable {
   ///   - statusCodes: The statuses that are worth another attempt.
   ///   - budget: The limit on retries for each origin.
   ///   - circuitBreaker: Fails requests at once while their origin is down.
+  ///   - repeatsAfterRateLimit: Whether a POST or PATCH is sent again after a 429.
   public init(
     maxAttempts: Int = 3, initialDelay: Duration = .milliseconds(250), maxDelay: Duration = .seconds(60),
     statusCodes: Set<Int> = [408, 429, 502, 503, 504], budget: Budget = Budget(),
-    circuitBreaker: CircuitBreaker? = nil
+    circuitBreaker: CircuitBreaker? = nil, repeatsAfterRateLimit: Bool = false
   ) {
     self.maxAttempts = maxAttempts
     self.initialDelay = initialDelay
@@ -72,6 +73,7 @@ public struct RetryPolicy: Hashable, Sendable {
     self.statusCodes = statusCodes
     self.budget = budget
     self.circuitBreaker = circuitBreaker
+    self.repeatsAfterRateLimit = repeatsAfterRateLimit
   }
 }
 
