@@ -5,15 +5,15 @@ extension HTTPTransport {
   /// This transport, sending a request again after a transient failure where that is safe.
   ///
   /// Put it outermost, so that each attempt gets a valid token and a new signature.
-  public func retrying(_ policy: RetryPolicy = RetryPolicy()) -> some HTTPTransport {
-    RetryingTransport(base: self, policy: policy, time: transportContext.time)
-  }
-
-  /// This transport with retries that wait on `clock`, so that a test need not.
-  public func retrying(_ policy: RetryPolicy = RetryPolicy(), clock: some Clock<Duration>)
+  ///
+  /// - Parameters:
+  ///   - policy: When and how often to send again.
+  ///   - clock: The clock to wait on, for a test.
+  /// - Returns: The decorated transport.
+  public func retrying(_ policy: RetryPolicy = RetryPolicy(), clock: (any Clock<Duration>)? = nil)
     -> some HTTPTransport
   {
-    RetryingTransport(base: self, policy: policy, time: TimeSource(clock))
+    RetryingTransport(base: self, policy: policy, time: transportContext.using(clock).time)
   }
 }
 

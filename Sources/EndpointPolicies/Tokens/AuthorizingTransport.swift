@@ -11,23 +11,16 @@ extension HTTPTransport {
   /// - Parameters:
   ///   - origin: A URL whose scheme, host and port get the token. Its path is ignored.
   ///   - timeout: How long a fetch may take before all who wait for it fail.
+  ///   - clock: The clock that tokens age on, for a test.
   ///   - fetchToken: Gets a new token. Its error is thrown to all who wait.
   /// - Returns: The decorated transport.
   public func authorizing(
-    origin: URL, timeout: Duration = .seconds(30),
+    origin: URL, timeout: Duration = .seconds(30), clock: (any Clock<Duration>)? = nil,
     _ fetchToken: @escaping @Sendable () async throws -> AccessToken
   ) -> some HTTPTransport {
     AuthorizingTransport(
-      base: self, origin: origin, timeout: timeout, time: transportContext.time, source: fetchToken)
-  }
-
-  /// The same with tokens that age on `clock`, so that a test need not wait.
-  public func authorizing(
-    origin: URL, timeout: Duration = .seconds(30), clock: some Clock<Duration>,
-    _ fetchToken: @escaping @Sendable () async throws -> AccessToken
-  ) -> some HTTPTransport {
-    AuthorizingTransport(
-      base: self, origin: origin, timeout: timeout, time: TimeSource(clock), source: fetchToken)
+      base: self, origin: origin, timeout: timeout, time: transportContext.using(clock).time,
+      source: fetchToken)
   }
 
   /// This transport, adding a bearer token from a ready-made source to requests for one origin.
