@@ -32,7 +32,7 @@ package final class Engine: QueueingTransport {
 
   package var cookieJar: CookieJar { loop.cookieJar }
 
-  package func findProblems() async throws -> [ConfigurationError.Problem] {
+  package func validate(adding problem: ConfigurationError.Problem?) async throws {
     let check = try await WorkerExecutor.secrets.perform { [self] in
       ConfigurationCheck(transportContext, limits: limits, environment: environment)
     }
@@ -46,7 +46,7 @@ package final class Engine: QueueingTransport {
       }
     let log = LogRoute(nil, transportContext.log)
     await UserCode.run { for warning in warnings { log.warn(warning) } }
-    return check.problems
+    try ConfigurationError.check(check.problems + [problem].compactMap { $0 })
   }
 
   package func shutdown(gracePeriod: Duration) async {

@@ -74,10 +74,7 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
   /// this libcurl and its OpenSSL. What is only odd, such as a certificate that expires soon, goes to the log.
   ///
   /// - Throws: A `ConfigurationError` with all the faults.
-  public func validate() async throws {
-    try ConfigurationError.check(
-      try await engine.findProblems() + [await cache?.findProblem()].compactMap { $0 })
-  }
+  public func validate() async throws { try await engine.validate(adding: await cache?.findProblem()) }
 
   /// Sends one request, following its redirects.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
