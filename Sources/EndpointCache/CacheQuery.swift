@@ -20,7 +20,7 @@ struct CacheQuery: Sendable {
 
   /// A stored error must not answer a retry, or stand in the way of one or of another replica.
   func mayUse(_ head: StoredHead) -> Bool {
-    let mendsFailures = request.load.features.contains(.repeatsFailures)
+    let mendsFailures = request.features.contains(.repeatsFailures)
     return !isConditional
       && (head.status < 400 || (request.attempt == 1 && (head.status < 500 || !mendsFailures)))
   }

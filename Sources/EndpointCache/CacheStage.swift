@@ -65,7 +65,7 @@ package final class CacheStage: BuiltInTransport {
     if let entry, mayStandIn, query.control.onlyIfCached {
       return (try await answer(query, with: entry, as: .stale), nil, place)
     }
-    query.request.load.progress?.lacksFallback = !mayStandIn
+    query.request.progress?.lacksFallback = !mayStandIn
     return (nil, entry?.head, place)
   }
 
@@ -296,7 +296,7 @@ package final class CacheStage: BuiltInTransport {
     }
     fill.noteAnswer(
       canBeShared: head.outcome(for: CacheControl(nil), at: now, guessing: cache.guessesFreshness) != nil)
-    let log = LogRoute(query.request.load.log, transportContext.log)
+    let log = query.request.log(in: transportContext)
     return CacheFiller(draft, fill: fill, place: place, store: cache.store, isRefresh: source.isStored) {
       await self.warn(of: $0, in: log)
     }

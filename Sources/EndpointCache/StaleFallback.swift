@@ -5,7 +5,7 @@ package struct StaleFallback: LoadFallback {
   package init() {}
 
   package func request(replacing failed: TransportRequest, after failure: LoadFailure) -> TransportRequest? {
-    guard failed.isCacheable, failed.load.progress?.lacksFallback != true, Self.isOutage(failure),
+    guard failed.isCacheable, failed.progress?.lacksFallback != true, Self.isOutage(failure),
       case let control = CacheControl(ofRequest: failed.headers), !control.onlyIfCached, !control.noStore
     else { return nil }
     var request = failed

@@ -63,25 +63,18 @@ package final class Engine: QueueingTransport {
   }
 
   package func send(_ request: TransportRequest) async throws -> TransportResponse {
-    let transfer = try makeTransfer(
-      for: request, goesFirst: request.load.progress?.takeClaimToGoFirst() == true)
-    if transfer.mustOpenBody { try await transfer.openBody(in: transportContext) }
-    guard let response = try await transfer.run(sending: nil) else { throw TransportError.cancelled }
+    guard let response = try await makeTransfer(for: request).run(sending: nil) else {
+      throw TransportError.cancelled
+    }
     return response
   }
 
-  package func makeExchange(for hop: TransportRequest, goesFirst: Bool) async throws -> any HopExchange {
-    let transfer = try makeTransfer(for: hop, goesFirst: goesFirst)
-    if transfer.mustOpenBody { try await transfer.openBody(in: transportContext) }
-    return transfer
+  package func makeExchange(for hop: TransportRequest) throws -> any HopExchange {
+    try makeTransfer(for: hop)
   }
 
-  @inline(never) private func makeTransfer(for request: TransportRequest, goesFirst: Bool) throws -> Transfer
-  {
+  @inline(never) private func makeTransfer(for request: TransportRequest) throws -> Transfer {
     let (settings, limits) = try settings.resolve(request.options)
-    return try Transfer(
-      request, settings: settings, limits: limits, expiry: request.expiry(in: transportContext),
-      total: request.total(in: transportContext), goesFirst: goesFirst,
-      log: LogRoute(request.load.log, transportContext.log), loop: loop)
+    return try Transfer(request, settings: settings, limits: limits, context: transportContext, loop: loop)
   }
 }

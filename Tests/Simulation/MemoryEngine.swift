@@ -19,13 +19,11 @@ final class MemoryEngine: QueueingTransport, @unchecked Sendable {
   var hasUserCodeBelow: Bool { false }
 
   func send(_ request: TransportRequest) async throws -> TransportResponse {
-    let transfer = try MemoryTransfer(
-      request, goesFirst: request.load.progress?.takeClaimToGoFirst() == true, engine: self)
-    return try await transfer.run(sending: nil)!
+    try await MemoryTransfer(request, engine: self).run(sending: nil)!
   }
 
-  func makeExchange(for hop: TransportRequest, goesFirst: Bool) throws -> any HopExchange {
-    try MemoryTransfer(hop, goesFirst: goesFirst, engine: self)
+  func makeExchange(for hop: TransportRequest) throws -> any HopExchange {
+    try MemoryTransfer(hop, engine: self)
   }
 
   /// Open streams are not counted, as by default.

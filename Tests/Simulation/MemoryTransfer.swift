@@ -22,9 +22,10 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
   private var nextStep: Alarm?
   private var resume: (() -> Void)?
 
-  init(_ request: TransportRequest, goesFirst: Bool, engine: MemoryEngine) throws {
-    (self.request, self.goesFirst, self.engine) = (request, goesFirst, engine)
-    gate = GateState(hasHooks: !request.load.hooks.isEmpty)
+  init(_ request: TransportRequest, engine: MemoryEngine) throws {
+    (self.request, self.engine) = (request, engine)
+    goesFirst = request.progress?.takeClaimToGoFirst() == true
+    gate = GateState(hasHooks: request.hasHooks)
     let options = request.options.merged(over: engine.transportContext.options)
     let expiry = request.expiry(in: engine.transportContext)
     clock = PhaseClock(limits: try PhaseLimits(options.timeouts), deadline: expiry, now: .now)

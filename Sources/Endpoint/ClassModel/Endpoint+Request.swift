@@ -54,7 +54,7 @@ extension Endpoint {
       }
       request.headers = exchange(&fields, with: HeaderFields())
       if body != nil { request.body = body }
-      if let type = contentType ?? body?.contentType { request.headers.add("Content-Type", type) }
+      if let type = contentType ?? body?.contentType { request.addHeader("Content-Type", type) }
       if !headers.isEmpty { try request.headers.set(unambiguous: headers) }
       if username != nil || password != nil {
         guard username?.contains(":") != true else {

@@ -131,8 +131,7 @@ extension Endpoint {
 extension TransportRequest {
   /// A call has no `mimeTypes`, so it accepts JSON and what its `Accept` header names.
   fileprivate mutating func describeCall(route: @escaping @Sendable () -> String?) {
-    load.makeRoute = route
-    load.isCall = true
+    markAsCall(route: route)
     guard let named = headers["Accept"], named != MediaType.json, !acceptedTypes.isEmpty else { return }
     acceptedTypes += named.split(separator: ",").map { MediaType.essence(of: String($0)) }.filter {
       !acceptedTypes.contains($0)

@@ -54,37 +54,35 @@ public protocol HopPacer: HopHook, AnyObject {
 
 extension TransportRequest {
   /// Has a hook asked about each hop of this request. Hooks sign in the order in which they were added.
-  public mutating func addHook(_ hook: some HopHook) { load.hooks.append(hook) }
+  public mutating func addHook(_ hook: some HopHook) { load.hooks.all.append(hook) }
+
+  /// For a hook that only checks, which spares each hop the calls that do nothing.
+  package mutating func addCheck(_ hook: some HopHook) { load.hooks.checks.append(hook) }
 
   /// Has a pacer asked about each hop of this request, once, however often it is added.
   public mutating func addPacer(_ pacer: some HopPacer) {
     guard !load.hooks.pacers.contains(where: { $0 === pacer }) else { return }
-    load.hooks.append(pacer)
+    load.hooks.all.append(pacer)
     load.hooks.pacers.append(pacer)
   }
 }
 
-/// Most requests have at most one, which needs no array.
-package struct HopHooks: RandomAccessCollection, Sendable {
-  private var head: (any HopHook)?
-  private var tail: [any HopHook] = []
+package struct HopHooks: Sendable {
+  package fileprivate(set) var all: [any HopHook] = []
+  fileprivate var checks: [any HopHook] = []
+  /// They are among `all` too.
   package fileprivate(set) var pacers: [any HopPacer] = []
 
-  package var startIndex: Int { 0 }
-  package var endIndex: Int { head == nil ? 0 : tail.count + 1 }
-
-  package subscript(index: Int) -> any HopHook {
-    if index == 0, let head { head } else { tail[index - 1] }
-  }
-
-  fileprivate mutating func append(_ hook: any HopHook) {
-    if head == nil { head = hook } else { tail.append(hook) }
-  }
+  var isEmpty: Bool { all.isEmpty && checks.isEmpty }
 
   mutating func append(contentsOf other: HopHooks) {
-    for hook in other { append(hook) }
+    all += other.all
+    checks += other.checks
     pacers += other.pacers
   }
 
-  package func check(_ hop: TransportRequest) throws { for hook in self { try hook.check(hop) } }
+  package func check(_ hop: TransportRequest) throws {
+    for hook in checks { try hook.check(hop) }
+    for hook in all { try hook.check(hop) }
+  }
 }

@@ -22,7 +22,7 @@ package struct LoadTrace: Sendable {
   {
     self.options = options
     self.loadID = loadID
-    log = LogRoute(request.load.log, transport.log)
+    log = request.log(in: transport)
     tags = request.tags
   }
 

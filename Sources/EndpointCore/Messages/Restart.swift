@@ -7,12 +7,12 @@ package struct Restart: Sendable {
   package init(by owner: AnyObject, of request: TransportRequest, in transport: TransportContext) {
     self.owner = ObjectIdentifier(owner)
     let isSafe = request.isSafeToRepeat(in: transport) && request.body?.isOneShot != true
-    sentCount = isSafe ? nil : Int32(clamping: request.load.progress?.sentCount ?? 0)
+    sentCount = isSafe ? nil : Int32(clamping: request.progress?.sentCount ?? 0)
   }
 
   /// Throws, unless starting again could repeat what a server has acted on.
   package func demand(of hop: TransportRequest, because reason: String) throws(TransportError) {
-    if let sentCount, !hop.load.earlierHops.isEmpty || hop.load.progress?.sentCount != Int(sentCount) {
+    if let sentCount, hop.isRedirected || hop.progress?.sentCount != Int(sentCount) {
       return
     }
     var error = TransportError(

@@ -66,10 +66,10 @@ public struct TransportContext: Sendable {
     }
   }
 
-  /// It ages tokens and TLS files. Timeouts always run on the real clock.
+  /// Features sleep and age on it. Timeouts always run on the real clock.
   package var time: TimeSource {
-    _read { yield fields.value.time }
-    _modify { yield &fields.value.time }
+    get { fields.value.time }
+    set { fields.value.time = newValue }
   }
 
   package var log: LogEntryHandler? {

@@ -153,6 +153,22 @@ public struct TransportRequest: Sendable {
   // From another module, going through `url` or `load` would copy all of it.
   package var origin: Origin { fields.value.url.origin }
   package var isDownload: Bool { load.isDownload }
+  package var progress: LoadProgress? { fields.value.load.progress }
+  package var isRedirected: Bool { !fields.value.load.earlierHops.isEmpty }
+  package var features: TransportContext.Features { fields.value.load.features }
+  package var hasHooks: Bool { !fields.value.load.hooks.isEmpty }
+
+  /// From another module, each change of `headers` or `load` in place allocates.
+  package mutating func addHeader(_ name: String, _ value: String) { headers.add(name, value) }
+
+  package mutating func markAsCall(route: @escaping @Sendable () -> String?) {
+    (load.makeRoute, load.isCall) = (route, true)
+  }
+
+  /// Where its entries go.
+  package func log(in transport: TransportContext) -> LogRoute {
+    LogRoute(fields.value.load.log, transport.log)
+  }
 
   package var download: FileDownload? { if case .file(let download) = delivery { download } else { nil } }
 

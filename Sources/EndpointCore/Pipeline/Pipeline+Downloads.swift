@@ -28,7 +28,7 @@ extension Pipeline {
     throws(TransportError)
   {
     guard response.attachment == nil, response.body.isEmpty,
-      request.load.progress?.hadAttachment == true || mayBeReplayedWithoutBody(response, to: request)
+      request.progress?.hadAttachment == true || mayBeReplayedWithoutBody(response, to: request)
     else { return }
     throw TransportError(
       kind: .invalidResponse,

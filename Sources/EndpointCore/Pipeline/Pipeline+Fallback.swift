@@ -5,7 +5,7 @@ extension Pipeline {
   @inline(never) func fallback(
     for failed: TransportRequest, after failure: LoadFailure, reportedAs error: any Error
   ) async -> TransportResponse? {
-    await failed.load.progress?.takeVerdict()?.give(isAccepted: false)
+    await failed.progress?.takeVerdict()?.give(isAccepted: false)
     guard let request = context.fallback?.request(replacing: failed, after: failure),
       let response = try? await send(request), request.rejection(of: response) == nil
     else { return nil }

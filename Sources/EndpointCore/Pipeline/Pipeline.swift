@@ -36,7 +36,7 @@ package final class Pipeline: Sendable {
     finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
   ) async throws -> Value {
     startLoad(&request)
-    defer { request.load.progress?.end() }
+    defer { request.progress?.end() }
     let step = request.startObservedLoad(in: context)
     var response: TransportResponse
     do {
@@ -53,11 +53,11 @@ package final class Pipeline: Sendable {
         await events.noteAnswer(response, to: request)
       }
       let value = try await finish(&response, request)
-      await request.load.progress?.takeVerdict()?.accept(response)
+      await request.progress?.takeVerdict()?.accept(response)
       step?.end(with: response)
       return value
     } catch {
-      await request.load.progress?.takeVerdict()?.give(isAccepted: false)
+      await request.progress?.takeVerdict()?.give(isAccepted: false)
       step?.end(with: error, after: response)
       throw error
     }
@@ -80,7 +80,7 @@ package final class Pipeline: Sendable {
   @inline(never) private func replace(
     _ error: any Error, of request: TransportRequest, in step: RunningStep?, reporting: EventScope
   ) async throws -> TransportResponse {
-    let error = request.load.progress?.finalError(error) ?? error
+    let error = request.progress?.finalError(error) ?? error
     let reported = await report(error, of: request, reporting: reporting)
     if let other = await fallback(for: request, after: .error(error), reportedAs: reported) { return other }
     step?.end(with: error)

@@ -41,8 +41,8 @@ package final class Attempt: BuiltInTransport {
   @inline(never) private func end(_ step: RunningStep?, of request: TransportRequest, with error: any Error)
     async -> any Error
   {
-    request.load.progress?.note(error)
-    await request.load.progress?.takeVerdict(attempt: request.attempt)?.give(isAccepted: false)
+    request.progress?.note(error)
+    await request.progress?.takeVerdict(attempt: request.attempt)?.give(isAccepted: false)
     step?.end(with: error)
     if request.trace != nil { await TraceWriter.flush() }
     return await AttemptLog.record(error, of: request, in: transportContext)
@@ -51,21 +51,21 @@ package final class Attempt: BuiltInTransport {
   @inline(never) private func end(
     _ step: RunningStep?, of request: TransportRequest, with response: inout TransportResponse
   ) async {
-    if outlastsLoad(request) { await request.load.progress?.takeVerdict()?.accept(response) }
+    if outlastsLoad(request) { await request.progress?.takeVerdict()?.accept(response) }
     step?.end(with: response)
     if request.trace != nil { await TraceWriter.flush() }
     response.noteSent(request)
-    if response.attachment != nil { request.load.progress?.noteAttachment() }
+    if response.attachment != nil { request.progress?.noteAttachment() }
     if response.attachment != nil || wantsLog(of: request) {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
   }
 
   /// As when a decorator has left a task running.
-  private func outlastsLoad(_ request: TransportRequest) -> Bool { request.load.progress?.isRunning == false }
+  private func outlastsLoad(_ request: TransportRequest) -> Bool { request.progress?.isRunning == false }
 
   @inline(never) private func wantsLog(of request: TransportRequest) -> Bool {
-    LogRoute(request.load.log, transportContext.log).wantsAttempts
+    request.log(in: transportContext).wantsAttempts
   }
 }
 

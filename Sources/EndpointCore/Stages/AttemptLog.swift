@@ -32,7 +32,7 @@ enum AttemptLog {
     _ request: TransportRequest, _ context: TransportContext, hop: String?, status: Int?,
     outcome: @autoclosure () -> Result<TransferMetrics, TransportError>
   ) async {
-    let route = LogRoute(request.load.log, context.log)
+    let route = request.log(in: context)
     guard route.wantsAttempts else { return }
     let url = request.redactedURL
     let start =

@@ -47,9 +47,9 @@ package struct Hop: Sendable {
   {
     guard work.contains(.passGate) else { return try await transport.send(request) }
     let response =
-      request.load.hooks.isEmpty
+      !request.hasHooks
       ? try await transport.send(request) : try await gate.pass(request) { try await transport.send($0) }
-    request.load.progress?.note(response)
+    request.progress?.note(response)
     return response
   }
 

@@ -17,8 +17,11 @@ package final class HopTrace {
   private var receivedBody: BodyStart = BodyStart()
 
   /// Nil unless the load is traced.
-  package init?(_ request: TransportRequest) {
-    guard let trace = request.load.observation?.trace else { return nil }
+  package static func make(for request: TransportRequest) -> HopTrace? {
+    request.trace.map { HopTrace(request, in: $0) }
+  }
+
+  private init(_ request: TransportRequest, in trace: LoadTrace) {
     self.trace = trace
     hop = TracedHop(request: request.withoutLoad, options: trace.options)
   }

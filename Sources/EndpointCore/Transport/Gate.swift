@@ -24,58 +24,71 @@ struct Gate: Sendable {
     } catch {
       outcome = .failure(error)
     }
-    for hook in hop.load.hooks { await hook.didEnd(hop, with: outcome) }
+    for hook in hop.load.hooks.all { await hook.didEnd(hop, with: outcome) }
     return try outcome.get()
   }
 
-  private nonisolated(nonsending) func send(
+  @inline(__always) private nonisolated(nonsending) func send(
     _ hop: TransportRequest, _ exchange: inout (any HopExchange)?,
     orSend sendDirectly: nonisolated(nonsending) (TransportRequest) async throws -> TransportResponse
   ) async throws -> TransportResponse {
     while true {
-      if exchange == nil { exchange = try await begin(hop) }
+      if exchange == nil {
+        exchange =
+          hop.load.hooks.pacers.isEmpty ? try queue?.makeExchange(for: hop) : try await awaitTurnAndSlot(hop)
+      }
       guard try admits(hop) else {
         exchange.take()?.releaseSlot()
         continue
       }
-      var signed = hop
-      if !hop.hasCrossedOrigins { for hook in hop.load.hooks { try await hook.sign(&signed) } }
-      try prepare(&signed, from: hop)
+      let signed = hop.load.hooks.all.isEmpty || hop.hasCrossedOrigins ? hop : try await sign(hop)
       let response =
-        if let exchange { try await exchange.send(signed) } else { try await sendDirectly(signed) }
+        if let exchange { try await exchange.send(signed) } else {
+          try await sendDirectly(signed.withoutHooks)
+        }
       guard var response else { continue }
       response.noteSent(signed)
       return response
     }
   }
 
-  private nonisolated(nonsending) func begin(_ hop: TransportRequest) async throws -> (any HopExchange)? {
-    let hooks = hop.load.hooks
-    for pacer in hooks.pacers {
-      try hooks.check(hop)
+  private nonisolated(nonsending) func awaitTurnAndSlot(_ hop: TransportRequest) async throws -> (
+    any HopExchange
+  )? {
+    for pacer in hop.load.hooks.pacers {
+      try hop.load.hooks.check(hop)
       try Wait(for: "its turn", by: hop, in: context).throughGracePeriod.check()
       try await pacer.waitForTurn(hop)
     }
-    let exchange = try await queue?.makeExchange(
-      for: hop, goesFirst: hop.load.progress?.takeClaimToGoFirst() == true)
-    if !hooks.pacers.isEmpty { try await exchange?.awaitSlot() }
+    let exchange = try queue?.makeExchange(for: hop)
+    try await exchange?.awaitSlot()
     return exchange
   }
 
   @inline(never) private func admits(_ hop: TransportRequest) throws -> Bool {
     var isAdmitted = false
-    defer { if !isAdmitted { hop.load.progress?.keepPlace() } }
+    defer { if !isAdmitted { hop.progress?.keepPlace() } }
     try hop.load.hooks.check(hop)
     isAdmitted = hop.load.hooks.pacers.allSatisfy { $0.takeTurn(hop) }
     return isAdmitted
   }
 
-  @inline(never) private func prepare(_ signed: inout TransportRequest, from hop: TransportRequest) throws {
+  private nonisolated(nonsending) func sign(_ hop: TransportRequest) async throws -> TransportRequest {
+    var signed = hop
+    for hook in hop.load.hooks.all { try await hook.sign(&signed) }
     guard signed.origin == hop.origin, signed.method == hop.method, signed.body?.data == hop.body?.data else {
       throw TransportError.invalidRequest("a hook may change only the headers, the path and the query")
     }
     try signed.headers.validate()
-    // A transport of the user's own may hand the hop to another of ours.
-    if queue == nil { signed.load.hooks = HopHooks() }
+    return signed
+  }
+}
+
+extension TransportRequest {
+  /// A transport of the user's own may hand the hop to another of ours, which must not ask them again.
+  fileprivate var withoutHooks: TransportRequest {
+    var request = self
+    request.load.hooks = HopHooks()
+    return request
   }
 }

@@ -1,7 +1,7 @@
 /// A transport that makes hops wait for connection slots, and lets the gate decide when one has its slot.
 package protocol QueueingTransport: BuiltInTransport {
-  /// One that `goesFirst` is put ahead of those that wait.
-  func makeExchange(for hop: TransportRequest, goesFirst: Bool) async throws -> any HopExchange
+  /// A hop whose load has a claim to go first is put ahead of those that wait.
+  func makeExchange(for hop: TransportRequest) throws -> any HopExchange
 }
 
 /// One hop's stay in such a transport. Its calls come from one task, in turn.

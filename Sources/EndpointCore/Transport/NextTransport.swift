@@ -29,7 +29,7 @@ package struct NextTransport: Sendable {
   @inline(never) private nonisolated(nonsending) func sendToUserCode(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    if !leadsToGate && !request.load.hooks.isEmpty {
+    if !leadsToGate && request.hasHooks {
       return try await Gate(queue: nil, context: context).pass(request, orSend: sendToUserCode)
     }
     var request = request
@@ -38,10 +38,10 @@ package struct NextTransport: Sendable {
       let response = try await LoadScope.$current.withValue(.decorating(request, engine: context.attempts)) {
         try await base.send(request)
       }
-      request.load.progress?.note(response)
+      request.progress?.note(response)
       return response
     } catch {
-      request.load.progress?.note(error)
+      request.progress?.note(error)
       throw error
     }
   }

@@ -20,9 +20,9 @@ extension TransportRequest {
 
   /// What each of our transports does first. Returns false if the request belongs to no load that is running.
   @inline(never) package mutating func joinLoad(in transport: TransportContext) -> Bool {
-    if load.progress?.isRunning != true {
+    if progress?.isRunning != true {
       guard case .decorating(let original, let engine) = LoadScope.current,
-        original.load.progress?.isRunning == true,
+        original.progress?.isRunning == true,
         engine == nil || engine === transport.attempts
       else { return false }
       takeLoad(of: original)
@@ -56,14 +56,14 @@ extension HTTPTransport {
     if case .fetchingCredential(let pacers) = LoadScope.current {
       for pacer in pacers { request.addPacer(pacer) }
     }
-    defer { request.load.progress?.end() }
+    defer { request.progress?.end() }
     do {
       let response = try await send(request)
-      await request.load.progress?.takeVerdict()?.accept(response)
+      await request.progress?.takeVerdict()?.accept(response)
       return response
     } catch {
-      await request.load.progress?.takeVerdict()?.give(isAccepted: false)
-      throw request.load.progress?.finalError(error) ?? error
+      await request.progress?.takeVerdict()?.give(isAccepted: false)
+      throw request.progress?.finalError(error) ?? error
     }
   }
 }

@@ -72,7 +72,7 @@ private final class BalancingTransport: BuiltInDecorator {
     var tried = health.triedBeforeRestart(by: asked)
     var isFailover = false
     var refusal: TransportResponse?
-    var failure = TransportError.cancelled
+    var failure: TransportError?
     // A redirect to another replica may have come from the cache, which a later attempt passes by. So the replica
     // that seemed to give it gets one more try.
     var hasDetoured = false
@@ -84,9 +84,9 @@ private final class BalancingTransport: BuiltInDecorator {
     while let visit = health.begin(
       asked, among: names, avoiding: tried, canMove: isSafe, triesResting: refusal == nil)
     {
-      asked.load.progress?.noteUnderWay(true, at: visit.mask)
+      asked.progress?.noteUnderWay(true, at: visit.mask)
       defer {
-        asked.load.progress?.noteUnderWay(false, at: visit.mask)
+        asked.progress?.noteUnderWay(false, at: visit.mask)
         visit.end()
       }
       if exchange(&isFailover, with: true) {
@@ -109,7 +109,7 @@ private final class BalancingTransport: BuiltInDecorator {
         tried.removeLast()
         isFailover = false
       } catch let error as TransportError where error.cause == .heldBack && !error.requestWasSent {
-        if failure.kind == .cancelled { failure = error }
+        failure = failure ?? error
       } catch let error as TransportError {
         if case .restart = error.cause {
           health.remember(tried.dropLast(), for: asked)
@@ -121,13 +121,14 @@ private final class BalancingTransport: BuiltInDecorator {
         failure = error
         if isReplicasFault { addresses?.lookUpSoon() }
         guard isReplicasFault, error.isTransient || error.kind == .tls || !error.requestWasSent else {
-          throw failure
+          throw error
         }
         guard error.timeout != .total, isSafe || !error.requestWasSent else { break }
       }
       guard asked.body?.canBeSent != false else { break }
     }
     if let refusal { return refusal }
+    guard var failure else { throw TransportError.cancelled }
     if tried.count > 1 {
       failure.message = failure.message.adding(sentence: "\(tried.count) replicas were tried.")
     }

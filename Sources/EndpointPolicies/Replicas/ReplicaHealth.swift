@@ -21,7 +21,7 @@ final class ReplicaHealth: Sendable {
     let turn = table.withLock { table in
       if let names { table.setNames(names) }
       return table.begin(
-        avoiding: tried, underWay: request.load.progress?.destinationsUnderWay ?? 0, canMove: canMove,
+        avoiding: tried, underWay: request.progress?.destinationsUnderWay ?? 0, canMove: canMove,
         triesResting: triesResting, at: now)
     }
     return turn.map { ReplicaVisit($0, of: request, avoiding: tried, in: self) }
@@ -29,11 +29,11 @@ final class ReplicaHealth: Sendable {
 
   /// A decorator above is about to start the request again.
   func remember(_ tried: [String], for request: TransportRequest) {
-    _ = request.load.progress?.exchangeFailedDestinations(for: table.withLock { $0.mask(of: tried) })
+    _ = request.progress?.exchangeFailedDestinations(for: table.withLock { $0.mask(of: tried) })
   }
 
   func triedBeforeRestart(by request: TransportRequest) -> [String] {
-    let mask = request.load.progress?.exchangeFailedDestinations(for: 0) ?? 0
+    let mask = request.progress?.exchangeFailedDestinations(for: 0) ?? 0
     return mask == 0 ? [] : table.withLock { $0.names(in: mask) }
   }
 
@@ -80,7 +80,7 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
   /// A redirect has chosen its own server.
   func check(_ hop: TransportRequest) throws {
     let now = health.context.time.now()
-    guard hop.load.earlierHops.isEmpty,
+    guard !hop.isRedirected,
       health.table.withLock({ $0.shouldLeave(turn, avoiding: tried, at: now) })
     else { return }
     try restart.demand(of: hop, because: "the replica has failed or is held")

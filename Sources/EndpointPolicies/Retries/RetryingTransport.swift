@@ -70,7 +70,7 @@ private final class RetryingTransport: BuiltInDecorator {
     deadline: Nanoseconds
   ) async throws -> TransportResponse {
     while true {
-      let attempt = 1 + (request.load.progress?.retryCount ?? 0)
+      let attempt = 1 + (request.progress?.retryCount ?? 0)
       let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(
@@ -92,7 +92,7 @@ private final class RetryingTransport: BuiltInDecorator {
       }
       request.trace?.note("retrying in \(delay.readableText)")
       try await Wait(for: "a retry", by: request, in: context.using(time)).sleep(for: delay)
-      request.load.progress?.countRetry()
+      request.progress?.countRetry()
       request.countAnotherAttempt()
       outcome = try await Result(catchingTransportError: { try await next.send(request) })
       if let response = takeAsFinal(outcome, of: request) { return response }
@@ -103,7 +103,7 @@ private final class RetryingTransport: BuiltInDecorator {
   private func isHeld(_ request: TransportRequest, after outcome: Result<TransportResponse, TransportError>)
     -> Bool
   {
-    request.load.features.contains(.holdsOrigins) && (try? outcome.get())?.requestedHold != nil
+    request.features.contains(.holdsOrigins) && (try? outcome.get())?.requestedHold != nil
   }
 
   /// After a redirect, the 429 is not about the request that was acted on.

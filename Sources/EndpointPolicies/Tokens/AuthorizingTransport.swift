@@ -84,6 +84,6 @@ extension RenewedValue<String> {
   )
     async throws -> TransportResponse
   {
-    try await send(request, with: &ticket, through: next) { $0.headers.add("Authorization", $1) }
+    try await send(request, with: &ticket, through: next) { $0.addHeader("Authorization", $1) }
   }
 }

@@ -41,7 +41,7 @@ extension RenewedValue {
         return try await next.send(request)
       } catch let error as TransportError where check?.restart.isDemanded(by: error) == true {
         ticket = try await self.ticket(for: plain)
-        plain.attempt = plain.load.progress?.latestAttempt ?? plain.attempt
+        plain.attempt = plain.progress?.latestAttempt ?? plain.attempt
         if error.requestWasSent || isShortLived { restartCount += 1 }
       }
     }
@@ -57,7 +57,7 @@ extension RenewedValue {
     let life = max(ticket.expiry - context.time.now(), Self.shortestGuardedLife)
     let check = ExpiryCheck(
       restart: Restart(by: self, of: plain, in: context), expiry: Nanoseconds.now.advanced(saturating: life))
-    request.addHook(check)
+    request.addCheck(check)
     return (request, check)
   }
 }

@@ -16,7 +16,7 @@ extension Transfer: HopExchange {
   }
 
   /// Opens a body that is not at hand.
-  @inline(never) func openBody(in context: TransportContext) async throws {
+  @inline(never) private func openBody() async throws {
     guard let body = request.body else { return }
     let idleLimit = min(clock.limits.idle, clock.deadline - clock.startTime)
     sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: context))
@@ -35,6 +35,7 @@ extension Transfer: HopExchange {
   @inline(__always) nonisolated(nonsending) func run(sending signed: TransportRequest?) async throws
     -> TransportResponse?
   {
+    if !hasBeenAtGate && mustOpenBody { try await openBody() }
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     await withTaskCancellationHandler {
       await withUnsafeContinuation { submit(signed, resuming: $0) }
@@ -56,7 +57,7 @@ extension Transfer: HopExchange {
   }
 
   @inline(never) private func logWarnings() async {
-    let warnings = exchange(&answer.warnings, with: [])
+    let (warnings, log) = (exchange(&answer.warnings, with: []), request.log(in: context))
     await UserCode.run { for warning in warnings { log.warn(warning) } }
   }
 

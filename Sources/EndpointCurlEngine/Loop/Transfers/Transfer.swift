@@ -25,7 +25,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) private(set) var request: TransportRequest
   let settings: TransferSettings
   private(set) var trace: HopTrace?
-  let log: LogRoute
+  let context: TransportContext
   var gate: GateState
   private let goesFirst: Bool
   @exclusivity(unchecked) var clock: PhaseClock
@@ -69,22 +69,22 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   @exclusivity(unchecked) private var isAwaitingWake: Bool = false
 
   init(
-    _ request: TransportRequest, settings: TransferSettings, limits: PhaseLimits, expiry: Nanoseconds,
-    total: Nanoseconds, goesFirst: Bool, log: LogRoute,
+    _ request: TransportRequest, settings: TransferSettings, limits: PhaseLimits, context: TransportContext,
     loop: EventLoop
   ) throws(TransportError) {
     let request = request.withUserInfoAsHeader
     self.request = request
     self.settings = settings
-    self.goesFirst = goesFirst
-    self.log = log
-    gate = GateState(hasHooks: !request.load.hooks.isEmpty)
-    trace = HopTrace(request)
+    self.context = context
+    goesFirst = request.progress?.takeClaimToGoFirst() == true
+    gate = GateState(hasHooks: request.hasHooks)
+    trace = HopTrace.make(for: request)
     receiving = Receiving(allowsSwitch: request.isUpgrade)
     if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(small:))) }
     self.loop = loop
     let now = Nanoseconds.now
-    self.total = total
+    let expiry = request.expiry(in: context)
+    total = request.total(in: context)
     clock = PhaseClock(limits: limits, deadline: expiry, now: now)
     guard expiry > now else {
       throw TransportError(
@@ -147,7 +147,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   private func take(signed: TransportRequest) {
     gate.noteAnswer()
     request = signed.withUserInfoAsHeader
-    if trace != nil { trace = HopTrace(request) }
+    if trace != nil { trace = HopTrace.make(for: request) }
   }
 
   func cancel() {
