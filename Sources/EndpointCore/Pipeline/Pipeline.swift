@@ -30,7 +30,7 @@ package final class Pipeline: Sendable {
     log = LogRoute(handler, context.log)
   }
 
-  /// Runs one load: completes `request` with the load's context, and has `finish` make the result of an acceptable response.
+  /// Runs one load: sends `request`, and has `finish` make the result of an acceptable response.
   package nonisolated(nonsending) func load<Value>(
     _ request: inout TransportRequest, reporting: EventScope,
     finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
@@ -45,6 +45,15 @@ package final class Pipeline: Sendable {
     } catch {
       response = try await replace(error, of: request, in: step, reporting: reporting)
     }
+    return try await judge(&response, to: request, in: step, reporting: reporting, finish: finish)
+  }
+
+  /// Kept apart, so that its locals are not part of every waiting load.
+  @inline(never) private nonisolated(nonsending) func judge<Value>(
+    _ response: inout TransportResponse, to request: TransportRequest, in step: RunningStep?,
+    reporting: EventScope,
+    finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
+  ) async throws -> Value {
     do {
       if !request.accepts(response) {
         response = try await replace(response, to: request, reporting: reporting)
@@ -67,13 +76,16 @@ package final class Pipeline: Sendable {
     -> TransportResponse
   {
     var response =
-      if transport.hasUserCode, let watch = request.load.clock.watch {
-        try await watch.send(request, through: transport)
-      } else {
-        try await transport.send(request)
-      }
+      transport.hasUserCode ? try await sendUnderWatch(request) : try await transport.base.send(request)
     if response.attachment != nil && request.isDeliveredInMemory { try await collect(&response, of: request) }
     return response
+  }
+
+  @inline(never) private nonisolated(nonsending) func sendUnderWatch(_ request: TransportRequest) async throws
+    -> TransportResponse
+  {
+    guard let watch = request.load.clock.watch else { return try await transport.send(request) }
+    return try await watch.send(request, through: transport)
   }
 
   /// Reports a failure, and throws it unless a stored answer stands in.

@@ -23,7 +23,7 @@ package final class Attempt: BuiltInTransport {
     } catch {
       throw await end(step, of: request, with: error)
     }
-    if step != nil || response.attachment != nil || wantsLog(of: request) || outlastsLoad(request) {
+    if step != nil || needsEnding(request, response) {
       await end(step, of: request, with: &response)
     } else {
       response.noteSent(request)
@@ -59,6 +59,11 @@ package final class Attempt: BuiltInTransport {
     if response.attachment != nil || wantsLog(of: request) {
       await AttemptLog.record(response, to: request, in: transportContext)
     }
+  }
+
+  @inline(never) private func needsEnding(_ request: TransportRequest, _ response: TransportResponse) -> Bool
+  {
+    response.attachment != nil || wantsLog(of: request) || outlastsLoad(request)
   }
 
   /// As when a decorator has left a task running.

@@ -45,12 +45,17 @@ package struct Hop: Sendable {
   @inline(__always) private nonisolated(nonsending) func pass(_ request: TransportRequest) async throws
     -> TransportResponse
   {
-    guard work.contains(.passGate) else { return try await transport.send(request) }
+    let isGate = work.contains(.passGate)
     let response =
-      !request.hasHooks
-      ? try await transport.send(request) : try await gate.pass(request) { try await transport.send($0) }
-    request.progress?.note(response)
+      isGate && request.hasHooks ? try await askHooks(about: request) : try await transport.send(request)
+    if isGate { request.progress?.note(response) }
     return response
+  }
+
+  @inline(never) private nonisolated(nonsending) func askHooks(about request: TransportRequest) async throws
+    -> TransportResponse
+  {
+    try await gate.pass(request) { try await transport.send($0) }
   }
 
   private func needsCompleting(_ request: TransportRequest) -> Bool {

@@ -12,7 +12,7 @@ struct Gate: Sendable {
   let context: TransportContext
 
   /// `sendDirectly` is for a transport that has no queue.
-  @inline(never) nonisolated(nonsending) func pass(
+  @inline(__always) nonisolated(nonsending) func pass(
     _ hop: TransportRequest,
     orSend sendDirectly: nonisolated(nonsending) (TransportRequest) async throws -> TransportResponse
   ) async throws -> TransportResponse {

@@ -26,11 +26,17 @@ package struct NextTransport: Sendable {
     isBuiltIn ? try await base.send(request) : try await sendToUserCode(request)
   }
 
+  @inline(never) private nonisolated(nonsending) func askHooks(about request: TransportRequest) async throws
+    -> TransportResponse
+  {
+    try await Gate(queue: nil, context: context).pass(request, orSend: sendToUserCode)
+  }
+
   @inline(never) private nonisolated(nonsending) func sendToUserCode(_ request: TransportRequest) async throws
     -> TransportResponse
   {
     if !leadsToGate && request.hasHooks {
-      return try await Gate(queue: nil, context: context).pass(request, orSend: sendToUserCode)
+      return try await askHooks(about: request)
     }
     var request = request
     if showsDeadline { request.publishDeadline(in: context) }
