@@ -1,6 +1,15 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
+// Tests that need nginx or the like are built only for scripts/test, which starts those servers.
+let hasServers: Bool = Context.environment["ENDPOINT_TEST_SERVERS"] != nil
+
+func tests(_ name: String, dependencies: [Target.Dependency]) -> Target {
+  .testTarget(
+    name: name, dependencies: dependencies + ["TestSupport"] + (hasServers ? ["ServerSupport"] : []),
+    exclude: hasServers ? [] : ["WithServers"])
+}
+
 let package: Package = Package(
   name: "Endpoint",
   products: [
@@ -65,21 +74,21 @@ let package: Package = Package(
       name: "bench-urlsession", dependencies: ["BenchHarness"], path: "Benchmarks/URLSession"),
 
     .target(name: "TestSupport", dependencies: ["EndpointCore", "EndpointWebSocket"], path: "Tests/Support"),
+    .target(name: "ServerSupport", dependencies: ["TestSupport"], path: "Tests/ServerSupport"),
     .target(name: "FuzzTargets", dependencies: ["EndpointTransport", "TestSupport"], path: "Tests/Fuzz"),
     .executableTarget(
-      name: "endpoint-storm", dependencies: ["Endpoint", "TestSupport"], path: "Tests/Storm"),
+      name: "endpoint-storm", dependencies: ["Endpoint", "ServerSupport"], path: "Tests/Storm"),
     .target(
       name: "Simulation", dependencies: ["Endpoint", "EndpointSigning", "EndpointsTesting", "TestSupport"],
       path: "Tests/Simulation"),
     .executableTarget(
       name: "endpoint-simulation", dependencies: ["Simulation"], path: "Tests/SimulationRunner"),
     .executableTarget(name: "endpoint-autobahn", dependencies: ["Endpoint"], path: "Tests/Autobahn"),
-    .testTarget(
-      name: "EndpointTests",
-      dependencies: ["Endpoint", "EndpointChecksums", "EndpointSigning", "FuzzTargets", "TestSupport"]),
-    .testTarget(name: "SimulationTests", dependencies: ["Simulation"]),
-    .testTarget(name: "EndpointsTests", dependencies: ["Endpoints", "TestSupport"]),
+    tests(
+      "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "EndpointSigning", "FuzzTargets"]),
+    tests("EndpointsTests", dependencies: ["Endpoints"]),
     .testTarget(
       name: "TestingKitTests", dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport"]),
+    .testTarget(name: "SimulationTests", dependencies: ["Simulation"]),
   ]
 )

@@ -30,12 +30,6 @@ func raw(
 
 func raw(_ options: TransferOptions) -> Endpoint<Data> { raw("", options) }
 
-extension EndpointController {
-  func visit(at url: URL? = nil, _ options: TransferOptions = TransferOptions()) async throws -> Visit {
-    try await load(CodableEndpoint<Visit>(serverUrl: url, pathPrefix: "whoami", options: options))
-  }
-}
-
 extension TransferOptions {
   func with(_ change: (inout TransferOptions) -> Void) -> TransferOptions {
     var options = self

@@ -1,4 +1,5 @@
 import Endpoint
+import ServerSupport
 import TestSupport
 
 /// Answers that look like a success and are none, under the default options. Each must fail in its own way.

@@ -1,4 +1,5 @@
 import Endpoint
+import ServerSupport
 import TestSupport
 
 /// Requests that leave marks on a handle, on a transport that has few handles and keeps them for long.

@@ -1,4 +1,5 @@
 import Endpoint
+import ServerSupport
 import TestSupport
 
 /// The kinds of request in a storm. Each has a body of its own, and a set of failures that it may end in.

@@ -1,4 +1,5 @@
 import Endpoint
+import ServerSupport
 import TestSupport
 
 /// Sends a seeded mix of good and doomed requests, while certificates rotate and transports shut down.

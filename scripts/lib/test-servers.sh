@@ -85,7 +85,7 @@ start_test_servers() {
   await_port unframed $((base_port + 27))
   await_port registry $((base_port + 24))
   await_port minio $((base_port + 25))
-  export ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
+  export ENDPOINT_TEST_SERVERS=1 ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
   # A proxy of the caller's would take test traffic off this machine.
   unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
 }

@@ -161,12 +161,4 @@ import Testing
     #expect(
       response.headers.values(for: "link") == ["</1>", "</2>"] && response.headers["X-Long"] == "one two")
   }
-
-  @Test func headHasNoBody() async throws {
-    let path = try Fixtures.publish(Data(count: 500))
-    let controller = client(RealServer.plain.url)
-    let response = try await controller.response(Endpoint<Data>(pathPrefix: path, method: .head))
-    #expect(response.payload.isEmpty && response.headers["Content-Length"] == "500")
-    #expect(try await controller.load(raw(path)).count == 500)
-  }
 }

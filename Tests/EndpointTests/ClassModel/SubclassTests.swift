@@ -2,7 +2,7 @@ import Endpoint
 import TestSupport
 import Testing
 
-private class Signed: Endpoint<String> {
+class Signed: Endpoint<String> {
   // Names that the library must leave free for its users.
   let decoder = "own"
   let queryItems = 0
@@ -72,15 +72,6 @@ private class Signed: Endpoint<String> {
     #expect(other.requests.map { $0.headers["Authorization"] } == [nil, nil])
   }
 
-  @Test func aNilRequestSaysWhy() async throws {
-    let (controller, endpoint) = (client(RealServer.plain.url), Signed("x"))
-    endpoint.edit = { $0 = nil }
-    #expect(
-      try await expectFailure(.invalidRequest, endpoint, by: controller).description.contains("returned nil"))
-    #expect(
-      try await expectFailure(.invalidRequest, Signed(".."), by: controller).description.contains("segment"))
-  }
-
   @Test func theUsersOwnErrorPassesThrough() async throws {
     let server = try ScriptedServer.json("")
     #expect(
@@ -96,17 +87,6 @@ private class Signed: Endpoint<String> {
     }
     endpoint.edit = { $0?.timeoutInterval = 0.1 }
     #expect(try await expectFailure(.notResponding, endpoint, by: client(silent.url)).timeout == .firstByte)
-  }
-
-  @Test func anOverridesBodyAndTheEndpointsOptionsAreKept() async throws {
-    let (server, endpoint) = (try ScriptedServer.json(), Signed("x"))
-    endpoint.options = Fixtures.trusting
-    endpoint.edit = {
-      $0?.httpMethod = "PUT"
-      $0?.httpBodyStream = InputStream(data: "streamed".bytes)
-    }
-    try await client(server.secureURL).load(endpoint)
-    #expect(server.requests.map(\.body.text) == ["streamed"])
   }
 
   @Test func theBaseClassSaysThatItCannotParse() async throws {

@@ -4,23 +4,6 @@ import Testing
 
 /// One request must leave nothing behind for the next, though both may use the same libcurl handle.
 @Suite(.timeLimit(.minutes(5))) struct HandleHistoryTests {
-  @Test func anEarlierRefusalDoesNotRepeatALaterPost() async throws {
-    let refusing = try ScriptedServer.http2 { stream, connection, peer in
-      peer.write(
-        connection == 1 && stream > 1 ? Frame.reset(stream, .refusedStream) : Frame.ok(stream, isLast: true))
-    }
-    let closing = try ScriptedServer { request, peer in
-      if request.number == 1 { peer.close() } else { peer.respond() }
-    }
-    let controller = client(nil, Fixtures.trusting)
-    for _ in 0..<2 { try await controller.load(raw(at: refusing.http2URL)) }
-    #expect(refusing.connectionCount == 2)
-    let error = try await expectFailure(
-      .notResponding, raw(at: closing.tlsURL, method: .post), by: controller)
-    #expect(error.description.contains("outcome is unknown"))
-    #expect(closing.requests.count == 1)
-  }
-
   @Test func aHostHeadersCookiesStayWithThatHost() async throws {
     let first = try ScriptedServer.json(headers: ["Set-Cookie": "session=secret"])
     let second = try ScriptedServer(address: "127.0.0.2") { _, peer in peer.respond() }

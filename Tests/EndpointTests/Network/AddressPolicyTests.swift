@@ -73,16 +73,4 @@ import Testing
         try await controller.load(raw(at: URL(string: "http://mixed.test:\(outer.port)"), mixed))
       }.statusCode == 302)
   }
-
-  @Test func whatWouldBypassThePolicyIsRefused() async throws {
-    let (server, policy) = (try ScriptedServer.json(), AddressPolicy.only(["127.0.0.1"]))
-    try await expectFailure(
-      .blocked, raw(at: server.url, .init(proxy: .url(server.url), addressPolicy: policy)))
-    try await expectFailure(
-      .blocked, raw(at: server.url, .init(unixSocket: Fixtures.folder + "/nginx.sock", addressPolicy: policy))
-    )
-    try await expectFailure(
-      .invalidRequest, raw(at: server.url, .init(addressPolicy: .any.denying(["10.0.0.0/33"]))))
-    #expect(server.connectionCount == 0)
-  }
 }

@@ -11,16 +11,6 @@ import Testing
         && !error.description.contains("unknown"))
   }
 
-  @Test(arguments: [false, true]) func resetOrEOFInTheHandshake(resets: Bool) async throws {
-    let server = try ScriptedServer.raw { peer, _ in
-      _ = peer.readSome()
-      if resets { peer.reset() }
-    }
-    let error = try await expectFailure(
-      .notResponding, raw(at: URL(string: "https://127.0.0.1:\(server.port)"), Fixtures.trusting))
-    #expect(error.curlCode == 35 && !error.requestWasSent)
-  }
-
   @Test(arguments: [false, true]) func resetOrEmptyReplyBeforeHeaders(resets: Bool) async throws {
     let server = try ScriptedServer { _, peer in if resets { peer.reset() } else { peer.close() } }
     let error = try await expectFailure(.notResponding, raw(at: server.url))
@@ -99,52 +89,5 @@ import Testing
     #expect(
       kind(.timeout(.queue, limit: 1), .queued) == .resources
         && kind(.curl(60, detail: ""), .handshaking) == .tls)
-  }
-
-  /// Under `.http2` before libcurl 8.3 only a length shows such a cut, so a download without one is refused.
-  @Test(arguments: [false, true], [false, true]) func aBodyThatIsResetWithoutErrorIsInterrupted(
-    hasLength: Bool, isDownload: Bool
-  ) async throws {
-    let server = try ScriptedServer.http2 { stream, _, peer in
-      peer.write(Frame.ok(stream, length: hasLength ? 10 : nil) + Frame.data(stream, "half"))
-      peer.pause(0.25)
-      peer.write(Frame.reset(stream, .none))
-    }
-    let (controller, file) = (client(server.http2URL, Fixtures.trusting), try Fixtures.newFolder() / "file")
-    try "old".bytes.write(to: file)
-    guard hasLength || CurlLibrary.version.tracesFrames else {
-      #expect(try await controller.load(raw()).text == "half")
-      try await expectFailure(.invalidResponse, FileDownloadEndpoint(destination: file), by: controller)
-      return
-    }
-    if isDownload {
-      try await expectFailure(.interrupted, FileDownloadEndpoint(destination: file), by: controller)
-    } else {
-      try await expectFailure(.interrupted, raw(), by: controller)
-    }
-    #expect(file.contents?.text == "old")
-  }
-
-  @Test func aResetIsLaidAtItsOwnStream() async throws {
-    let waiting = Shared<[Int]>()
-    let server = try ScriptedServer.http2 { stream, _, peer in
-      waiting.append(stream)
-      guard waiting.value.count == 6 else { return }
-      for (index, stream) in waiting.value.enumerated() {
-        let isCut = index % 2 == 1
-        let length = CurlLibrary.version.tracesFrames ? nil : 5
-        peer.write(
-          Frame.ok(stream, length: length) + Frame.data(stream, isCut ? "cut" : "whole", isLast: !isCut))
-      }
-      peer.pause(0.05)
-      peer.write(Data(waiting.value.flatMap { Frame.reset($0, .none) }))
-    }
-    let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.total = .seconds(10) })
-    let outcomes = try await concurrently(6) { _ in
-      do { return try await controller.load(raw()).text } catch let error as TransportError {
-        return "\(error.kind)"
-      }
-    }
-    #expect(outcomes.sorted() == ["interrupted", "interrupted", "interrupted", "whole", "whole", "whole"])
   }
 }

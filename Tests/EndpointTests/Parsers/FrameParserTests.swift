@@ -139,7 +139,9 @@ import Testing
     #expect(WebSocketHandshake.acceptance(of: "dGhlIHNhbXBsZSBub25jZQ==") == "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=")
     for count in [0, 55, 56, 63, 64, 200] {
       let input = SeededRandom.bytes(count)
-      #expect(Data(SHA1.digest(of: Array(input))) == (try shell("openssl sha1 -binary", input: input)))
+      #expect(
+        try shell("sha1sum", input: input).text.hasPrefix(
+          SHA1.digest(of: Array(input)).map { String(format: "%02x", $0) }.joined()))
     }
   }
 }

@@ -5,19 +5,6 @@ import Testing
 @Suite(.timeLimit(.minutes(5))) struct RateLimitTests {
   let clock = JumpingClock()
 
-  @Test func twoHundredRequestsPassNginxsLimit() async throws {
-    let path = "paced/" + (try Fixtures.publish("ok".bytes))
-    func refusals(through transport: any HTTPTransport) async throws -> Int {
-      let api = Controller(defaultServerUrl: RealServer.plain.url, transport: transport)
-      let run = UUID().uuidString
-      return try await concurrently(200) { _ in
-        (try? await api.get("\(path: path)", query: ["run": run]) as Data) == nil
-      }.count { $0 }
-    }
-    #expect(try await refusals(through: CurlTransport()) > 100)
-    #expect(try await refusals(through: CurlTransport().rateLimited(perSecond: 20)) == 0)
-  }
-
   @Test(arguments: [false, true]) func aBurstGoesAtOnceAndEachOriginHasItsOwnPace(isAboveUsersDecorator: Bool)
     async throws
   {
@@ -121,12 +108,6 @@ import Testing
       })
     try await concurrently(3) { _ in try await api.load(raw()) }
     #expect(server.requests.map { $0.headers["Authorization"] } == ["Bearer t1", "Bearer t2", "Bearer t2"])
-  }
-
-  @Test(arguments: [0, -1, Double.nan]) func anUnusableRateIsNamed(rate: Double) async throws {
-    try await expectFailure(
-      .invalidRequest, raw(at: RealServer.plain.url),
-      by: Controller(transport: CurlTransport().rateLimited(perSecond: rate)))
   }
 
   @Test func noWindowEverHoldsMoreThanTheRateAndTheBurst() {

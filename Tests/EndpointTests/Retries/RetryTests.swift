@@ -73,11 +73,6 @@ struct JumpingClock: Clock {
     holder.value = nil
   }
 
-  @Test func permanentFailuresAreNotRetried() async throws {
-    try await expectFailure(.tls, raw(), by: retrying(RealServer.expired.url, options: Fixtures.trusting))
-    #expect(clock.sleeps.value.isEmpty)
-  }
-
   @Test(arguments: [
     "2", "2.0", "Mon, 01 Jan 2024 00:00:02 GMT", "Monday, 01-Jan-24 00:00:02 GMT", "mon jan  1 00:00:02 2024",
   ])
@@ -136,25 +131,6 @@ struct JumpingClock: Clock {
     for _ in 0..<41 { _ = try? await controller.load(raw()) }
     #expect(broken.requests.count == 41 + 4 + 10)
     try await controller.load(raw(at: flaky.url))
-  }
-
-  @Test func theBreakerFailsFastThenProbes() async throws {
-    let status = Shared(503)
-    let server = try ScriptedServer { _, peer in peer.respond(status.value) }
-    let controller = retrying(
-      server.url,
-      RetryPolicy(maxAttempts: 1, circuitBreaker: .init(failureThreshold: 3, cooldown: .seconds(30))))
-    for _ in 0..<3 { _ = try await failure(as: Rejected.self) { try await controller.load(raw()) } }
-    let error = try await expectFailure(.notResponding, raw(), by: controller)
-    #expect(
-      error.description.contains("circuit breaker") && !error.requestWasSent && server.requests.count == 3)
-    _ = try await controller.visit(at: RealServer.plain.url)
-    clock.sleeps.append(.seconds(30))
-    try await concurrently(5) { _ in try? await controller.load(raw()) }
-    #expect(server.requests.count == 4)
-    status.value = 200
-    clock.sleeps.append(.seconds(30))
-    for _ in 0..<3 { try await controller.load(raw()) }
   }
 
   @Test func aRetriedDownloadResumes() async throws {

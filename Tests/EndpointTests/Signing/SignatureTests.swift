@@ -4,6 +4,9 @@ import TestSupport
 import Testing
 
 @Suite(.timeLimit(.minutes(5))) struct SignatureTests {
+  static let signer = AWSSigner(
+    region: "us-east-1", credentials: AWSCredentials(accessKeyID: "agent", secretAccessKey: "sesame"))
+
   let key = AWSCredentials(
     accessKeyID: "AKIDEXAMPLE", secretAccessKey: "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY")
   let clock = JumpingClock()
@@ -58,26 +61,6 @@ import Testing
     #expect(try await site.client().ask() == "3 miss")
   }
 
-  @Test func unusableSettingsAreNamedAndNoKeyIsShown() async throws {
-    #expect(
-      try await failure(as: ConfigurationError.self) {
-        try AWSCredentials(environment: ["AWS_ACCESS_KEY_ID": "a"])
-      }.problems.map(\.setting) == ["AWS_SECRET_ACCESS_KEY"])
-    let url = RealServer.plain.url
-    for signer in [
-      AWSSigner(region: "a/b", credentials: key),
-      AWSSigner(region: "r", credentials: .init(accessKeyID: "", secretAccessKey: "s")),
-      AWSSigner(service: "sqs", region: "r", credentials: key),
-    ] {
-      try await expectFailure(
-        .invalidRequest, raw(at: url, method: .post, upload: .stream(chunks([]))),
-        by: Controller(transport: CurlTransport().signing(origin: url, with: signer)))
-      var text = ""
-      dump((signer, key), to: &text)
-      #expect(!text.contains("EXAMPLE"))
-    }
-  }
-
   @Test(arguments: [RequestMethod.put, .post]) func s3sErrorInsideA200IsA500(method: RequestMethod)
     async throws
   {
@@ -88,7 +71,7 @@ import Testing
         200, ["Content-Type": "application/xml"],
         body: "<?xml version=\"1.0\"?>\n\(String(repeating: " ", count: 5000))\(body)".bytes)
     }
-    let signing = CurlTransport().signing(origin: server.url, with: S3Tests.signer)
+    let signing = CurlTransport().signing(origin: server.url, with: Self.signer)
     let api = Controller(defaultServerUrl: server.url, transport: signing)
     let error = try await failure(as: Rejected.self) {
       try await api.send(method, "key") as EndpointResponse<Data>
@@ -110,7 +93,7 @@ import Testing
     let server = try ScriptedServer.json("<?xml version=\"1.0\"?>" + rest)
     let api = Controller(
       defaultServerUrl: server.url,
-      transport: CurlTransport().signing(origin: server.url, with: S3Tests.signer))
+      transport: CurlTransport().signing(origin: server.url, with: Self.signer))
     #expect(try await failure(as: Rejected.self) { try await api.post("key?uploadId=1") }.statusCode == 500)
   }
 }

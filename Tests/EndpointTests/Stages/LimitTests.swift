@@ -11,15 +11,6 @@ import Testing
     }
   }
 
-  @Test func theBodyLimitIsExact() async throws {
-    let (path, controller) = (try Fixtures.publish(Data(count: 1000)), client(RealServer.plain.url))
-    #expect(try await controller.load(raw(path, .init(maxBodyBytes: 1000))).count == 1000)
-    for prefix in ["", "gzip/"] {
-      try await expectFailure(.tooLarge, raw(prefix + path, .init(maxBodyBytes: 999)), by: controller)
-    }
-    try await expectFailure(.invalidRequest, raw(path, .init(maxBodyBytes: -1)), by: controller)
-  }
-
   @Test func anEndlessBodyStopsAt64MiB() async throws {
     let server = try Self.endless()
     #expect(try await expectFailure(.tooLarge, raw(at: server.url)).description.contains("67108864"))
@@ -34,34 +25,10 @@ import Testing
     try await expectFailure(.tooLarge, raw(at: server.url))
   }
 
-  @Test(arguments: [("gzip", "gzip -1"), ("gzip, gzip", "gzip -1 | gzip"), ("zstd", "zstd")])
-  func aCompressionBombIsCountedInflated(coding: String, command: String) async throws {
-    let bomb = try shell("head -c 200000000 /dev/zero | \(command)")
-    let server = try ScriptedServer { _, peer in peer.respond(200, ["Content-Encoding": coding], body: bomb) }
-    let growth = try await ThisProcess.peakGrowth {
-      let isKnown = coding != "zstd" || LinkedLibcurl.hasZstd
-      try await expectFailure(
-        isKnown ? .tooLarge : .invalidResponse, raw(at: server.url, .init(maxBodyBytes: 5 << 20)))
-    }
-    #expect(growth < 32 || ThisProcess.isSanitized)
-  }
-
   @Test func anErrorKeepsItsFirstMebibyte() async throws {
     let server = try Self.endless(status: 500)
     #expect(
       try await failure(as: Rejected.self) { try await client(server.url).load(raw()) }.body.count == 1 << 20)
-  }
-
-  @Test(arguments: [false, true]) func aBodyCanBeTruncatedInstead(overHTTP2: Bool) async throws {
-    let (endless, small) = (try Self.endless(), try ScriptedServer.json("12345"))
-    let controller = client(nil, Fixtures.trusting.with { $0.truncateBodyAt = 5 })
-    for limit in [5, 0] {
-      let cut = try await controller.response(
-        raw(at: overHTTP2 ? endless.secureURL : endless.url, .init(truncateBodyAt: limit)))
-      #expect(cut.statusCode == 200 && cut.payload.count == limit && cut.isTruncated)
-    }
-    let whole = try await controller.response(raw(at: overHTTP2 ? small.secureURL : small.url))
-    #expect(whole.payload.text == "12345" && !whole.isTruncated)
   }
 
   @Test(arguments: ["X-Fill: 0123456789\r\n", "\r\nHTTP/1.1 100 Continue\r\n", "aaaaaaaaaaaaaaaa"])
