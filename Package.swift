@@ -6,7 +6,8 @@ let hasServers: Bool = Context.environment["ENDPOINT_TEST_SERVERS"] != nil
 
 func tests(_ name: String, dependencies: [Target.Dependency]) -> Target {
   .testTarget(
-    name: name, dependencies: dependencies + ["TestSupport"] + (hasServers ? ["ServerSupport"] : []),
+    name: name,
+    dependencies: dependencies + ["TestSupport", "TestTraits"] + (hasServers ? ["ServerSupport"] : []),
     exclude: hasServers ? [] : ["WithServers"])
 }
 
@@ -74,6 +75,7 @@ let package: Package = Package(
       name: "bench-urlsession", dependencies: ["BenchHarness"], path: "Benchmarks/URLSession"),
 
     .target(name: "TestSupport", dependencies: ["EndpointCore", "EndpointWebSocket"], path: "Tests/Support"),
+    .target(name: "TestTraits", path: "Tests/Traits"),
     .target(name: "ServerSupport", dependencies: ["TestSupport"], path: "Tests/ServerSupport"),
     .target(name: "FuzzTargets", dependencies: ["EndpointTransport", "TestSupport"], path: "Tests/Fuzz"),
     .executableTarget(
@@ -88,7 +90,8 @@ let package: Package = Package(
       "EndpointTests", dependencies: ["Endpoint", "EndpointChecksums", "EndpointSigning", "FuzzTargets"]),
     tests("EndpointsTests", dependencies: ["Endpoints"]),
     .testTarget(
-      name: "TestingKitTests", dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport"]),
-    .testTarget(name: "SimulationTests", dependencies: ["Simulation"]),
+      name: "TestingKitTests",
+      dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport", "TestTraits"]),
+    .testTarget(name: "SimulationTests", dependencies: ["Simulation", "TestTraits"]),
   ]
 )

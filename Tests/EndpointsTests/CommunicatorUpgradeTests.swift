@@ -1,8 +1,9 @@
 import Endpoints
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct CommunicatorUpgradeTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CommunicatorUpgradeTests {
   @Test func anEndpointUpgrades() async throws {
     let server = try ScriptedServer.replying("HTTP/1.1 101 Go\r\n\r\nbytes")
     let connection = try await Communicator().upgrade(

@@ -1,5 +1,6 @@
 import Endpoints
 import TestSupport
+import TestTraits
 import Testing
 
 /// A user's wrapper: a plain class, not Sendable.
@@ -24,7 +25,7 @@ class Badging: Transporter {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct TransporterTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TransporterTests {
   func base(_ isCurl: Bool) -> any Transporter { isCurl ? CurlTransport() : URLSession.shared }
 
   @Test(arguments: [true, false]) func aWrapperWorksOverEitherBase(isCurl: Bool) async throws {

@@ -1,8 +1,9 @@
 import Endpoints
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct WrappedDownloadTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct WrappedDownloadTests {
   final class Wrapper: Transporter {
     let base = CurlTransport()
 

@@ -1,9 +1,10 @@
 import Endpoint
+import TestTraits
 import Testing
 
 @testable import Simulation
 
-@Suite(.timeLimit(.minutes(5))) struct SimulationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct SimulationTests {
   /// On a thread of its own, as it would block one of the shared pool's.
   func simulate<Value: Sendable>(_ body: @escaping @Sendable () throws -> Value) async throws -> Value {
     try await withCheckedThrowingContinuation { continuation in

@@ -1,10 +1,11 @@
 import Endpoint
 import EndpointsTesting
 import TestSupport
+import TestTraits
 import Testing
 
 /// What every transport must do, run against the engine and against its test double.
-@Suite(.timeLimit(.minutes(5))) struct ConformanceTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ConformanceTests {
   enum Subject: CaseIterable { case curl, double }
 
   enum Answer: Sendable {

@@ -1,9 +1,10 @@
 import Endpoint
 import EndpointsTesting
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RecordedSecretTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RecordedSecretTests {
   let file: URL
 
   init() throws { file = try Fixtures.newFolder() / "recording.jsonl" }

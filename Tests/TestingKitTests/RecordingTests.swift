@@ -1,9 +1,10 @@
 import Endpoint
 import EndpointsTesting
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RecordingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RecordingTests {
   static let noise = SeededRandom.bytes(300_000)
   let file: URL
   let server: ScriptedServer

@@ -1,9 +1,10 @@
 import Endpoint
 import EndpointsTesting
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RouteTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RouteTests {
   let server = TestTransporter()
   let api: EndpointClient
 

@@ -2,9 +2,10 @@ import Endpoint
 import EndpointsTesting
 import Foundation
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ScriptedUpgradeTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ScriptedUpgradeTests {
   func client(_ replies: ScriptedReply...) throws -> EndpointClient {
     try EndpointClient(baseURL: "wss://feed.test", transport: TestTransporter(replies: replies).retrying())
   }

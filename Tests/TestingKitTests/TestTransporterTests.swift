@@ -2,6 +2,7 @@ import Endpoint
 import Endpoints
 import EndpointsTesting
 import TestSupport
+import TestTraits
 import Testing
 
 typealias Controller = EndpointController<EndpointDefaultServerError>
@@ -26,7 +27,7 @@ struct FindCrate: EndpointProtocol {
   let method = HTTPMethod.get
 }
 
-@Suite(.timeLimit(.minutes(5))) struct TestTransporterTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TestTransporterTests {
   @Test func responsesComeInOrderAndThenRunOut() async throws {
     let transporter = TestTransporter(responses: [
       .success(.init(code: 200, data: #"{"shelf_number":4}"#.bytes)), .failure(.invalidURL),

@@ -28,6 +28,9 @@ make_test_certificates() {
   in_tls_folder sh -c 'cat server.pem ca.pem >chain.pem'
 }
 
+# These need more than the test servers, and are left out unless that has been provided.
+separate_suites='NamespaceTests|OtherBackendTests|S3Tests'
+
 # Unlike nginx, this server refuses a client certificate in the handshake.
 start_strict_tls() {
   local port=$((${base_port:?} + $1)) tls=${scratch:?}/tls
@@ -49,12 +52,14 @@ END
   start registry docker-registry serve "$scratch/registry.yml"
 }
 
-# An S3 store that checks signatures. It is told not to look for updates.
+# An S3 store that checks signatures, from conda-forge. It is told not to look for updates.
 start_minio() {
-  local prefix=$PWD/.build/minio
+  local prefix=$PWD/.build/minio port=$((base_port + 25))
   [[ -x $prefix/bin/minio ]] || install_from_conda_forge "$prefix" minio-server
   start minio env MINIO_UPDATE=off MINIO_BROWSER=off MINIO_ROOT_USER=agent MINIO_ROOT_PASSWORD=open/sesame+1 \
-    "$prefix/bin/minio" server --quiet --certs-dir "$scratch/minio-certificates" --address "127.0.0.1:$1" "$scratch/minio"
+    "$prefix/bin/minio" server --quiet --certs-dir "$scratch/minio-certificates" --address "127.0.0.1:$port" "$scratch/minio"
+  await_port minio "$port"
+  separate_suites=${separate_suites/|S3Tests/}
 }
 
 start_test_servers() {
@@ -73,7 +78,6 @@ start_test_servers() {
   start websockets /usr/bin/python3 Tests/Fixtures/websocket-server.py $((base_port + 22))
   start unframed /usr/bin/python3 Tests/Fixtures/tls-server.py $((base_port + 27)) "$scratch"/tls/server.{pem,key}
   start_registry $((base_port + 24))
-  start_minio $((base_port + 25))
   start_nginx Tests/Fixtures/nginx.conf
   await_port strict-11 $((base_port + 11))
   await_port strict-12 $((base_port + 12))
@@ -84,17 +88,29 @@ start_test_servers() {
   await_port websockets $((base_port + 22))
   await_port unframed $((base_port + 27))
   await_port registry $((base_port + 24))
-  await_port minio $((base_port + 25))
   export ENDPOINT_TEST_SERVERS=1 ENDPOINT_TEST_FOLDER=$scratch ENDPOINT_TEST_PORT=$base_port
   # A proxy of the caller's would take test traffic off this machine.
   unset http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY
 }
 
-# Runs a built test executable. The tests run one at a time, as many count descriptors or watch timers.
+# Runs a built test executable, one test at a time.
 run_suite() {
   local executable=$1
   shift
-  timeout "${suite_seconds:-1500}" "$executable" --testing-library swift-testing --no-parallel --skip 'NamespaceTests|OtherBackendTests' "$@"
+  timeout "${suite_seconds:-1500}" "$executable" --testing-library swift-testing --no-parallel --skip "$separate_suites" "$@"
+}
+
+# run_suites EXECUTABLE [PATTERN TO SKIP]: runs each suite in a process of its own, as many count descriptors or
+# watch timers. They mostly wait, so five run at once.
+run_suites() {
+  local executable=$1 skipped=$separate_suites${2:+|$2} logs suites
+  logs=$(mktemp -d "$scratch/suites.XXXXXX")
+  suites=$("$executable" --testing-library swift-testing --list-tests | grep -vE "$skipped" | sed 's|[/(].*||' | sort -u)
+  # shellcheck disable=SC2016
+  xargs -P 5 -n 1 sh -c '
+    timeout 900 "$0" --testing-library swift-testing --no-parallel --skip "$1" --filter "^$3[/(]" >"$2/$3" 2>&1 ||
+      { cat "$2/$3"; exit 1; }' "$executable" "$skipped" "$logs" <<<"$suites" || return
+  cat "$logs"/* | grep -aoE 'Test run with [0-9]+' | awk '{ count += $4 } END { print count " tests passed."; exit !count }'
 }
 
 # These tests need an executable that is bound to a libcurl with GnuTLS.

@@ -1,11 +1,12 @@
 import EndpointCore
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
 /// Drives the queue with random events, as curl and callers would, and compares it with a plain model.
-@Suite(.timeLimit(.minutes(5))) struct AdmissionQueueTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct AdmissionQueueTests {
   final class Client: SeatHolder {
     let host: Int
     let number: Int

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct GzipTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct GzipTests {
   @Test(arguments: ["data", "empty", "file", "stream", "multipart", "twice"]) func aGzippedBodyArrivesWhole(
     kind: String
   ) async throws {

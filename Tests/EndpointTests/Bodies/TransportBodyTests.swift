@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A decorator that is a closure.
@@ -38,7 +39,7 @@ enum Way: CaseIterable, Sendable {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct TransportBodyTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TransportBodyTests {
   static let body = SeededRandom.bytes(700_000)
   let server: ScriptedServer
 

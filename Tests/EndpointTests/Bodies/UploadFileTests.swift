@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A file that changes, or misstates its size, is never sent as something that it never was.
-@Suite(.timeLimit(.minutes(5))) struct UploadFileTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct UploadFileTests {
   static let size = 24 << 20
 
   /// Runs `command` on the file when the server has read a little of it. Returns the load's result, and what the server got whole.

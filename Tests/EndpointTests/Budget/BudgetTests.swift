@@ -1,11 +1,12 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
 /// Each client runs in a process of its own, under a limit on descriptors. The servers stay outside it.
-@Suite(.timeLimit(.minutes(5))) struct BudgetTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct BudgetTests {
   /// Stands for the daemon, which must be able to open an eighth of its limit at any moment.
   static func underLimit(_ limit: Int = 1024, _ work: () async throws -> Void) async throws {
     ThisProcess.setLimit(RLIMIT_NOFILE, to: limit)

@@ -1,8 +1,9 @@
 import EndpointCore
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct DescriptorLedgerTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct DescriptorLedgerTests {
   @Test(arguments: 1...30) func sharesHoldOrderIsKeptAndEveryoneIsServed(seed: Int) throws {
     var random = SeededRandom(seed: UInt64(seed))
     let capacity = random.int(24..<60)

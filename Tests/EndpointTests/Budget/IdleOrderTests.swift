@@ -1,8 +1,9 @@
 import EndpointCore
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct IdleOrderTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct IdleOrderTests {
   @Test(arguments: 1...30) func theLongestIdleGoFirstInWhateverOrderHoldersWake(seed: Int) throws {
     var random = SeededRandom(seed: UInt64(seed))
     var order = IdleOrder<Int>()

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct CacheFolderTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CacheFolderTests {
   @Test func filesArePrivateAndHoldNoSecret() async throws {
     let secret = "hunter2hunter2"
     let site = try CachedServer(

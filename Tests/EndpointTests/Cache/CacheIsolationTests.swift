@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// No entry is served to another asker.
-@Suite(.timeLimit(.minutes(5))) struct CacheIsolationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CacheIsolationTests {
   @Test func theJarsCookiesCount() async throws {
     let site = try CachedServer()
     let engine = CurlTransport(options: TransferOptions(keepsCookies: true), cache: site.cache)

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// RFC 9111 over a socket.
-@Suite(.timeLimit(.minutes(5))) struct CacheRuleTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CacheRuleTests {
   @Test(arguments: CachedServer.Store.allCases) func anEntryIsFreshThenRevalidatedThenReplaced(
     store: CachedServer.Store
   ) async throws {

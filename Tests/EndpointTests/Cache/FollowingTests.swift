@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A request waits for another's answer only while that is the quickest way.
-@Suite(.timeLimit(.minutes(5))) struct FollowingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct FollowingTests {
   let transport = CurlTransport(cache: .memory(maxBytes: 1 << 24))
 
   @Test func aSecondStreamOfAnEndlessResponseOpens() async throws {

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// The cache does not go back to a version that this client has replaced, or has seen replaced.
-@Suite(.timeLimit(.minutes(5))) struct NewerVersionTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct NewerVersionTests {
   static let size = 200_000
   let version = Shared(1)
   /// Whether the next body ends half way.

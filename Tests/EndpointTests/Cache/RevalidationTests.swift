@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// What a 304 may change about a stored response.
-@Suite(.timeLimit(.minutes(5))) struct RevalidationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RevalidationTests {
   func outcomes(stored: HeaderFields, update: HeaderFields) async throws -> [ResponseCache.Outcome?] {
     let server = try ScriptedServer { request, peer in
       guard request.headers["If-None-Match"] == nil else { return peer.respond(304, update) }

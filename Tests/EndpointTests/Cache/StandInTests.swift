@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A stored answer in place of a failure.
-@Suite(.timeLimit(.minutes(5))) struct StandInTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StandInTests {
   struct Broken: Error {}
 
   let lastGood = TransferOptions().with { $0.cache.lastGoodAnswer = Timeouts.never }

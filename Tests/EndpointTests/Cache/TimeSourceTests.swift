@@ -1,9 +1,10 @@
 import EndpointCore
 import Foundation
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TimeSourceTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TimeSourceTests {
   @Test func theDateMovesExactlyAsATestsClockDoes() async throws {
     let before = Date()
     let time = TimeSource(JumpingClock())

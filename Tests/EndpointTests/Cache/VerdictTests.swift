@@ -1,10 +1,11 @@
 import Endpoint
 import EndpointChecksums
 import TestSupport
+import TestTraits
 import Testing
 
 /// The cache keeps only what a load has accepted.
-@Suite(.timeLimit(.minutes(5))) struct VerdictTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct VerdictTests {
   let lastGood = TransferOptions().with { $0.cache.lastGoodAnswer = Timeouts.never }
 
   func api(_ server: ScriptedServer, _ store: CachedServer.Store) throws -> Controller {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RequestPathTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RequestPathTests {
   enum Color: String { case darkRed = "dark-red" }
 
   let server: ScriptedServer

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct VerbTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct VerbTests {
   let server: ScriptedServer
   let api: EndpointClient
 

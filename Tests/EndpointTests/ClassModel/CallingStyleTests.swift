@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct CallingStyleTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CallingStyleTests {
   @Test func aCallbackRunsOnTheMainQueueByDefault() async throws {
     let server = try ScriptedServer.json(#"{"id":1}"#)
     let results = Shared<[Plan?]>()

@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 private struct Invoices: BaseURLEndpointType, MethodProviderType, QueryItemsProviderType,
@@ -57,7 +58,7 @@ private struct ByHandForBase: BaseURLEndpointType {
 
 private struct Forgetful: EndpointType, BaseURLEndpointType {}
 
-@Suite(.timeLimit(.minutes(5))) struct ProviderTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ProviderTests {
   let server: ScriptedServer
   let controller: Controller
 

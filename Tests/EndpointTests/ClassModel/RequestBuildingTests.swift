@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RequestBuildingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RequestBuildingTests {
   let server: ScriptedServer
   let controller: Controller
 

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ResponseReadingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ResponseReadingTests {
   func load<Payload>(
     _ endpoint: Endpoint<Payload>, _ body: String, status: Int = 200, headers: HeaderFields = [:]
   ) async throws -> Payload {

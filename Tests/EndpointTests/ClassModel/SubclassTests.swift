@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 class Signed: Endpoint<String> {
@@ -23,7 +24,7 @@ class Signed: Endpoint<String> {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct SubclassTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct SubclassTests {
   @Test func overridesAreHonouredWithTheDefaultServerAndToken() async throws {
     let server = try ScriptedServer.json("7")
     let controller = client(server.url)

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A client's coders apply in every way of calling.
-@Suite(.timeLimit(.minutes(5))) struct ClientCoderTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ClientCoderTests {
   struct User: Codable, Equatable { var userId: Int? = 7 }
 
   struct Complaint: EndpointServerError {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct DateTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct DateTests {
   func sentBack(_ text: String) async throws -> String {
     let server = try ScriptedServer { request, peer in
       peer.respond(json: request.method == "GET" ? "\"\(text)\"" : request.body.text)

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct JSONSyntaxTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct JSONSyntaxTests {
   @Test(arguments: [
     (#"{"a":"x\ud83d hush"}"#, "during string parse"), (#"{"é":NaN}"#, "line 1, column 6: invalid value"),
     ("{\r\n // hush\r\n}", "line 2, column 2"), (#"{"a":"1"/* */}"#, "column 9"), ("{'a':1}", "column 2"),

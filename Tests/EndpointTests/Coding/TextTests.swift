@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TextTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TextTests {
   static let samples = [
     ("ISO-8859-1", "latin1", "café"), ("\"Windows-1252\"", "cp1252", "5 € – ok"),
     ("iso-8859-15", "iso-8859-15", "€ž"),

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct LoadingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct LoadingTests {
   static let pin = String(repeating: "A", count: 43) + "="
 
   func load(_ variables: [String: String]) throws -> TransferOptions {

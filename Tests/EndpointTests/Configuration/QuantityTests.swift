@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct QuantityTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct QuantityTests {
   @Test(
     arguments: [
       ("2s", 2), ("500 ms", 0.5), ("1.5m", 90), ("1h30m", 5400), ("1H 30M", 5400), ("2 Seconds", 2),

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ValidationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ValidationTests {
   func problems(of transport: CurlTransport) async throws -> [String] {
     try await failure(as: ConfigurationError.self) { try await transport.validate() }.problems.map(
       \.description)

@@ -1,11 +1,12 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
 /// The engine's pure decisions, each alone. The other suites try them again over a socket.
-@Suite(.timeLimit(.minutes(5))) struct EngineDecisionTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct EngineDecisionTests {
   func clock(_ timeouts: Timeouts, rate: MinimumRate? = nil, deadline: Nanoseconds = .max) throws
     -> PhaseClock
   {

@@ -1,12 +1,13 @@
 import EndpointPolicies
 import Foundation
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCore
 
 /// The stages' pure decisions, each alone. The other suites try them again over a socket.
-@Suite(.timeLimit(.minutes(5))) struct StageDecisionTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StageDecisionTests {
   let post = TransportRequest(
     method: .post, url: try! RequestURL("https://a.test/x/y"),
     headers: ["X-Key": "k", "Accept": "a/b", "ETag": "e"], body: .data("b".bytes, contentType: "c/d"))

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// Which file a download writes, commits and leaves.
-@Suite(.timeLimit(.minutes(5))) struct DownloadFileTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct DownloadFileTests {
   let body = SeededRandom.bytes(300_000)
   let folder: URL
   let file: URL

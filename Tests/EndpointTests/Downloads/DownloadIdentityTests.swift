@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCore
@@ -25,7 +26,7 @@ struct Rebuilding: TransportDecorator {
 }
 
 /// Two objects with one size and ETag, and zeros around the cut, so that only their identity tells them apart.
-@Suite(.timeLimit(.minutes(5))) struct DownloadIdentityTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct DownloadIdentityTests {
   /// How the caller's first and second request differ.
   enum Change: CaseIterable {
     case redirect, redirectUnderRebuilding, query, snapshot, header, observersHeader, cookie, jar, language,

@@ -1,10 +1,11 @@
 import Endpoint
 import EndpointChecksums
 import TestSupport
+import TestTraits
 import Testing
 
 /// What must be shown before a download replaces a good file.
-@Suite(.timeLimit(.minutes(5))) struct DownloadProofTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct DownloadProofTests {
   let file: URL
 
   init() throws {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ResumeTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ResumeTests {
   let body = SeededRandom.bytes(300_000)
   let other = SeededRandom.bytes(300_000, seed: 2)
   let folder: URL

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ConnectionTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct ConnectionTests {
   @Test func aConnectionIsReusedAndTheMetricsSaySo() async throws {
     let server = try ScriptedServer { _, peer in
       peer.pause(0.02)

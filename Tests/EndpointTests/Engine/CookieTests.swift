@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct CookieTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CookieTests {
   typealias Cookie = CurlTransport.Cookie
 
   let transport = CurlTransport(options: .init(keepsCookies: true))

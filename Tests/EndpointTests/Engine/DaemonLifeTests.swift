@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct DaemonLifeTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct DaemonLifeTests {
   @Test func aHostsRequestsWaitTheirTurnInOrder() async throws {
     let gate = DispatchSemaphore(value: 0)
     let server = try ScriptedServer { request, peer in

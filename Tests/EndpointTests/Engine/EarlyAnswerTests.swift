@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A server may answer in full without reading the request's body (RFC 9113 §8.1).
-@Suite(.timeLimit(.minutes(5))) struct EarlyAnswerTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct EarlyAnswerTests {
   @Test(arguments: [(200, "close"), (413, "keep-alive")]) func anAnswerStandsIfItDeclinesTheRest(
     status: Int, connection: String
   ) async throws {

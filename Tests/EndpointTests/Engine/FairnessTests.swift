@@ -1,10 +1,11 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// No peer may hold the loop. Each peer here never stops, so a loop that it held would not come back at all.
 /// scripts/bench measures how soon the others move.
-@Suite(.timeLimit(.minutes(5))) struct FairnessTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct FairnessTests {
   enum Flood: CaseIterable {
     case tinyChunks, chunkExtension, tinyFrames, unknownFrames, emptyFrames
 

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// One request must leave nothing behind for the next, though both may use the same libcurl handle.
-@Suite(.timeLimit(.minutes(5))) struct HandleHistoryTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct HandleHistoryTests {
   @Test func aHostHeadersCookiesStayWithThatHost() async throws {
     let first = try ScriptedServer.json(headers: ["Set-Cookie": "session=secret"])
     let second = try ScriptedServer(address: "127.0.0.2") { _, peer in peer.respond() }

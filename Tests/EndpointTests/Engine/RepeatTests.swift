@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// What is, and is not, sent again when a connection dies.
-@Suite(.timeLimit(.minutes(5))) struct RepeatTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RepeatTests {
   /// Reads the second request and closes without a word.
   func forgetfulServer() throws -> ScriptedServer {
     try ScriptedServer { request, peer in

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TimeoutTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TimeoutTests {
   static let short = Duration.milliseconds(150)
 
   /// A timer may be late on a busy machine, but never early. scripts/bench measures how late.

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// Each test provokes an error, finds its advice, and follows it to success.
-@Suite(.timeLimit(.minutes(5))) struct AdviceTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct AdviceTests {
   let server: ScriptedServer
   let api: EndpointClient
 

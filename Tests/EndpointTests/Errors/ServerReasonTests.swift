@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ServerReasonTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ServerReasonTests {
   func refusal(_ body: String, type: String = "application/json", of endpoint: Endpoint<Data> = raw())
     async throws -> Rejected
   {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct EventTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct EventTests {
   @Test func aNotificationCarriesTheRedactedURLAndTheError() async throws {
     let (dead, controller, seen) = (try ScriptedServer.deadURL(), client(), Shared<[String]>())
     let observer = NotificationCenter.default.addObserver(

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// What the OpenAPI trait passes on.
-@Suite(.timeLimit(.minutes(5))) struct GeneratedClientTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct GeneratedClientTests {
   let listener = Listener()
 
   func send(

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// What the Tracing and Metrics traits pass on.
-@Suite(.timeLimit(.minutes(5))) struct TelemetryTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TelemetryTests {
   struct Figures: MetricsSink {
     let all = Shared<[(name: String, labels: [String: String], value: Int64)]>()
 

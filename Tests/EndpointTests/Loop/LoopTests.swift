@@ -1,10 +1,11 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
-@Suite(.timeLimit(.minutes(5))) struct LoopTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct LoopTests {
   @Test func touchingTheLoopsStateFromElsewhereTrapsInADebugBuild() async {
     await #expect(processExitsWith: .failure) {
       _ = EventLoop(limits: ConnectionLimits(perHost: 1, total: 1, queued: 1), environment: [:]).timers

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct AddressPolicyTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct AddressPolicyTests {
   @Test func thePresetKnowsReservedAddressesInEveryForm() {
     let reserved = [
       "0.0.0.0", "10.1.2.3", "100.64.0.1", "127.0.0.1", "169.254.1.1", "172.31.255.255", "192.168.0.1",

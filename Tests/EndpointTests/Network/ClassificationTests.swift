@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// The failures that loopback can produce. NamespaceTests has the rest.
-@Suite(.timeLimit(.minutes(5))) struct ClassificationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ClassificationTests {
   @Test func refused() async throws {
     let error = try await expectFailure(.notResponding, raw(at: try ScriptedServer.deadURL(), method: .post))
     #expect(

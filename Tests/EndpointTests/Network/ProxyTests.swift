@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ProxyTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ProxyTests {
   func chosen(_ url: String, _ environment: [String: String]) throws -> String? {
     try ProxyEnvironment(environment).proxy(for: try RequestURL(url).origin).map {
       "\($0.scheme) \($0.origin.host) \($0.origin.port)"

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ProxyVariableTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ProxyVariableTests {
   @Test(arguments: [
     (#"http://corp\svc:pw@HOST"#, #"corp\svc:pw"#), ("http://u:p#w@HOST", "u:p#w"),
     ("http://u:a/b?c@d e@HOST/", "u:a/b?c@d e"), ("me@corp.test:100%@HOST", "me@corp.test:100%"),

@@ -1,10 +1,11 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
-@Suite(.timeLimit(.minutes(5))) struct CurlCommandTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CurlCommandTests {
   func command(
     _ endpoint: Endpoint<Data>, _ options: TransferOptions = TransferOptions(),
     by transport: CurlTransport? = nil

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ObservationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ObservationTests {
   @Test func eachAttemptGivesOneEntryToEachLog() async throws {
     let server = try ScriptedServer { request, peer in
       if request.number == 1 {

@@ -1,6 +1,7 @@
 import Endpoint
 import EndpointChecksums
 import TestSupport
+import TestTraits
 import Testing
 
 /// Writes down all that it hears.
@@ -24,7 +25,7 @@ struct Listener: LoadObserver {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct ObserverTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ObserverTests {
   func once(_ ending: String) -> [String] {
     ["+load", "+attempt", "+hop", "-hop \(ending)", "-attempt \(ending)", "-load \(ending)"]
   }

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct PathTokenTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct PathTokenTests {
   @Test(arguments: [
     "aB3dE5fG7hI9jK1lM3nO5pQ7", "abcdefghijkl123456789xyz", "qWeRtYuIoPaSdFgHjKlZxCvB",
     "bot12:AAH-dqTcvCH1vGW_xfSeofSAs0K5PALDsaw",

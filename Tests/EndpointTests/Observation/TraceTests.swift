@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// Collects a trace's lines, without their numbers and times.
@@ -31,7 +32,7 @@ struct TraceLog {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct TraceTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TraceTests {
   let log = TraceLog()
 
   @Test func aTraceShowsEachHopWithWhatHappenedBetween() async throws {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ListingEndTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ListingEndTests {
   struct Item: Decodable, EndpointPageable { let id: Int }
   struct Batch: Decodable { let items: [Int], next: String? }
 

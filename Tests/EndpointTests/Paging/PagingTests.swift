@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct PagingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct PagingTests {
   struct Item: Codable, Equatable, EndpointPageable {
     let id: Int
   }

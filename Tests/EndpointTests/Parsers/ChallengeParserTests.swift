@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ChallengeParserTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ChallengeParserTests {
   func outline(_ header: String) -> [String] {
     AuthenticationChallenge.list(in: header).map {
       ([$0.scheme, $0.token].compactMap { $0 } + $0.parameters.map { "\($0)=\($1)" }.sorted()).joined(

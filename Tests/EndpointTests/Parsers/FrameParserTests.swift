@@ -1,12 +1,13 @@
 import Foundation
 import FuzzTargets
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCore
 @testable import EndpointWebSocket
 
-@Suite(.timeLimit(.minutes(5))) struct FrameParserTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct FrameParserTests {
   typealias Message = WebSocketConnection.Message
 
   func split(_ data: Data, _ random: inout SeededRandom) -> [Data] {
@@ -146,7 +147,7 @@ import Testing
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct FrameWriterTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct FrameWriterTests {
   @Test func whatIsWrittenInAnyPiecesReadsBack() throws {
     var random = SeededRandom(seed: 16)
     var masks: [[UInt8]] = []

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct HeaderParserTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct HeaderParserTests {
   @Test func headersComeBackAsTheyWereSent() throws {
     var random = SeededRandom(seed: 6)
     for _ in 0..<300 {

@@ -1,10 +1,11 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCore
 
-@Suite(.timeLimit(.minutes(5))) struct StoredFormTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StoredFormTests {
   @Test func aRecordRoundTripsAndAnyDamageIsNoticed() async throws {
     var random = SeededRandom(seed: 12)
     for _ in 0..<20 {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct StreamParserTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StreamParserTests {
   /// The input whole, in two at every byte, and byte by byte.
   func splits(of text: String) -> [[Data]] {
     let data = text.bytes

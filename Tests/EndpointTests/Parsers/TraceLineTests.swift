@@ -1,7 +1,8 @@
 import Endpoint
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TraceLineTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TraceLineTests {
   @Test(
     arguments: [
       ("[HTTP/2] [5] OPENED stream for https://a/\n", TraceLine.opened(stream: 5)),

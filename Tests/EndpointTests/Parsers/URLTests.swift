@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct URLTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct URLTests {
   @Test(arguments: [
     ("HTTP://Example.TEST:80", "http://example.test/"), ("https://h:443?a#b", "https://h/?a"),
     ("http://u:p@h:81/a b/é", "http://h:81/a%20b/%C3%A9"),

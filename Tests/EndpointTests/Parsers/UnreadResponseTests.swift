@@ -1,9 +1,10 @@
 import EndpointCurlEngine
 import Foundation
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct UnreadResponseTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct UnreadResponseTests {
   @Test(arguments: [false, true]) func everyPrefixGivesAPrefixOfTheBodyAndOnlyTheEndIsWhole(isChunked: Bool) {
     var random = SeededRandom(seed: 3)
     for _ in 0..<20 {

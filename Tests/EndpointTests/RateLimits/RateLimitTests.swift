@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RateLimitTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RateLimitTests {
   let clock = JumpingClock()
 
   @Test(arguments: [false, true]) func aBurstGoesAtOnceAndEachOriginHasItsOwnPace(isAboveUsersDecorator: Bool)

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ReplicaTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ReplicaTests {
   let clock = JumpingClock()
   let inOrder = BalancingPolicy(preference: .givenOrder)
 

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// The example daemon, as a process.
-@Suite(.timeLimit(.minutes(5))) struct MirrorTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct MirrorTests {
   func run(_ variables: String) throws -> String {
     let products = try FileManager.default.destinationOfSymbolicLink(atPath: "/proc/self/exe")
     return try shell("\(variables) \"$(dirname \(products))/endpoint-mirror\" || echo \"exit $?\"").text

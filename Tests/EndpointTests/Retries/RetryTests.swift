@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A clock whose sleeps take no time.
@@ -15,7 +16,7 @@ struct JumpingClock: Clock {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct RetryTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RetryTests {
   let clock = JumpingClock()
 
   func retrying(

@@ -1,10 +1,11 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
-@Suite(.timeLimit(.minutes(5))) struct ResolverTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ResolverTests {
   final class Waiter: LookupWaiter {
     let startTime: Nanoseconds = .now
     var answer: Resolver.Answer?

@@ -1,9 +1,10 @@
 import Endpoint
 import EndpointSigning
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct SignatureTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct SignatureTests {
   static let signer = AWSSigner(
     region: "us-east-1", credentials: AWSCredentials(accessKeyID: "agent", secretAccessKey: "sesame"))
 

@@ -1,6 +1,7 @@
 import Endpoint
 import EndpointSigning
 import TestSupport
+import TestTraits
 import Testing
 
 /// Sets one header on each hop.
@@ -16,7 +17,7 @@ struct HeaderSetter: LoadObserver {
 }
 
 /// Headers that the caller did not write itself follow the same rules as those that it did.
-@Suite(.timeLimit(.minutes(5))) struct AddedHeaderTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct AddedHeaderTests {
   let signer = AWSSigner(
     region: "here", credentials: AWSCredentials(accessKeyID: "id", secretAccessKey: "key"))
   let home: ScriptedServer

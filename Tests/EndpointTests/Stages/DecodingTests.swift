@@ -2,9 +2,10 @@ import Endpoint
 import EndpointChecksums
 import FuzzTargets
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct DecodingTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct DecodingTests {
   static let text = (0..<30_000).map { "line \($0 * 7919 % 10_007)\n" }.joined().bytes
 
   func serving(_ body: Data, as coding: String, status: Int = 200) throws -> ScriptedServer {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct LimitTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct LimitTests {
   static func endless(status: Int = 200) throws -> ScriptedServer {
     try ScriptedServer { _, peer in
       peer.writeHead(status)

@@ -1,10 +1,11 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCore
 
-@Suite(.timeLimit(.minutes(5))) struct LoadTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct LoadTests {
   let server: ScriptedServer
   let short = TransferOptions(timeouts: Timeouts(total: .milliseconds(200)))
 

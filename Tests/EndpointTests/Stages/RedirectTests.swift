@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RedirectTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RedirectTests {
   func redirecting(_ status: Int, to location: String) throws -> ScriptedServer {
     try ScriptedServer { request, peer in
       if request.number == 1 {

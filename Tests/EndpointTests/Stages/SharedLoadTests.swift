@@ -1,10 +1,11 @@
 import Endpoint
 import EndpointSigning
 import TestSupport
+import TestTraits
 import Testing
 
 /// What one load keeps across its decorators, in any order.
-@Suite(.timeLimit(.minutes(5))) struct SharedLoadTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct SharedLoadTests {
   func rebuilding(_ base: any HTTPTransport = CurlTransport()) -> some HTTPTransport {
     Decorating(base) { request, base in
       try await base.send(

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct UnaskedRangeTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct UnaskedRangeTests {
   func serving(_ headers: HeaderFields) throws -> ScriptedServer {
     try ScriptedServer { _, peer in peer.respond(206, headers, body: "abc".bytes) }
   }

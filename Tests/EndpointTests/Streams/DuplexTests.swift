@@ -1,10 +1,11 @@
 import Endpoint
 import EndpointCurlEngine
 import TestSupport
+import TestTraits
 import Testing
 
 /// A response that is read while the request's body is still being sent.
-@Suite(.timeLimit(.minutes(5))) struct DuplexTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct DuplexTests {
   struct Exchange {
     let server: ScriptedServer
     let controller: Controller

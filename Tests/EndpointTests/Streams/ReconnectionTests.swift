@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ReconnectionTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ReconnectionTests {
   let server: ScriptedServer
   let quickly = ServerSentEventSequence.Reconnection(delay: .zero, maxFailures: 3)
 

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct StreamEndTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StreamEndTests {
   @Test(arguments: [
     ("data: 2\n", true), ("data: 2\r\ndata: 3", true), ("data: 2", false), (": ping\n", false),
   ])

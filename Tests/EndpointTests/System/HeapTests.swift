@@ -1,8 +1,9 @@
 import EndpointCore
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct HeapTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct HeapTests {
   @Test func itAgreesWithASortedList() {
     var (random, heap, list) = (SeededRandom(seed: 25), Heap<Int>(by: <), [Int]())
     for _ in 0..<3000 {

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// What a peer or a burst may cost the daemon.
-@Suite(.timeLimit(.minutes(5))) struct MemoryTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct MemoryTests {
   @Test func aClaimedLengthReservesLittle() async throws {
     let server = try ScriptedServer { _, peer in
       peer.writeHead(length: 9_000_000)

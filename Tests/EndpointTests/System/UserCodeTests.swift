@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// Each test runs in a process of its own, where it can count on the threads that it sees.
-@Suite(.timeLimit(.minutes(5))) struct UserCodeTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct UserCodeTests {
   enum Blocker: Codable, CaseIterable {
     case progress, observer, log, streamLog, verifier
   }

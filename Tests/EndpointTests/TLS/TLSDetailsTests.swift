@@ -1,9 +1,10 @@
 import Endpoint
 import EndpointCurlEngine
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TLSDetailsTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TLSDetailsTests {
   @Test(
     arguments: [
       (365, 14.1, false), (365, 13.9, true), (90, 9.1, false), (90, 8.9, true), (1, 0.11, false),

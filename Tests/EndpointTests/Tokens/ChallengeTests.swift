@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct ChallengeTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ChallengeTests {
   let asked = Shared<[String]>()
 
   /// It wants the token `scope-N` for each folder, from the Nth on.

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct PastedSecretTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct PastedSecretTests {
   let server: ScriptedServer
 
   init() throws { server = try ScriptedServer.json(#"{"access_token":"t"}"#) }

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A source that fails, and a token that expires on the way.
-@Suite(.timeLimit(.minutes(5))) struct RenewalTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RenewalTests {
   struct Broken: Error {}
 
   @Test func aFailingSourceIsLeftAloneForAGrowingTime() async throws {

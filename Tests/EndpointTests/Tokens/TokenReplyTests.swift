@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TokenReplyTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TokenReplyTests {
   func header(afterReply reply: String) async throws -> String {
     let server = try ScriptedServer { request, peer in
       peer.respond(

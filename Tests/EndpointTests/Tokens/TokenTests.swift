@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TokenTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TokenTests {
   let time = MovableTime()
   let valid = Shared("t1")
   let fetches = Shared(0)

@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// Hooks are asked when a hop has its connection, over real sockets.
-@Suite(.timeLimit(.minutes(5))) struct GateTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct GateTests {
   struct Refused: Error {}
 
   /// Lets a hop go while it is open, and signs with the number of its asking.

@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// A user's decorator.
@@ -16,7 +17,7 @@ struct Stamping: TransportDecorator {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct OwnTransportTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct OwnTransportTests {
   @Test func aDecoratorSeesWhatGoesOnTheWire() async throws {
     let (server, file) = (
       try ScriptedServer { request, peer in peer.respond(request.number == 1 ? 503 : 200) },

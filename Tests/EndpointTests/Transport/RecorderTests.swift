@@ -1,5 +1,6 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 // These two types are the manual's, word for word.
@@ -52,7 +53,7 @@ actor Recorder: TransportDecorator {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct RecorderTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RecorderTests {
   static let body = SeededRandom.bytes(700_000)
 
   @Test func theManualHasThisVeryCode() throws {

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct WaitTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct WaitTests {
   enum Kind: CaseIterable { case promise, latch, sleep }
 
   let context = TransportContext(shutdown: ShutdownSignal())

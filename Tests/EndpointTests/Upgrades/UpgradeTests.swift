@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct UpgradeTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct UpgradeTests {
   static let accepted = "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n"
 
   enum Way: CaseIterable { case plain, tls13, tls12 }

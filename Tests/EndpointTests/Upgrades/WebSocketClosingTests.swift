@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct WebSocketClosingTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct WebSocketClosingTests {
   let frames = Shared<[ClientFrame]>()
 
   /// Sends these bytes, and notes the client's frames.

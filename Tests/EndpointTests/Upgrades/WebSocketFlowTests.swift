@@ -1,9 +1,10 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
 /// Pings, back-pressure and cancellation.
-@Suite(.timeLimit(.minutes(5))) struct WebSocketFlowTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct WebSocketFlowTests {
   let quickPings = WebSocketConnection.Settings(
     pingInterval: .milliseconds(100), pongTimeout: .milliseconds(500))
 

@@ -1,8 +1,9 @@
 import Endpoint
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct WebSocketOpeningTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct WebSocketOpeningTests {
   @Test func theRequestIsThatOfTheRFC() async throws {
     let server = try ScriptedServer { request, peer in
       peer.write("HTTP/1.1 100 Continue\r\n\r\n")

@@ -1,6 +1,7 @@
 import Endpoints
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// A user's shared base URL, by an extension of the protocol.
@@ -26,7 +27,7 @@ extension Endpoint where ResponseType: SnakeCased {
   }
 }
 
-@Suite(.timeLimit(.minutes(5))) struct CommunicatorTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CommunicatorTests {
   @Test func theSmallestEndpointCallsBackOnTheMainQueue() async throws {
     struct Ping: Endpoint {
       let baseURL: URL

@@ -2,9 +2,10 @@ import Endpoint
 import EndpointChecksums
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct FlatMemoryTests {
+@Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct FlatMemoryTests {
   static let gibibyte = 1 << 30
 
   /// In a new process, whose allocator has no spare memory to hide growth in.

@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct UploadTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct UploadTests {
   let body = SeededRandom.bytes(3_000_000)
   let file: URL
   let controller = client(nil, Fixtures.trusting)

@@ -2,9 +2,10 @@ import Endpoint
 import EndpointChecksums
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct DownloadTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct DownloadTests {
   let body = SeededRandom.bytes(300_000)
   let folder: URL
   let file: URL

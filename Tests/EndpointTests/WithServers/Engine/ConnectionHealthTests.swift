@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Trouble on one HTTP/2 connection, or one stream, stays there.
-@Suite(.timeLimit(.minutes(5))) struct ConnectionHealthTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct ConnectionHealthTests {
   func cancelling(after seconds: Double, _ load: @escaping @Sendable () async throws -> some Sendable) async
     -> Bool
   {

@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// A healthy HTTP/2 server loses no POST, and sees none twice.
-@Suite(.timeLimit(.minutes(5))) struct HTTP2PostTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct HTTP2PostTests {
   /// Sends requests from `workers` tasks, and returns the failures with how often nginx handled each POST.
   func send(
     _ count: Int, workers: Int, to server: RealServer, folder: String = "echo", getsEvery: Int = .max,

@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// How requests wait for, and share, the connections of an HTTP/2 host.
-@Suite(.timeLimit(.minutes(5))) struct SharedConnectionTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct SharedConnectionTests {
   /// Counts the requests that it is answering at once.
   struct BusyServer {
     let server: ScriptedServer

@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Bytes that a server sends on an idle connection are nobody's response.
-@Suite(.timeLimit(.minutes(5))) struct StrayBytesTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StrayBytesTests {
   enum Way: CaseIterable {
     case plain, tls, unixSocket
 

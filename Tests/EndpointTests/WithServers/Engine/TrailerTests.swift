@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TrailerTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TrailerTests {
   func trailers(from url: URL) async throws -> [String?] {
     let controller = client(url, Fixtures.trusting)
     let loaded = try await controller.response(raw())

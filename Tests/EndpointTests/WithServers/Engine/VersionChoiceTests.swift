@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct VersionChoiceTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct VersionChoiceTests {
   @Test func theDefaultIsHTTP2OnlyWhereLibcurlReportsHowAStreamEnds() async throws {
     let visit = try await client(RealServer.secure.url, Fixtures.onlyTrust).visit()
     #expect(visit.http == (CurlLibrary.version >= CurlVersion(8, 3) ? "HTTP/2.0" : "HTTP/1.1"))

@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Against a server that we did not write.
-@Suite(.timeLimit(.minutes(5))) struct HTTPBinTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct HTTPBinTests {
   struct Echo: Decodable {
     var method: String?
     var data: String?

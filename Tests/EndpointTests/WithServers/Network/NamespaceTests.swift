@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Failures that need a network to break. scripts/test runs these in a private namespace.
-@Suite(.serialized, .timeLimit(.minutes(5))) struct NamespaceTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct NamespaceTests {
   let network: TestNetwork
 
   init() throws { network = try TestNetwork() }

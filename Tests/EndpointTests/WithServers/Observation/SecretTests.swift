@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Plants a secret in every place that can hold one, and reads all that the library says.
-@Suite(.timeLimit(.minutes(5))) struct SecretTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct SecretTests {
   let said = Shared<[String]>()
 
   @Sendable func show(_ value: Any) {

@@ -2,10 +2,11 @@ import Endpoint
 import EndpointSigning
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Against MinIO, which checks each signature.
-@Suite(.timeLimit(.minutes(5))) struct S3Tests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct S3Tests {
   static let key = AWSCredentials(accessKeyID: "agent", secretAccessKey: "open/sesame+1\n")
   static let signer = AWSSigner(region: "us-east-1", credentials: key)
 

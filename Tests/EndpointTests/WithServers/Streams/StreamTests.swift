@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct StreamTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StreamTests {
   let controller = client(nil, Fixtures.trusting)
 
   func open(_ text: String, type: String = "text/plain") async throws -> ResponseStream {

@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct CloseNotifyTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CloseNotifyTests {
   static let versions: [TLSOptions.Version] = [.v1_2, .v1_3]
 
   func controller(_ version: TLSOptions.Version) -> Controller {

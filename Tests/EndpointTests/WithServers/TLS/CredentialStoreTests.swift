@@ -1,12 +1,13 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
 /// The store reads no clock itself, so these tests step through its moments instead of sleeping.
-@Suite(.timeLimit(.minutes(5))) struct CredentialStoreTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct CredentialStoreTests {
   final class Waiter: CredentialWaiter {
     var credentialWait = CredentialWait()
     let startTime: Nanoseconds = 0

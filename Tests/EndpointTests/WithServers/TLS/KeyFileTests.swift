@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Keys and chains as tools really write them. Each case makes its files from alice's, with a command.
-@Suite(.timeLimit(.minutes(5))) struct KeyFileTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct KeyFileTests {
   static let prelude = """
     issue() { openssl req -new -newkey "$@" -nodes -keyout k -subj /CN=alice | openssl x509 -req -CA ca -CAkey cak -set_serial 4242 -out c; }
     bundle() { openssl pkcs12 -export -in c -inkey k -passout pass:sesame -out p "$@"; }

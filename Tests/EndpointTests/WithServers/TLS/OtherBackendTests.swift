@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// These need a libcurl with GnuTLS, which `scripts/test --libcurl gnutls` gives them.
-@Suite(.timeLimit(.minutes(5))) struct OtherBackendTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct OtherBackendTests {
   let controller = client(RealServer.secure.url, Fixtures.trusting)
 
   init() throws { try #require(LinkedLibcurl.description.contains("GnuTLS")) }

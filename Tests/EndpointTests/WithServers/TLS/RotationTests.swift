@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct RotationTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct RotationTests {
   let folder: URL
   let log = Shared<[LogEntry]>()
   let time = MovableTime()

@@ -1,11 +1,12 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 @testable import EndpointCurlEngine
 
-@Suite(.timeLimit(.minutes(5))) struct TLSFileSurveyTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TLSFileSurveyTests {
   static func reader(of folder: URL, isSystem: Bool) -> TLSFileReader {
     TLSFileReader(
       source: .trust([isSystem ? .system : .directory(folder.path)], revocationList: nil),

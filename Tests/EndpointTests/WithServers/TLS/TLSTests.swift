@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TLSTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TLSTests {
   let controller = client(RealServer.secure.url, Fixtures.trusting)
 
   func visit(_ tls: TLSOptions) async throws -> Visit {

@@ -1,9 +1,10 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
-@Suite(.timeLimit(.minutes(5))) struct TrustStoreTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct TrustStoreTests {
   /// Counts every certificate that OpenSSL makes in this process, whether for us or for libcurl.
   enum CertificateCounter {
     static let count = Shared(0)

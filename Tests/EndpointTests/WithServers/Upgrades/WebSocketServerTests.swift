@@ -1,10 +1,11 @@
 import Endpoint
 import ServerSupport
 import TestSupport
+import TestTraits
 import Testing
 
 /// Against python3-websockets, by each way that a request can take.
-@Suite(.timeLimit(.minutes(5))) struct WebSocketServerTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct WebSocketServerTests {
   enum Way: CaseIterable {
     case direct, nginx, tls, tls12, unixSocket, proxy, proxyAndTLS, secureProxy, secureProxyAndTLS, socks
 
