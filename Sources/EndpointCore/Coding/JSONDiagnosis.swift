@@ -64,8 +64,17 @@ enum JSONDiagnosis {
     }
     let lines = data.prefix(offset).split(separator: UInt8(ascii: "\n"), omittingEmptySubsequences: false)
     let column = 1 + (lines.last?.count { !UTF8.isContinuation($0) } ?? 0)
-    let advice = offset == 0 ? ". Read other text with Endpoint<String> or a String result" : ""
-    return " at line \(lines.count), column \(column): \(cause)\(advice)"
+    return " at line \(lines.count), column \(column): \(cause)\(advice(on: data, at: offset))"
+  }
+
+  /// For a body that is meant to be read another way.
+  private static func advice(on data: Data, at offset: Int) -> String {
+    let before = data.prefix(offset).lazy.filter { $0 > 0x20 }
+    guard let first = before.first, "{[\"".utf8.contains(first) else {
+      return ". Read other text with Endpoint<String> or a String result"
+    }
+    let isSecondValue = before.last.map("}]".utf8.contains) == true && data.dropFirst(offset).first == first
+    return isSecondValue ? ". Read a body of several values as a stream, with jsonLines" : ""
   }
 
   private static func isVague(_ error: DecodingError) -> Bool {
