@@ -11,13 +11,12 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
   private let connection = CountedConnection.withoutSocket
   private var clock: PhaseClock
   private let goesFirst: Bool
-  private var gate: GateState
+  private var life: TransferLife
   private var caller: CheckedContinuation<TransportResponse?, any Error>?
   private var failure: TransportError?
   private var pipe: BodyPipe?
   private var isConnected = false
   private var hasLeft = false
-  private var hasEnded = false
   private var limitTimer: Alarm?
   private var nextStep: Alarm?
   private var resume: (() -> Void)?
@@ -25,7 +24,7 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
   init(_ request: TransportRequest, engine: MemoryEngine) throws {
     (self.request, self.engine) = (request, engine)
     goesFirst = request.progress?.takeClaimToGoFirst() == true
-    gate = GateState(hasHooks: request.hasHooks)
+    life = TransferLife(hasHooks: request.hasHooks)
     let options = request.options.merged(over: engine.transportContext.options)
     let expiry = request.expiry(in: engine.transportContext)
     clock = PhaseClock(limits: try PhaseLimits(options.timeouts), deadline: expiry, now: .now)
@@ -34,31 +33,27 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
     }
   }
 
-  func awaitSlot() async throws {
-    gate.wantSlotFirst()
-    _ = try await run(sending: nil)
-  }
+  func awaitSlot() async throws { _ = try await run(sending: nil) }
 
   func send(_ hop: TransportRequest) async throws -> TransportResponse? { try await run(sending: hop) }
 
   func releaseSlot() {
-    let isWithdrawn = gate.isHeldAtGate && !hasEnded
-    gate.release()
-    if isWithdrawn || hasEnded { end() }
+    switch life.release() {
+    case .withdraw: end()
+    case .leaveQueue: leaveQueue()
+    case .nothing: break
+    }
   }
 
   func run(sending signed: TransportRequest?) async throws -> TransportResponse? {
     if Task.isCancelled { throw TransportError.cancelled.sent(false) }
     if engine.transportContext.attempts?.graceEnd.isOpen == true { throw TransportError.shutDown.sent(false) }
     if let failure { throw failure }
-    if let signed {
-      request = signed
-      gate.noteAnswer()
-    }
+    request = signed ?? request
     return try await withTaskCancellationHandler {
       try await withCheckedThrowingContinuation {
         caller = $0
-        if seat == nil { start() } else { dispatch() }
+        if life.start(isSigned: signed != nil) { start() } else if life.proceed() { dispatch() }
       }
     } onCancel: {
       engine.scheduler.run { self.fail(.cancelled) }
@@ -70,13 +65,13 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
     let seat = engine.makeSeat(for: self)
     self.seat = seat
     if (try? engine.admission.enter(seat, goesFirst: goesFirst)) == true { return dispatch() }
-    gate.noteWait(hasLeft: false)
+    life.noteWait(hasLeft: false)
     enter(.queued)
     engine.admitWaiting()
   }
 
   func dispatch() {
-    if gate.nextStep() == .ask {
+    if life.nextStep() == .ask {
       enter(.atGate)
       return caller.take()?.resume(returning: nil) ?? ()
     }
@@ -90,7 +85,7 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
   func openerDidStartHandshake(at now: Nanoseconds) {}
 
   func fail(_ error: TransportError) {
-    guard !hasEnded else { return }
+    guard life.isRunning else { return }
     var error = error.sent(hasLeft)
     error.metrics = TransferMetrics()
     failure = error
@@ -176,14 +171,15 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
   }
 
   private func end() {
-    hasEnded = true
+    let keepsSlot = life.end(hasSlot: hasLeft)
     (limitTimer, nextStep, resume) = (nil, nil, nil)
     engine.transfers.removeAll { $0 === self }
-    guard let seat else { return }
-    if exchange(&isConnected, with: false) { engine.admission.release(connection, from: seat) }
-    guard !gate.keepsSlot || !hasLeft else { return }
-    self.seat = nil
-    engine.admission.leave(seat, hasFailed: false)
+    if let seat, isConnected { engine.admission.release(connection, from: seat) }
+    if !keepsSlot { leaveQueue() }
+  }
+
+  private func leaveQueue() {
+    seat.take().map { engine.admission.leave($0, hasFailed: false) }
     engine.admitWaiting()
   }
 }

@@ -22,10 +22,7 @@ extension Transfer: HopExchange {
     sending = Sending(try await OutgoingBody(body, idleLimit: idleLimit, in: context))
   }
 
-  func awaitSlot() async throws {
-    gate.wantSlotFirst()
-    _ = try await run(sending: nil)
-  }
+  func awaitSlot() async throws { _ = try await run(sending: nil) }
 
   func send(_ hop: TransportRequest) async throws -> TransportResponse? { try await run(sending: hop) }
 

@@ -15,10 +15,6 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     case stopped
   }
 
-  private enum Life {
-    case new, cancelledEarly, running, ended
-  }
-
   let loop: EventLoop
   /// The load's limit as the user set it. After a retry or a token, less than that is left.
   let total: Nanoseconds
@@ -26,7 +22,6 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   let settings: TransferSettings
   private(set) var trace: HopTrace?
   let context: TransportContext
-  var gate: GateState
   private let goesFirst: Bool
   @exclusivity(unchecked) var clock: PhaseClock
   @exclusivity(unchecked) var metrics: TransferMetrics = TransferMetrics()
@@ -65,7 +60,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   /// What has come about since the last answer.
   @exclusivity(unchecked) private var nextAnswer: Answer = Answer()
   @exclusivity(unchecked) private var owesAnswer: Bool = false
-  @exclusivity(unchecked) private var life: Life = .new
+  @exclusivity(unchecked) private var life: TransferLife
   @exclusivity(unchecked) private var isAwaitingWake: Bool = false
 
   init(
@@ -77,7 +72,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     self.settings = settings
     self.context = context
     goesFirst = request.progress?.takeClaimToGoFirst() == true
-    gate = GateState(hasHooks: request.hasHooks)
+    life = TransferLife(hasHooks: request.hasHooks)
     trace = HopTrace.make(for: request)
     receiving = Receiving(allowsSwitch: request.isUpgrade)
     if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(small:))) }
@@ -100,7 +95,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   var startTime: Nanoseconds { clock.startTime }
-  var isRunning: Bool { life == .running }
+  var isRunning: Bool { life.isRunning }
 
   /// The headers to send now. The jar is asked again, as a session may have rotated while the request waited.
   func takeOutgoingHeaders() -> HeaderFields {
@@ -118,8 +113,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     self.caller = caller
     signed.map(take(signed:))
     guard !loop.isEnding else { return fail(.shutDown) }
-    guard life == .new else { return fail(.cancelled) }
-    life = .running
+    guard life.start(isSigned: signed != nil) else { return fail(.cancelled) }
     originRow = loop.origins.noteStart(to: request.origin, at: startTime)
     enqueue()
   }
@@ -127,33 +121,29 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   /// The gate has let it go. It may have failed while it stood there.
   func proceed(sending signed: TransportRequest?, for caller: Caller) {
     self.caller = caller
-    guard isRunning else { return wakeLater() }
+    guard life.proceed() else { return wakeLater() }
     signed.map(take(signed:))
     dispatch()
   }
 
   /// The gate is done with it.
   func release() {
-    let isWithdrawn = isRunning && gate.isHeldAtGate
-    gate.release()
-    if isWithdrawn {
+    switch life.release() {
+    case .withdraw:
       originRow.take()?.figures.inFlight -= 1
       _ = end(failure: .cancelled)
-    } else if !isRunning, let seat = seat.take() {
-      loop.admission.leave(seat, hasFailed: false)
+    case .leaveQueue: seat.take().map { loop.admission.leave($0, hasFailed: false) }
+    case .nothing: break
     }
   }
 
   private func take(signed: TransportRequest) {
-    gate.noteAnswer()
     request = signed.withUserInfoAsHeader
     if trace != nil { trace = HopTrace.make(for: request) }
   }
 
   func cancel() {
-    // The task's handler can run before the task has submitted the transfer.
-    if life == .new { life = .cancelledEarly }
-    guard life == .running else { return }
+    guard life.cancel() else { return }
     if connection?.liveness.isLongSilent(at: .now) == true { suspectConnection() }
     fail(.cancelled)
   }
@@ -176,8 +166,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     guard isRunning, leases.awaited == nil, let seat, let lane = seat.lane, let choice else { return }
     if let claim = shareClaim, !obtain(claim) { return }
     let now = Nanoseconds.now
-    switch gate.nextStep() {
-    case .proceed: break
+    switch life.nextStep() {
+    case .send: break
     case .standBy: return
     case .ask:
       enter(.atGate, at: now)
@@ -247,7 +237,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
-    if stage < .atGate { gate.noteWait(hasLeft: history.hasLeft) }
+    if stage < .atGate { life.noteWait(hasLeft: history.hasLeft) }
     clock.enter(stage, at: now)
     reschedule()
   }
@@ -291,14 +281,14 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   func fail(_ error: TransportError) {
-    guard life != .ended else { return }
+    guard !life.hasEnded else { return }
     var error = error.sent(history.hasLeft)
     error.metrics = end(failure: error.kind)
     deliver(.failure(error))
   }
 
   func succeed() {
-    guard life != .ended else { return }
+    guard !life.hasEnded else { return }
     _ = end(failure: nil)
     deliver(.success(makeResponse()))
   }
@@ -330,10 +320,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   private func end(failure: TransportError.Kind?) -> TransferMetrics {
     let now = Nanoseconds.now
-    life = .ended
+    let keepsSlot = life.end(hasSlot: seat?.lane != nil)
     detach(at: now)
     let hasFailed = failure != nil && failure != .cancelled
-    if gate.keepsSlot, let seat, seat.lane != nil {
+    if keepsSlot, let seat {
       loop.admission.unseat(seat, hasFailed: hasFailed)
     } else if let seat = seat.take() {
       loop.admission.leave(seat, hasFailed: hasFailed)
