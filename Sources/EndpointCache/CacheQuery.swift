@@ -16,7 +16,7 @@ struct CacheQuery: Sendable {
 
   var lastGood: Double? { options.cache.lastGoodAnswer.map { Nanoseconds(clamping: $0).inSeconds } }
 
-  var wantsStandIn: Bool { lastGood != nil || control.staleIfError != nil }
+  var wantsStale: Bool { lastGood != nil || control.staleIfError != nil }
 
   /// A stored error must not answer a retry, or stand in the way of one or of another replica.
   func mayUse(_ head: StoredHead) -> Bool {

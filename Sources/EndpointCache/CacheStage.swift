@@ -59,13 +59,13 @@ package final class CacheStage: BuiltInTransport {
     {
       return (try await answer(query, with: entry, as: outcome), nil, place)
     }
-    let mayStandIn =
-      entry?.head.mayStandIn(
+    let mayServeStale =
+      entry?.head.mayServeStale(
         for: query.control, lastGood: query.lastGood, at: now, guessing: cache.guessesFreshness) == true
-    if let entry, mayStandIn, query.control.onlyIfCached {
+    if let entry, mayServeStale, query.control.onlyIfCached {
       return (try await answer(query, with: entry, as: .stale), nil, place)
     }
-    query.request.progress?.lacksFallback = !mayStandIn
+    query.request.progress?.lacksFallback = !mayServeStale
     return (nil, entry?.head, place)
   }
 
@@ -266,7 +266,7 @@ package final class CacheStage: BuiltInTransport {
     if head.isReusable(guessing: cache.guessesFreshness) { return true }
     // It could only stand in for a failure. A stream may never end, so it is copied only on request.
     return head.status < 400
-      && (query.request.isDeliveredInMemory || query.wantsStandIn || head.control.staleIfError != nil)
+      && (query.request.isDeliveredInMemory || query.wantsStale || head.control.staleIfError != nil)
   }
 
   /// Nil if the response cannot be stored after all, and then any that it replaces is gone too.

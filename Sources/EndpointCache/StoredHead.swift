@@ -101,7 +101,7 @@ package struct StoredHead: Sendable {
     return control.mustUnderstand ? Self.cacheableStatuses.contains(status) : !control.noStore
   }
 
-  /// Whether it could serve more than as a stand-in for a failure.
+  /// Whether it could serve more than as a stale response after a failure.
   func isReusable(guessing: Bool) -> Bool { lifetime(guessing: guessing) > firstAge || !conditions.isEmpty }
 
   /// The headers that ask whether it still holds.
@@ -128,7 +128,7 @@ package struct StoredHead: Sendable {
   }
 
   /// Whether it may replace a failure (RFC 5861 §4). `lastGood` is the caller's own allowance.
-  @inline(never) package func mayStandIn(
+  @inline(never) package func mayServeStale(
     for asked: CacheControl, lastGood: Double?, at now: Double, guessing: Bool
   ) -> Bool {
     let staleness = max(0, age(at: now) - lifetime(guessing: guessing))

@@ -27,17 +27,17 @@ final class MemoryEngine: QueueingTransport, @unchecked Sendable {
   }
 
   /// Open streams are not counted, as by default.
-  func makeSeat(for transfer: MemoryTransfer) -> Seat {
+  func makeSlot(for transfer: MemoryTransfer) -> ConnectionSlot {
     let isStream = !transfer.request.isDeliveredInMemory && !transfer.request.isDownload
     let key = "\(transfer.request.url.origin) \(isStream)"
     let host = groups[key]?.host ?? HostState(isUncapped: isStream)
     let group = groups[key]?.group ?? LaneGroup(host: host, multiplexes: false, isForStreams: isStream)
     groups[key] = (host, group)
-    return Seat(host: host, group: group, holder: transfer, wantsOwnConnection: false)
+    return ConnectionSlot(host: host, group: group, holder: transfer, wantsOwnConnection: false)
   }
 
   func admitWaiting() {
-    while let seat = admission.nextAdmitted() { transfers.first { $0.seat === seat }?.dispatch() }
+    while let slot = admission.nextAdmitted() { transfers.first { $0.slot === slot }?.dispatch() }
   }
 
   func shutDown(gracePeriod: Double) {

@@ -1,12 +1,12 @@
 import Endpoint
 
 /// One hop to the servers in memory.
-final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
+final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
   private static let connectTime = 0.001
   private static let chunkBytes = 1000
 
   private(set) var request: TransportRequest
-  private(set) var seat: Seat?
+  private(set) var slot: ConnectionSlot?
   private let engine: MemoryEngine
   private let connection = CountedConnection.withoutSocket
   private var clock: PhaseClock
@@ -62,9 +62,9 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
 
   private func start() {
     engine.transfers.append(self)
-    let seat = engine.makeSeat(for: self)
-    self.seat = seat
-    if (try? engine.admission.enter(seat, goesFirst: goesFirst)) == true { return dispatch() }
+    let slot = engine.makeSlot(for: self)
+    self.slot = slot
+    if (try? engine.admission.enter(slot, goesFirst: goesFirst)) == true { return dispatch() }
     life.noteWait(hasLeft: false)
     enter(.queued)
     engine.admitWaiting()
@@ -75,7 +75,7 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
       enter(.atGate)
       return caller.take()?.resume(returning: nil) ?? ()
     }
-    guard let seat, engine.admission.claimNewConnection(for: seat) else {
+    guard let slot, engine.admission.claimNewConnection(for: slot) else {
       return fail(TransportError(kind: .resources))
     }
     enter(.connecting)
@@ -96,12 +96,12 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
 
   private func arrive() {
     let (visit, reply) = engine.service.receive(request, from: engine.process)
-    guard let reply, let seat else {
+    guard let reply, let slot else {
       let isRefused = engine.service.visits[visit].trouble == .refusing
       return fail(
         isRefused ? TransportError(kind: .notResponding) : .tls(.expired, "the certificate has expired"))
     }
-    engine.admission.take(connection, for: seat)
+    engine.admission.take(connection, for: slot)
     (isConnected, hasLeft) = (true, true)
     enter(.waiting)
     guard reply.ending != .silence else { return }
@@ -174,12 +174,12 @@ final class MemoryTransfer: SeatHolder, HopExchange, @unchecked Sendable {
     let keepsSlot = life.end(hasSlot: hasLeft)
     (limitTimer, nextStep, resume) = (nil, nil, nil)
     engine.transfers.removeAll { $0 === self }
-    if let seat, isConnected { engine.admission.release(connection, from: seat) }
+    if let slot, isConnected { engine.admission.release(connection, from: slot) }
     if !keepsSlot { leaveQueue() }
   }
 
   private func leaveQueue() {
-    seat.take().map { engine.admission.leave($0, hasFailed: false) }
+    slot.take().map { engine.admission.leave($0, hasFailed: false) }
     engine.admitWaiting()
   }
 }

@@ -31,7 +31,7 @@ package final class AdmissionQueue {
   private(set) var waitingCount: Int = 0
   /// Admitted transfers that wait for the descriptor budget.
   private var budgetWaiterCount: Int = 0
-  private var ready: FIFO<Seat> = FIFO()
+  private var ready: FIFO<ConnectionSlot> = FIFO()
   private var mayAdmit: Bool = false
 
   package init(limits: ConnectionLimits) { self.limits = limits }
@@ -53,21 +53,21 @@ package final class AdmissionQueue {
   }
 
   /// Returns true if the transfer may go now. Otherwise `nextAdmitted` returns it later.
-  package func enter(_ seat: Seat, goesFirst: Bool = false) throws(TransportError) -> Bool {
+  package func enter(_ slot: ConnectionSlot, goesFirst: Bool = false) throws(TransportError) -> Bool {
     guard limits.perHost > 0, limits.total > 0 else {
       throw .invalidRequest("the connection limits must be above zero")
     }
-    let placement = seat.host.waitingCount == 0 ? placement(for: seat, isItsTurn: true) : nil
+    let placement = slot.host.waitingCount == 0 ? placement(for: slot, isItsTurn: true) : nil
     if placement == nil { try checkRoomToWait() }
-    seat.host.transferCount += 1
-    seat.group.transferCount += 1
+    slot.host.transferCount += 1
+    slot.group.transferCount += 1
     // What no cap counts takes nobody's turn.
-    if let placement, !mayAdmit || (seat.host.isUncapped && !countsTowardTotal(seat.group)) {
-      admit(seat, by: placement)
+    if let placement, !mayAdmit || (slot.host.isUncapped && !countsTowardTotal(slot.group)) {
+      admit(slot, by: placement)
       return true
     }
-    if goesFirst { seat.host.returned.append(seat) } else { seat.host.waiting.append(seat) }
-    startWaiting(seat)
+    if goesFirst { slot.host.returned.append(slot) } else { slot.host.waiting.append(slot) }
+    startWaiting(slot)
     return false
   }
 
@@ -104,25 +104,25 @@ package final class AdmissionQueue {
   }
 
   /// Takes an unplaced transfer out of its lane. It is the next of its host to be admitted.
-  func requeue(_ seat: Seat) {
-    unseat(seat, hasFailed: false)
-    seat.mayFollow = true
-    guard seat.state == .unplaced else { return }
-    vacate(seat)
-    seat.host.returned.append(seat)
-    startWaiting(seat)
+  func requeue(_ slot: ConnectionSlot) {
+    stopConnecting(slot, hasFailed: false)
+    slot.mayFollow = true
+    guard slot.state == .unplaced else { return }
+    vacate(slot)
+    slot.host.returned.append(slot)
+    startWaiting(slot)
   }
 
   /// The transfer must have released its connection.
-  package func leave(_ seat: Seat, hasFailed: Bool) {
-    unseat(seat, hasFailed: hasFailed)
-    seat.holder = nil
-    let host = seat.host
+  package func leave(_ slot: ConnectionSlot, hasFailed: Bool) {
+    stopConnecting(slot, hasFailed: hasFailed)
+    slot.holder = nil
+    let host = slot.host
     host.transferCount -= 1
-    seat.group.transferCount -= 1
-    seat.group.relaxStreamLimit()
-    if seat.state == .waiting {
-      seat.state = .left
+    slot.group.transferCount -= 1
+    slot.group.relaxStreamLimit()
+    if slot.state == .waiting {
+      slot.state = .left
       host.waitingCount -= 1
       waitingCount -= 1
       if host.waiting.count + host.returned.count > 2 * host.waitingCount {
@@ -130,8 +130,8 @@ package final class AdmissionQueue {
         host.returned.removeAll { $0.state != .waiting }
       }
     } else {
-      vacate(seat)
-      seat.state = .left
+      vacate(slot)
+      slot.state = .left
     }
     list(host)
   }
@@ -139,32 +139,32 @@ package final class AdmissionQueue {
   /// Whether `nextAdmitted` may have something.
   var hasWork: Bool { mayAdmit || !ready.isEmpty }
 
-  /// For a seat that has its lane, and must not be dispatched from inside one of curl's callbacks.
-  func dispatchSoon(_ seat: Seat) { ready.append(seat) }
+  /// For a slot that has its lane, and must not be dispatched from inside one of curl's callbacks.
+  func dispatchSoon(_ slot: ConnectionSlot) { ready.append(slot) }
 
-  /// The next seat whose holder is to be dispatched.
-  package func nextAdmitted() -> Seat? {
-    if let seat = ready.popFirst() { return seat }
+  /// The next slot whose holder is to be dispatched.
+  package func nextAdmitted() -> ConnectionSlot? {
+    if let slot = ready.popFirst() { return slot }
     guard mayAdmit else { return nil }
     while let (host, isItsTurn) = nextHost() {
-      guard let seat = host.nextWaiting() else { continue }
-      guard let placement = placement(for: seat, isItsTurn: isItsTurn) else {
-        if isUnderItsCap(seat) { joinLine(host) }
+      guard let slot = host.nextWaiting() else { continue }
+      guard let placement = placement(for: slot, isItsTurn: isItsTurn) else {
+        if isUnderItsCap(slot) { joinLine(host) }
         continue
       }
       host.removeNextWaiting()
       host.waitingCount -= 1
       waitingCount -= 1
-      admit(seat, by: placement)
+      admit(slot, by: placement)
       list(host)
-      return seat
+      return slot
     }
     mayAdmit = false
     return nil
   }
 
   /// Whether an unplaced transfer may open a connection.
-  func hasConnection(for seat: Seat) -> Bool { seat.lane?.reservedCount ?? 0 > 0 || mayOpen(seat) }
+  func hasConnection(for slot: ConnectionSlot) -> Bool { slot.lane?.reservedCount ?? 0 > 0 || mayOpen(slot) }
 
   /// Whether the caps leave room for a new connection beside one of the host's that takes no more transfers.
   func canReplaceConnection(of host: HostState) -> Bool {
@@ -218,57 +218,57 @@ package final class AdmissionQueue {
     return !starving.isEmpty
   }
 
-  private func placement(for seat: Seat, isItsTurn: Bool) -> LaneGroup.Placement? {
-    let mayShare = seat.group.sharing == .http2 && !seat.refusesSharing && !isAHostShutOut
-    let wantsSolo = seat.refusesSharing || (seat.wantsOwnConnection && soloCount < limits.solo)
-    return seat.group.placement(
-      wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(seat), cap: limits.perHost)
+  private func placement(for slot: ConnectionSlot, isItsTurn: Bool) -> LaneGroup.Placement? {
+    let mayShare = slot.group.sharing == .http2 && !slot.refusesSharing && !isAHostShutOut
+    let wantsSolo = slot.refusesSharing || (slot.wantsOwnConnection && soloCount < limits.solo)
+    return slot.group.placement(
+      wantsSolo: wantsSolo, mayShare: mayShare, mayOpen: isItsTurn && mayOpen(slot), cap: limits.perHost)
   }
 
-  private func mayOpen(_ seat: Seat) -> Bool {
-    isUnderItsCap(seat)
-      && (!countsTowardTotal(seat.group)
-        || connectionCount < (seat.host.connectionCount == 0 ? limits.total : sharedLimit))
+  private func mayOpen(_ slot: ConnectionSlot) -> Bool {
+    isUnderItsCap(slot)
+      && (!countsTowardTotal(slot.group)
+        || connectionCount < (slot.host.connectionCount == 0 ? limits.total : sharedLimit))
   }
 
   /// One connection may pass the cap while another drains, or a single long poll would shut its host out.
-  private func isUnderItsCap(_ seat: Seat) -> Bool {
-    let count = seat.host.connectionCount
-    return seat.host.isUncapped || count < limits.perHost
-      || (count == limits.perHost && seat.group.needsReplacementConnection)
+  private func isUnderItsCap(_ slot: ConnectionSlot) -> Bool {
+    let count = slot.host.connectionCount
+    return slot.host.isUncapped || count < limits.perHost
+      || (count == limits.perHost && slot.group.needsReplacementConnection)
   }
 
-  private func admit(_ seat: Seat, by placement: LaneGroup.Placement) {
-    let lane = placement.lane ?? seat.group.makeLane()
-    seat.lane = lane
-    seat.state = .unplaced
+  private func admit(_ slot: ConnectionSlot, by placement: LaneGroup.Placement) {
+    let lane = placement.lane ?? slot.group.makeLane()
+    slot.lane = lane
+    slot.state = .unplaced
     if placement.reservesConnection { lane.wasSolo = placement.isSolo }
-    setSolo(placement.isSolo, for: seat)
+    setSolo(placement.isSolo, for: slot)
     update(lane) {
       lane.unplacedCount += 1
       if placement.reservesConnection { lane.reservedCount += 1 }
     }
   }
 
-  private func vacate(_ seat: Seat) {
-    assert(seat.state == .unplaced)
-    setSolo(false, for: seat)
-    guard let lane = seat.lane.take() else { return }
+  private func vacate(_ slot: ConnectionSlot) {
+    assert(slot.state == .unplaced)
+    setSolo(false, for: slot)
+    guard let lane = slot.lane.take() else { return }
     update(lane) { lane.unplacedCount -= 1 }
   }
 
-  private func setSolo(_ isSolo: Bool, for seat: Seat) {
-    guard seat.isSolo != isSolo else { return }
-    seat.isSolo = isSolo
-    seat.lane?.soloCount += isSolo ? 1 : -1
+  private func setSolo(_ isSolo: Bool, for slot: ConnectionSlot) {
+    guard slot.isSolo != isSolo else { return }
+    slot.isSolo = isSolo
+    slot.lane?.soloCount += isSolo ? 1 : -1
     soloCount += isSolo ? 1 : -1
   }
 
-  private func startWaiting(_ seat: Seat) {
-    seat.state = .waiting
-    seat.host.waitingCount += 1
+  private func startWaiting(_ slot: ConnectionSlot) {
+    slot.state = .waiting
+    slot.host.waitingCount += 1
     waitingCount += 1
-    list(seat.host)
+    list(slot.host)
   }
 
   /// Puts a host in line if it has waiting requests. One at its own cap drops out until a request leaves.

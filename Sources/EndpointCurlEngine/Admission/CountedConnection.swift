@@ -27,31 +27,31 @@ package class CountedConnection {
 /// Keeping a lane's counts true as curl gives a transfer a connection, or makes it open one.
 extension AdmissionQueue {
   /// Curl wants a new connection. Returns whether it may have one.
-  package func claimNewConnection(for seat: Seat) -> Bool {
-    guard let lane = seat.lane, seat.state == .unplaced else { return seat.state == .opening }
-    guard !seat.shouldFollow, hasConnection(for: seat) else { return false }
-    seat.state = .opening
-    seat.isShakingHands = false
+  package func claimNewConnection(for slot: ConnectionSlot) -> Bool {
+    guard let lane = slot.lane, slot.state == .unplaced else { return slot.state == .opening }
+    guard !slot.shouldFollow, hasConnection(for: slot) else { return false }
+    slot.state = .opening
+    slot.isShakingHands = false
     update(lane) {
       lane.unplacedCount -= 1
       lane.reservedCount = max(0, lane.reservedCount - 1)
-      lane.openers.append(seat)
+      lane.openers.append(slot)
     }
     return true
   }
 
   /// A transfer that was admitted to share must not make an idle connection busy past the caps.
-  func mayTake(_ connection: CountedConnection, for seat: Seat) -> Bool {
-    seat.state != .unplaced || !connection.isIdle || hasConnection(for: seat)
+  func mayTake(_ connection: CountedConnection, for slot: ConnectionSlot) -> Bool {
+    slot.state != .unplaced || !connection.isIdle || hasConnection(for: slot)
   }
 
-  package func take(_ connection: CountedConnection, for seat: Seat) {
-    guard let lane = seat.lane else { return }
-    stopOpening(seat, hasFailed: false)
+  package func take(_ connection: CountedConnection, for slot: ConnectionSlot) {
+    guard let lane = slot.lane else { return }
+    stopOpening(slot, hasFailed: false)
     // A connection to a proxy may come straight from another origin's transfer.
     if connection.lane !== lane { connection.stopCounting(in: self) }
     connection.transferCount += 1
-    seat.state = .connected
+    slot.state = .connected
     update(lane) {
       lane.unplacedCount -= 1
       lane.connectedCount += 1
@@ -63,12 +63,12 @@ extension AdmissionQueue {
   }
 
   /// The last to leave a connection keeps its reservation, in case the request is repeated.
-  package func release(_ connection: CountedConnection, from seat: Seat) {
-    guard let lane = seat.lane else { return }
+  package func release(_ connection: CountedConnection, from slot: ConnectionSlot) {
+    guard let lane = slot.lane else { return }
     connection.transferCount -= 1
     let wasLast = connection.isIdle && connection.lane === lane
     if connection.isIdle { connection.stopCounting(in: self) }
-    seat.state = .unplaced
+    slot.state = .unplaced
     update(lane) {
       lane.connectedCount -= 1
       lane.unplacedCount += 1
@@ -76,20 +76,20 @@ extension AdmissionQueue {
     }
   }
 
-  /// Leaves a seat that has no connection unplaced in its lane, if it has one.
-  func unseat(_ seat: Seat, hasFailed: Bool) {
-    stopOpening(seat, hasFailed: hasFailed)
-    guard seat.isFollowing else { return }
-    seat.isFollowing = false
-    seat.lane?.followers.removeAll { $0 === seat }
+  /// Leaves a slot that has no connection unplaced in its lane, if it has one.
+  func stopConnecting(_ slot: ConnectionSlot, hasFailed: Bool) {
+    stopOpening(slot, hasFailed: hasFailed)
+    guard slot.isFollowing else { return }
+    slot.isFollowing = false
+    slot.lane?.followers.removeAll { $0 === slot }
   }
 
   /// After a failure the followers all try for themselves. One by one, their limits would run out first.
-  private func stopOpening(_ seat: Seat, hasFailed: Bool) {
-    guard let lane = seat.lane, seat.state == .opening else { return }
-    seat.state = .unplaced
+  private func stopOpening(_ slot: ConnectionSlot, hasFailed: Bool) {
+    guard let lane = slot.lane, slot.state == .opening else { return }
+    slot.state = .unplaced
     update(lane) {
-      lane.openers.removeAll { $0 === seat }
+      lane.openers.removeAll { $0 === slot }
       lane.unplacedCount += 1
       lane.reservedCount += 1
     }

@@ -7,8 +7,8 @@ package final class HostState {
   /// Whether it holds the origin's open streams, apart from the cap per host.
   let isUncapped: Bool
   /// Transfers that were admitted and found no room after all. They came before those in `waiting`.
-  var returned: FIFO<Seat> = FIFO()
-  var waiting: FIFO<Seat> = FIFO()
+  var returned: FIFO<ConnectionSlot> = FIFO()
+  var waiting: FIFO<ConnectionSlot> = FIFO()
   @exclusivity(unchecked) var waitingCount: Int = 0
   @exclusivity(unchecked) var transferCount: Int = 0
   @exclusivity(unchecked) var connectionCount: Int = 0
@@ -38,8 +38,8 @@ package final class HostState {
     return group
   }
 
-  /// The seat whose turn is next. Those that have left are dropped on the way.
-  func nextWaiting() -> Seat? {
+  /// The slot whose turn is next. Those that have left are dropped on the way.
+  func nextWaiting() -> ConnectionSlot? {
     while let first = returned.first ?? waiting.first {
       if first.state == .waiting { return first }
       removeNextWaiting()

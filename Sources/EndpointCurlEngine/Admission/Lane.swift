@@ -21,14 +21,14 @@ final class Lane {
   /// Connections that are promised to those. Whichever needs one first takes it.
   @exclusivity(unchecked) var reservedCount: Int = 0
   /// Transfers that are opening a connection.
-  @exclusivity(unchecked) var openers: [Seat] = []
+  @exclusivity(unchecked) var openers: [ConnectionSlot] = []
   /// Transfers that are on a connection, and those connections.
   @exclusivity(unchecked) var connectedCount: Int = 0
   @exclusivity(unchecked) var busyConnectionCount: Int = 0
   /// The HTTP/2 connections that its transfers have opened and that are still open, idle ones included.
   @exclusivity(unchecked) var openConnectionCount: Int = 0
   /// Unplaced transfers that wait to see whether they can share an opener's connection.
-  @exclusivity(unchecked) var followers: [Seat] = []
+  @exclusivity(unchecked) var followers: [ConnectionSlot] = []
   /// Transfers that were admitted to have a connection to themselves.
   @exclusivity(unchecked) var soloCount: Int = 0
   /// Whether it last served such transfers, and so has their idle connections.

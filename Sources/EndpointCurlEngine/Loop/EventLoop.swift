@@ -233,7 +233,7 @@ final class EventLoop: @unchecked Sendable {
   }
 
   private func admitWaiting() {
-    while let seat = admission.nextAdmitted() { seat.holder?.dispatch() }
+    while let slot = admission.nextAdmitted() { slot.holder?.dispatch() }
   }
 
   private func perform(_ command: Command) {

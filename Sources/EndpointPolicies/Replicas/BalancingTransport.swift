@@ -132,6 +132,6 @@ private final class BalancingTransport: BuiltInDecorator {
     if tried.count > 1 {
       failure.message = failure.message.adding(sentence: "\(tried.count) replicas were tried.")
     }
-    throw health.excusing(failure)
+    throw health.markedAsOneReplica(failure)
   }
 }

@@ -38,7 +38,7 @@ final class ReplicaHealth: Sendable {
   }
 
   /// One replica's failure is no outage of the service while another is up.
-  func excusing(_ failure: TransportError) -> TransportError {
+  func markedAsOneReplica(_ failure: TransportError) -> TransportError {
     guard failure.isTransient, table.withLock({ $0.hasReplicaUp }) else { return failure }
     var excused = failure
     excused.cause = .oneReplica
@@ -112,7 +112,7 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
         defer { end() }
         if case .failure(let error) = ending { _ = await note(error, of: request) }
       }
-      let body = MappedBody(reader: reader, mapError: health.excusing)
+      let body = MappedBody(reader: reader, mapError: health.markedAsOneReplica)
       response.stream = TransportBody(reader: BodyReader(body))
     }
     return verdict

@@ -7,10 +7,10 @@ import Testing
 
 /// Drives the queue with random events, as curl and callers would, and compares it with a plain model.
 @Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct AdmissionQueueTests {
-  final class Client: SeatHolder {
+  final class Client: SlotHolder {
     let host: Int
     let number: Int
-    var seat: Seat!
+    var slot: ConnectionSlot!
     var connection: CountedConnection?
 
     init(host: Int, number: Int) {
@@ -40,58 +40,59 @@ import Testing
       self.isHTTP2 = isHTTP2
     }
 
-    var waiting: [Client] { clients.filter { $0.seat.state == .waiting } }
+    var waiting: [Client] { clients.filter { $0.slot.state == .waiting } }
 
     /// Real connections that are busy or being opened.
     func connectionCount(of host: Int? = nil) -> Int {
       let own = clients.filter { $0.host == host ?? $0.host }
       return Set(own.compactMap { $0.connection.map(ObjectIdentifier.init) }).count
-        + own.count { $0.seat.state == .opening }
+        + own.count { $0.slot.state == .opening }
     }
 
     mutating func arrive(at host: Int, wantsOwn: Bool) throws {
       count += 1
       let client = Client(host: host, number: count)
-      client.seat = Seat(host: hosts[host], group: groups[host], holder: client, wantsOwnConnection: wantsOwn)
+      client.slot = ConnectionSlot(
+        host: hosts[host], group: groups[host], holder: client, wantsOwnConnection: wantsOwn)
       clients.append(client)
-      if try queue.enter(client.seat) { admitted.append(client) }
+      if try queue.enter(client.slot) { admitted.append(client) }
     }
 
     /// What curl does next with a transfer that it has.
     func advance(_ client: Client, streams: Int) {
-      guard let seat = client.seat, !seat.isFollowing else { return }
-      if seat.state == .opening {
-        seat.group.noteConnection(isHTTP2: isHTTP2)
+      guard let slot = client.slot, !slot.isFollowing else { return }
+      if slot.state == .opening {
+        slot.group.noteConnection(isHTTP2: isHTTP2)
         return connect(client, to: CountedConnection())
       }
-      guard seat.state == .unplaced else { return }
+      guard slot.state == .unplaced else { return }
       let shared = clients.compactMap(\.connection).first {
-        $0.lane === seat.lane && $0.transferCount < streams
+        $0.lane === slot.lane && $0.transferCount < streams
       }
-      if isHTTP2, !seat.isSolo, let shared { return connect(client, to: shared) }
-      guard !queue.claimNewConnection(for: seat) else { return }
-      if seat.shouldFollow {
-        _ = seat.follow()
+      if isHTTP2, !slot.isSolo, let shared { return connect(client, to: shared) }
+      guard !queue.claimNewConnection(for: slot) else { return }
+      if slot.shouldFollow {
+        _ = slot.follow()
       } else {
-        seat.group.streamLimit = streams
-        queue.requeue(seat)
+        slot.group.streamLimit = streams
+        queue.requeue(slot)
       }
     }
 
     func connect(_ client: Client, to connection: CountedConnection) {
       client.connection = connection
-      queue.take(connection, for: client.seat)
+      queue.take(connection, for: client.slot)
     }
 
     mutating func end(_ client: Client, hasFailed: Bool) {
-      if let connection = client.connection { queue.release(connection, from: client.seat) }
-      queue.leave(client.seat, hasFailed: hasFailed)
+      if let connection = client.connection { queue.release(connection, from: client.slot) }
+      queue.leave(client.slot, hasFailed: hasFailed)
       clients.removeAll { $0 === client }
     }
 
     mutating func admit() {
-      while let seat = queue.nextAdmitted() {
-        if let client = seat.holder as? Client { admitted.append(client) }
+      while let slot = queue.nextAdmitted() {
+        if let client = slot.holder as? Client { admitted.append(client) }
       }
     }
   }
@@ -141,7 +142,7 @@ import Testing
     try #require(world.hosts.indices.allSatisfy { world.connectionCount(of: $0) <= world.limits.perHost })
     guard !world.isHTTP2 else { return }
     // Each HTTP/1 transfer that does not wait stands for one connection. Nobody waits while there is room for it.
-    let active = world.clients.filter { $0.seat.state != .waiting }
+    let active = world.clients.filter { $0.slot.state != .waiting }
     let total = world.limits.total
     for client in world.waiting {
       let own = active.count { $0.host == client.host }

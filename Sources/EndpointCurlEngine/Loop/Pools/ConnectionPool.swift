@@ -98,7 +98,7 @@ final class ConnectionPool: Scheduled {
     try easy.prepare(for: transfer)
     easy.transfer = transfer
     noteProgress()
-    if transfer.seat?.isSolo == true { startingSolo.append(easy) } else { starting.append(easy) }
+    if transfer.slot?.isSolo == true { startingSolo.append(easy) } else { starting.append(easy) }
     runSoon()
     easy.poolIndex = activeHandles.count
     activeHandles.append(easy)

@@ -28,7 +28,7 @@ extension EasyHandle {
     configured.isTracing = false
     // A transfer that had to share after all has no connection to its name.
     if configured.opensNewConnection
-      != (transfer.history.needsNewConnection && transfer.seat?.hasOwnConnection == true)
+      != (transfer.history.needsNewConnection && transfer.slot?.hasOwnConnection == true)
     {
       configured.opensNewConnection.toggle()
       try set(CURLOPT_FRESH_CONNECT, configured.opensNewConnection ? 1 : 0)

@@ -1,6 +1,6 @@
 import EndpointCore
 
-/// Serving a connection after its 101. The transfer keeps its seat and its descriptors until the connection closes.
+/// Serving a connection after its 101. The transfer keeps its slot and its descriptors until the connection closes.
 extension Transfer {
   func handOverChannel(_ upgrading: Upgrading) {
     upgrading.isHandedOver = true

@@ -24,7 +24,7 @@ extension Transfer {
     facts.wasRefused = history.wasRefused
     facts.requiresHTTP1 = connection?.requiresHTTP1 == true
     facts.hadToShare =
-      connection?.isHTTP2 == true && wantsOwnConnection && seat?.hasOwnConnection == false
+      connection?.isHTTP2 == true && wantsOwnConnection && slot?.hasOwnConnection == false
     if let easy {
       facts.tunnelStatus = easy.info(CURLINFO_HTTP_CONNECTCODE)
       facts.socksError = easy.info(CURLINFO_PROXY_ERROR)

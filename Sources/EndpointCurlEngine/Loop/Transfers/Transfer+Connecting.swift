@@ -43,7 +43,7 @@ extension Transfer {
     connecting.cancelFallback()
     let now = Nanoseconds.now
     enter(.handshaking, at: now)
-    seat?.noteHandshake(at: now)
+    slot?.noteHandshake(at: now)
   }
 
   /// Gives a handshake its trust. Curl does not say whose it is, but a proxy's comes before the server's.
@@ -90,7 +90,7 @@ extension Transfer {
   /// The connection is ready, and the request is about to go. Returns whether it may.
   func curlWillSend(to peer: UnsafePointer<CChar>?, localPort: Int32) -> Bool {
     guard mayStartAgain() else { return false }
-    guard let easy, let seat else { return false }
+    guard let easy, let slot else { return false }
     easy.history.startCount += 1
     let peerAddress = settings.unixSocket == nil ? peer.map { String(cString: $0) } : nil
     let isReused = connecting.sockets.isEmpty
@@ -103,7 +103,7 @@ extension Transfer {
         kind: .resources, message: "libcurl gave a connection that the engine did not open")
     }
     guard let connection,
-      !isReused || (loop.admission.mayTake(connection, for: seat) && !isStale(connection, in: easy.pool))
+      !isReused || (loop.admission.mayTake(connection, for: slot) && !isStale(connection, in: easy.pool))
     else {
       detour = .staleConnection
       easy.closeConnectionOnRemoval()
@@ -151,7 +151,7 @@ extension Transfer {
   {
     pool.connections.reused(
       localPort: settings.unixSocket == nil ? localPort : 0, peerAddress: peerAddress, for: request.origin
-    ) { pool.isFree($0) || (pool.route.multiplexes && seat?.isSolo != true && $0.isHTTP2 != false) }
+    ) { pool.isFree($0) || (pool.route.multiplexes && slot?.isSolo != true && $0.isHTTP2 != false) }
   }
 
   /// Of the sockets that raced, the one with this port has won.
@@ -175,9 +175,9 @@ extension Transfer {
     let route = pool.route
     connection.isHTTP2 =
       route.tls == nil ? route.isCleartextHTTP2 : connecting.tlsLayers.last?.didAgreeOnHTTP2
-    if connection.isHTTP2 == true { connection.homeLane = seat?.lane }
+    if connection.isHTTP2 == true { connection.homeLane = slot?.lane }
     connection.homeLane?.openConnectionCount += 1
-    seat?.group.noteConnection(isHTTP2: connection.isHTTP2 == true)
+    slot?.group.noteConnection(isHTTP2: connection.isHTTP2 == true)
     return connection
   }
 

@@ -6,8 +6,8 @@ extension Transfer {
   ///
   /// If no other could be opened, a quiet connection is better than none.
   func suspectConnection() {
-    guard let connection, connection.transferCount > 1, let seat,
-      loop.admission.canReplaceConnection(of: seat.host)
+    guard let connection, connection.transferCount > 1, let slot,
+      loop.admission.canReplaceConnection(of: slot.host)
     else { return }
     connection.setSuspect(true, in: loop.admission)
   }

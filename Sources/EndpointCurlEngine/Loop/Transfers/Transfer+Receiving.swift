@@ -29,7 +29,7 @@ extension Transfer {
     let status = receiving.head.status
     metrics.httpVersion = receiving.head.version
     connection?.spinGuard?.noteProgress()
-    if let connection, connection.isHTTP2 == nil, let lane = seat?.lane {
+    if let connection, connection.isHTTP2 == nil, let lane = slot?.lane {
       connection.isHTTP2 = receiving.head.version == .http2
       loop.admission.update(lane) { lane.group.noteConnection(isHTTP2: receiving.head.version == .http2) }
     }

@@ -40,7 +40,7 @@ extension Transfer {
     case .noConnection: awaitConnection()
     case .noDescriptor:
       // Its followers would run against the limit of a connection that is not being made.
-      if let seat { loop.admission.unseat(seat, hasFailed: true) }
+      if let slot { loop.admission.stopConnecting(slot, hasFailed: true) }
       if obtain(.sockets(1)) { dispatch() }
     case .lostConnection: requeue()
     }
@@ -63,7 +63,7 @@ extension Transfer {
   private func noteLoss() -> Detour? {
     let isIdempotent = request.method.isIdempotent
     let verdict = history.noteLoss(
-      isIdempotent: isIdempotent, canResendBody: canResendBody, wasShared: seat?.hasOwnConnection == false)
+      isIdempotent: isIdempotent, canResendBody: canResendBody, wasShared: slot?.hasOwnConnection == false)
     // Another connection would fare no better.
     let isFutile =
       connection?.wasCertificateRefused == true || (connection?.requiresHTTP1 == true && !isIdempotent)

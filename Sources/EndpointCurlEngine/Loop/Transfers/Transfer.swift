@@ -40,7 +40,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   // Where it is.
   @exclusivity(unchecked) private(set) var choice: RouteChoice?
-  @exclusivity(unchecked) private(set) var seat: Seat?
+  @exclusivity(unchecked) private(set) var slot: ConnectionSlot?
   @exclusivity(unchecked) private(set) var easy: EasyHandle?
   @exclusivity(unchecked) var connection: Connection?
   /// Its HTTP/2 stream, where curl's trace shows that.
@@ -132,7 +132,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     case .withdraw:
       originRow.take()?.figures.inFlight -= 1
       _ = end(failure: .cancelled)
-    case .leaveQueue: seat.take().map { loop.admission.leave($0, hasFailed: false) }
+    case .leaveQueue: slot.take().map { loop.admission.leave($0, hasFailed: false) }
     case .nothing: break
     }
   }
@@ -150,9 +150,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   func enqueue() {
     do {
-      let seat = try makeSeat()
-      let isAdmitted = try loop.admission.enter(seat, goesFirst: goesFirst)
-      self.seat = seat
+      let slot = try makeSlot()
+      let isAdmitted = try loop.admission.enter(slot, goesFirst: goesFirst)
+      self.slot = slot
       guard !isAdmitted else { return dispatch() }
       trace?.note("waiting for a free connection")
       enter(.queued, at: startTime)
@@ -163,7 +163,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   /// Hands the transfer, which has been admitted to a lane, to curl.
   func dispatch() {
-    guard isRunning, leases.awaited == nil, let seat, let lane = seat.lane, let choice else { return }
+    guard isRunning, leases.awaited == nil, let slot, let lane = slot.lane, let choice else { return }
     if let claim = shareClaim, !obtain(claim) { return }
     let now = Nanoseconds.now
     switch life.nextStep() {
@@ -181,7 +181,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       } else if !lane.takesNewTransfers {
         return requeue()
       }
-      if lane.busyConnectionCount == 0 && seat.shouldFollow { return follow(in: seat) }
+      if lane.busyConnectionCount == 0 && slot.shouldFollow { return follow(in: slot) }
       if let identity = pool.credentials.identity {
         loop.pools.tlsRecords.expiryWarning(for: identity.snapshot.certificate, of: .client).map(warn)
       }
@@ -214,7 +214,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     }
   }
 
-  private func makeSeat() throws(TransportError) -> Seat {
+  private func makeSlot() throws(TransportError) -> ConnectionSlot {
     let host = loop.admission.host(
       of: request.origin, unixSocket: settings.unixSocket, isStream: isStream)
     let isExclusive = mayPause
@@ -223,7 +223,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       last.choice.route.isUpgrade == request.isUpgrade
     {
       choice = last.choice
-      return Seat(
+      return ConnectionSlot(
         host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection,
         refusesSharing: refusesSharing)
     }
@@ -231,7 +231,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       origin: request.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
       isUpgrade: request.isUpgrade, proxies: loop.proxies)
     self.choice = choice
-    return Seat(
+    return ConnectionSlot(
       host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection,
       refusesSharing: refusesSharing)
   }
@@ -320,13 +320,13 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   private func end(failure: TransportError.Kind?) -> TransferMetrics {
     let now = Nanoseconds.now
-    let keepsSlot = life.end(hasSlot: seat?.lane != nil)
+    let keepsSlot = life.end(hasSlot: slot?.lane != nil)
     detach(at: now)
     let hasFailed = failure != nil && failure != .cancelled
-    if keepsSlot, let seat {
-      loop.admission.unseat(seat, hasFailed: hasFailed)
-    } else if let seat = seat.take() {
-      loop.admission.leave(seat, hasFailed: hasFailed)
+    if keepsSlot, let slot {
+      loop.admission.stopConnecting(slot, hasFailed: hasFailed)
+    } else if let slot = slot.take() {
+      loop.admission.leave(slot, hasFailed: hasFailed)
     }
     releaseLeases()
     loop.timers.remove(self)

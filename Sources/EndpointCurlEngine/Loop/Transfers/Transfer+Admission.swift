@@ -1,7 +1,7 @@
 import EndpointCore
 
 /// Finding a place among the host's connections.
-extension Transfer: SeatHolder {
+extension Transfer: SlotHolder {
   /// A server that closes a shared connection turns some of its requests away, and curl often cannot tell that
   /// from losing them. The first request on an idle connection is never among those.
   var wantsOwnConnection: Bool {
@@ -16,9 +16,9 @@ extension Transfer: SeatHolder {
   }
 
   /// A follower runs against the limit of the step that the opener is at.
-  func follow(in seat: Seat) {
+  func follow(in slot: ConnectionSlot) {
     leases.takeSocket()
-    let stage: PhaseClock.Stage = seat.follow() ? .handshaking : .connecting
+    let stage: PhaseClock.Stage = slot.follow() ? .handshaking : .connecting
     if clock.stage == stage { reschedule() } else { enter(stage) }
   }
 
@@ -28,45 +28,45 @@ extension Transfer: SeatHolder {
 
   /// Curl wants a new connection. Returns whether it may have one, and otherwise notes why it is stopped.
   func claimNewConnection() -> Bool {
-    guard let seat else { return false }
-    if loop.admission.claimNewConnection(for: seat) { return true }
+    guard let slot else { return false }
+    if loop.admission.claimNewConnection(for: slot) { return true }
     detour = .noConnection
     return false
   }
 
   /// Curl was stopped for want of a connection, and the transfer has been taken back from it.
   func awaitConnection() {
-    guard let seat, let lane = seat.lane else { return }
-    if seat.shouldFollow { return follow(in: seat) }
-    if loop.admission.hasConnection(for: seat) { return dispatch() }
+    guard let slot, let lane = slot.lane else { return }
+    if slot.shouldFollow { return follow(in: slot) }
+    if loop.admission.hasConnection(for: slot) { return dispatch() }
     if lane.busyConnectionCount > 0 {
-      seat.group.streamLimit = max(1, lane.connectedCount / lane.busyConnectionCount)
+      slot.group.streamLimit = max(1, lane.connectedCount / lane.busyConnectionCount)
     }
     requeue()
   }
 
   func requeue() {
-    guard let seat else { return }
+    guard let slot else { return }
     releaseLeases()
-    seat.wantsOwnConnection = wantsOwnConnection
-    loop.admission.requeue(seat)
+    slot.wantsOwnConnection = wantsOwnConnection
+    loop.admission.requeue(slot)
     enter(.queued)
   }
 
   func take(_ connection: Connection) {
-    guard let seat else { return }
+    guard let slot else { return }
     self.connection = connection
     connection.requestCount += 1
     receiving.noteNewStream()
-    if connection.isHTTP2 == true && seat.group.sharing == .never { seat.group.noteConnection(isHTTP2: true) }
-    loop.admission.take(connection, for: seat)
+    if connection.isHTTP2 == true && slot.group.sharing == .never { slot.group.noteConnection(isHTTP2: true) }
+    loop.admission.take(connection, for: slot)
   }
 
   func leaveConnection() {
-    guard let connection = connection.take(), let seat else { return }
+    guard let connection = connection.take(), let slot else { return }
     if let stream = stream.take() { connection.streams[stream] = nil }
     connection.upgradedTransfer = nil
     connection.lastUse = clock.lastActivity
-    loop.admission.release(connection, from: seat)
+    loop.admission.release(connection, from: slot)
   }
 }

@@ -4,7 +4,7 @@ import TestTraits
 import Testing
 
 /// A stored answer in place of a failure.
-@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StandInTests {
+@Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct StaleResponseTests {
   struct Broken: Error {}
 
   let lastGood = TransferOptions().with { $0.cache.lastGoodAnswer = Timeouts.never }

@@ -1,7 +1,7 @@
 import EndpointCore
 
 /// What the queue needs of a transfer.
-package protocol SeatHolder: AnyObject {
+package protocol SlotHolder: AnyObject {
   /// Its turn has come, or the connection that it followed is ready or has failed.
   func dispatch()
   /// The connection that it follows has got to its handshake.
@@ -9,7 +9,7 @@ package protocol SeatHolder: AnyObject {
 }
 
 /// A transfer's place with its host, from the queue until its hop ends. `AdmissionQueue` changes its state.
-package final class Seat {
+package final class ConnectionSlot {
   enum State {
     case waiting, unplaced, opening, connected, left
   }
@@ -17,7 +17,7 @@ package final class Seat {
   let host: HostState
   let group: LaneGroup
   /// Nil once it has left.
-  @exclusivity(unchecked) var holder: (any SeatHolder)?
+  @exclusivity(unchecked) var holder: (any SlotHolder)?
   @exclusivity(unchecked) var wantsOwnConnection: Bool
   /// Whether it waits for a connection of its own, where others would share one.
   let refusesSharing: Bool
@@ -31,7 +31,7 @@ package final class Seat {
   @exclusivity(unchecked) var mayFollow: Bool = true
 
   package init(
-    host: HostState, group: LaneGroup, holder: any SeatHolder, wantsOwnConnection: Bool,
+    host: HostState, group: LaneGroup, holder: any SlotHolder, wantsOwnConnection: Bool,
     refusesSharing: Bool = false
   ) {
     self.refusesSharing = refusesSharing
