@@ -45,7 +45,7 @@ extension HopHook {
 
 /// A hook that also says when a hop may go. The next hop gets this one's connection only after `didEnd`.
 public protocol HopPacer: HopHook, AnyObject {
-  /// Returns when `takeTurn` is likely to succeed. The hop holds no connection meanwhile.
+  /// Returns when `takeTurn` is likely to succeed. The hop usually holds no connection meanwhile.
   func waitForTurn(_ hop: TransportRequest) async throws
 
   /// Whether the hop, which has its connection, goes now. If not, it gives that back, keeps its place, and waits again.

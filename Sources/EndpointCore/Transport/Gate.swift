@@ -3,7 +3,8 @@
 /// 1. If it is paced, it waits until its turn is near, and then for a connection slot.
 /// 2. The hooks check it, the pacers give it its turn, and it is signed.
 /// 3. Without a turn it gives the slot back, and starts again ahead of those that came later.
-/// 4. If it has to wait after all, it is asked about again when that is over. So a hop that is not paced, and finds a
+/// 4. If it has to wait after all, it is asked about again when that is over. It then keeps its slot while it waits
+///    for another turn, or it would also lose the descriptor that it waited for, and its count of refusals. So a hop that is not paced, and finds a
 ///    slot free, is handed to the engine only once.
 /// 5. The hooks hear the outcome, in the order in which they were added.
 struct Gate: Sendable {
@@ -32,15 +33,17 @@ struct Gate: Sendable {
     _ hop: TransportRequest, _ exchange: inout (any HopExchange)?,
     orSend sendDirectly: nonisolated(nonsending) (TransportRequest) async throws -> TransportResponse
   ) async throws -> TransportResponse {
+    var hasHadTurn = false
     while true {
       if exchange == nil {
         exchange =
           hop.load.hooks.pacers.isEmpty ? try queue?.makeExchange(for: hop) : try await awaitTurnAndSlot(hop)
       }
       guard try admits(hop) else {
-        exchange.take()?.releaseSlot()
+        if hasHadTurn { try await awaitTurn(hop) } else { exchange.take()?.releaseSlot() }
         continue
       }
+      hasHadTurn = true
       let signed = hop.load.hooks.all.isEmpty || hop.hasCrossedOrigins ? hop : try await sign(hop)
       let response =
         if let exchange { try await exchange.send(signed) } else {
@@ -52,14 +55,18 @@ struct Gate: Sendable {
     }
   }
 
-  private nonisolated(nonsending) func awaitTurnAndSlot(_ hop: TransportRequest) async throws -> (
-    any HopExchange
-  )? {
+  private nonisolated(nonsending) func awaitTurn(_ hop: TransportRequest) async throws {
     for pacer in hop.load.hooks.pacers {
       try hop.load.hooks.check(hop)
       try Wait(for: "its turn", by: hop, in: context).throughGracePeriod.check()
       try await pacer.waitForTurn(hop)
     }
+  }
+
+  private nonisolated(nonsending) func awaitTurnAndSlot(_ hop: TransportRequest) async throws -> (
+    any HopExchange
+  )? {
+    try await awaitTurn(hop)
     let exchange = try queue?.makeExchange(for: hop)
     try await exchange?.awaitSlot()
     return exchange
