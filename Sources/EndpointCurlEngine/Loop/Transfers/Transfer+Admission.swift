@@ -18,6 +18,7 @@ extension Transfer: SlotHolder {
   /// A follower runs against the limit of the step that the opener is at.
   func follow(in slot: ConnectionSlot) {
     leases.takeSocket()
+    noteWait()
     let stage: PhaseClock.Stage = slot.follow() ? .handshaking : .connecting
     if clock.stage == stage { reschedule() } else { enter(stage) }
   }

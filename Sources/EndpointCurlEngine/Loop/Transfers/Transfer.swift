@@ -237,10 +237,12 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
-    if stage < .atGate { life.noteWait(hasLeft: history.hasLeft) }
+    if stage < .atGate { noteWait() }
     clock.enter(stage, at: now)
     reschedule()
   }
+
+  func noteWait() { life.noteWait(hasLeft: history.hasLeft) }
 
   func reschedule() {
     let phaseTime = upgrading?.isHandedOver == true ? .max : min(clock.nextCheck, connecting.fallbackTime)

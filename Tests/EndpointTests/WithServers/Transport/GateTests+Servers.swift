@@ -17,4 +17,25 @@ extension GateTests {
     #expect(try await failure { try await api.load(raw(method: .post)) }.timeout == nil)
     #expect(count.value <= 11)
   }
+
+  @Test func aHopThatWaitedForAnothersHandshakeIsAskedAboutAgain() async throws {
+    let (door, isStalled) = (Door(), isStalled)
+    let relay = try ScriptedServer.relay { _ in
+      while isStalled.value { Thread.sleep(forTimeInterval: 0.005) }
+      return .secure
+    }
+    let engine = CurlTransport(options: Fixtures.trusting)
+    let hooked = Decorating(engine) { request, base in
+      var request = request
+      request.addHook(door)
+      return try await base.send(request)
+    }
+    let opener = Task { try await Controller(transport: engine).visit(at: relay.relayURL) }
+    try await eventually { relay.connectionCount == 1 }
+    let follower = Task { try await Controller(transport: hooked).visit(at: relay.relayURL) }
+    try await eventually { engine.statistics.inFlight == 2 }
+    (door.isOpen.value, isStalled.value) = (false, false)
+    _ = try await opener.value
+    await #expect(throws: Refused.self) { try await follower.value }
+  }
 }
