@@ -5,7 +5,7 @@ package struct StaleFallback: LoadFallback {
   package init() {}
 
   package func request(replacing failed: TransportRequest, after failure: LoadFailure) -> TransportRequest? {
-    guard failed.isCacheable, failed.progress?.lacksFallback != true, Self.isOutage(failure),
+    guard failed.isCacheable, failed.progress?.lacksFallback != true, Self.isOutage(failure, of: failed),
       case let control = CacheControl(ofRequest: failed.headers), !control.onlyIfCached, !control.noStore
     else { return nil }
     var request = failed
@@ -14,11 +14,13 @@ package struct StaleFallback: LoadFallback {
   }
 
   /// The statuses are those of RFC 5861 §4. A source of credentials may fail in any way.
-  private static func isOutage(_ failure: LoadFailure) -> Bool {
+  private static func isOutage(_ failure: LoadFailure, of request: TransportRequest) -> Bool {
     switch failure {
-    case .refusedStatus(let status): [500, 502, 503, 504].contains(status)
+    case .refusedStatus(let status): return [500, 502, 503, 504].contains(status)
     case .error(let error):
-      TransportError(matching: error).map { $0.isTransient || $0.isFromCredentialSource } ?? true
+      let known = TransportError(matching: error)
+      guard known?.kind != .cancelled, known?.kind != .shutDown else { return false }
+      return known?.isTransient == true || request.progress?.hasSourceFailed == true
     }
   }
 }

@@ -102,7 +102,6 @@ public struct TransportError: Error, Sendable {
     var redirectedURL: String?
     var redirectedOrigin: Origin?
     var cause: Cause?
-    var isFromCredentialSource: Bool = false
     var underlyingError: (any Error)?
     var message: String
   }
@@ -149,11 +148,6 @@ public struct TransportError: Error, Sendable {
   package var cause: Cause? {
     get { fields.value.cause }
     set { fields.value.cause = newValue }
-  }
-  /// Whether it is about the request for a token or a key, and not about the load's own.
-  package var isFromCredentialSource: Bool {
-    get { fields.value.isFromCredentialSource }
-    set { fields.value.isFromCredentialSource = newValue }
   }
   /// The error of a verifier or an upload's source that caused this one.
   public package(set) var underlyingError: (any Error)? {

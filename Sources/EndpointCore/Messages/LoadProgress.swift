@@ -7,6 +7,7 @@ package final class LoadProgress: Sendable {
   private let claimsToGoFirst: Atomic<Bool> = Atomic(false)
   private let destinations: Atomic<UInt64> = Atomic(0)
   private let failedDestinations: Atomic<UInt64> = Atomic(0)
+  private let sourceFailureFlag: Atomic<Bool> = Atomic(false)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
   private let sendings: Atomic<Int> = Atomic(0)
@@ -49,6 +50,12 @@ package final class LoadProgress: Sendable {
   /// Carries the replicas that have failed it across a `Restart`, so that they are not tried again.
   package func exchangeFailedDestinations(for mask: UInt64) -> UInt64 {
     failedDestinations.exchange(mask, ordering: .relaxed)
+  }
+
+  /// Whether a token or a key could not be had. Its source may fail with an error of any kind.
+  package var hasSourceFailed: Bool {
+    get { sourceFailureFlag.load(ordering: .relaxed) }
+    set { sourceFailureFlag.store(newValue, ordering: .relaxed) }
   }
 
   func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }

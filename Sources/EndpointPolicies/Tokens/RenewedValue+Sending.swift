@@ -21,9 +21,9 @@ extension RenewedValue {
     let wait = try wait(by: request)
     do {
       return try await ticket(replacing: refused, by: wait, pacers: request.load.hooks.pacers)
-    } catch var error as TransportError {
-      error.isFromCredentialSource = error.kind != .cancelled && error.kind != .shutDown
-      throw error.sent(false)
+    } catch {
+      if !(error is ChallengeMemory.Declined) { request.progress?.hasSourceFailed = true }
+      throw (error as? TransportError)?.sent(false) ?? error
     }
   }
 

@@ -114,4 +114,18 @@ import Testing
     #expect(
       try await api.load(raw(TransferOptions(timeouts: Timeouts(total: .milliseconds(50))))).text == "good")
   }
+
+  @Test func aDecoratorsOwnErrorIsNoOutage() async throws {
+    struct Forbidden: Error {}
+    let site = try CachedServer(.memory, [:])
+    let strict = Decorating(CurlTransport(options: lastGood, cache: site.cache)) { request, base in
+      let response = try await base.send(request)
+      guard response.statusCode != 403 else { throw Forbidden() }
+      return response
+    }
+    let api = Controller(defaultServerUrl: site.server.url, transport: strict)
+    _ = try await api.ask()
+    site.script.update { $0.status = 403 }
+    await #expect(throws: Forbidden.self) { try await api.ask() }
+  }
 }
