@@ -65,7 +65,7 @@ package final class CacheStage: BuiltInTransport {
     if let entry, mayServeStale, query.control.onlyIfCached {
       return (try await answer(query, with: entry, as: .stale), nil, place)
     }
-    query.request.progress?.lacksFallback = !mayServeStale
+    query.request.progress?.noteFallback(isAvailable: mayServeStale)
     return (nil, entry?.head, place)
   }
 

@@ -12,7 +12,7 @@ package final class LoadProgress: Sendable {
   private let retries: Atomic<Int> = Atomic(0)
   private let sendings: Atomic<Int> = Atomic(0)
   private let attachmentFlag: Atomic<Bool> = Atomic(false)
-  private let lackFlag: Atomic<Bool> = Atomic(false)
+  private let fallbackSign: Atomic<Int8> = Atomic(0)
   /// Made when it is first needed, as most loads have no listener.
   private let verdict: AtomicLazyReference<Locked<Verdict>> = AtomicLazyReference()
   private let endFlag: Atomic<Bool> = Atomic(false)
@@ -32,10 +32,11 @@ package final class LoadProgress: Sendable {
   /// Whether an attempt has given a file or a stream, which a decorator must not lose.
   var hadAttachment: Bool { attachmentFlag.load(ordering: .acquiring) }
 
-  /// Whether the load has found that its transport's `LoadFallback` has nothing for it.
-  package var lacksFallback: Bool {
-    get { lackFlag.load(ordering: .relaxed) }
-    set { lackFlag.store(newValue, ordering: .relaxed) }
+  /// Whether the load has looked, and its transport's `LoadFallback` had nothing for any of its hops.
+  package var lacksFallback: Bool { fallbackSign.load(ordering: .relaxed) == 1 }
+
+  package func noteFallback(isAvailable: Bool) {
+    fallbackSign.bitwiseOr(isAvailable ? 2 : 1, ordering: .relaxed)
   }
 
   /// Where its attempts that are under way went, as a bit for each replica.

@@ -128,4 +128,13 @@ import Testing
     site.script.update { $0.status = 403 }
     await #expect(throws: Forbidden.self) { try await api.ask() }
   }
+
+  @Test func theLastGoodAnswerStandsInForARedirectToAnOutage() async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.number == 1 { return peer.respond(json: "[1]") }
+      peer.respond(request.target == "/flags" ? 302 : 503, ["Location": "/maintenance"])
+    }
+    let api = try api(server, .memory)
+    for _ in 1...2 { #expect(try await api.get("flags") == [1]) }
+  }
 }
