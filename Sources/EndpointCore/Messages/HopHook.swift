@@ -1,7 +1,8 @@
 /// Work that a decorator leaves for each hop that really goes out: below redirects, resumes and the cache.
 ///
 /// A hop may wait long for a connection. Its hooks are asked when it has one, so their answers are still true when it
-/// leaves. They run in the load's task, and may be asked more than once for one hop.
+/// leaves. They run in the load's task, and may be asked more than once for one hop. The hop may hold its connection
+/// meanwhile, so a hook must not wait for another request to the same origin: make that in the decorator.
 ///
 /// ```swift
 /// struct Stamp: HopHook {
@@ -75,10 +76,13 @@ package struct HopHooks: Sendable {
 
   var isEmpty: Bool { all.isEmpty && checks.isEmpty }
 
+  var pacersAlone: HopHooks { HopHooks(all: pacers, checks: [], pacers: pacers) }
+
   mutating func append(contentsOf other: HopHooks) {
-    all += other.all
+    func isNew(_ hook: any HopHook) -> Bool { !pacers.contains { $0 === hook as? any HopPacer } }
+    all += other.all.filter(isNew)
     checks += other.checks
-    pacers += other.pacers
+    pacers += other.pacers.filter(isNew)
   }
 
   package func check(_ hop: TransportRequest) throws {

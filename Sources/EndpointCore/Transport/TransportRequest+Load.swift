@@ -41,7 +41,9 @@ extension TransportRequest {
     load.download = nil
     if let total = own.total { options.timeouts.total = total }
     if let chosen = own.load.clock.deadline { deadline = chosen }
-    load.hooks.append(contentsOf: own.load.hooks)
+    // What signs and checks the original is not for another origin. Nor are those of a load that has ended for this one.
+    if !original.isMeant(for: origin) { load.hooks = original.load.hooks.pacersAlone }
+    if own.load.progress == nil { load.hooks.append(contentsOf: own.load.hooks) }
     tags.merge(own.load.tags) { $1 }
     attempt = max(attempt, original.attempt)
     if original.hasCrossedOrigins && origin == original.origin { hasCrossedOrigins = true }

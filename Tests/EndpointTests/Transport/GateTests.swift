@@ -152,4 +152,31 @@ import Testing
     try await api.load(raw())
     try await eventually { engine.statistics.inFlight + engine.statistics.queued == 0 }
   }
+
+  @Test func aDecoratorsRequestToAnotherOriginIsNotSigned() async throws {
+    let audit = try ScriptedServer.json()
+    let auditing = Decorating(engine) { request, base in
+      _ = try await base.send(TransportRequest(url: try RequestURL(audit.url)))
+      return try await base.send(request)
+    }
+    let signing = Decorating(auditing.retrying()) { request, base in
+      var request = request
+      request.addHook(Door())
+      return try await base.send(request)
+    }
+    try await api(signing).load(raw())
+    #expect((audit.requests + server.requests).map { $0.headers["X-Signature"] } == [nil, "1"])
+  }
+
+  @Test func aRequestThatIsKeptFromAnEarlierLoadIsPacedOnce() async throws {
+    let outbox = Shared<[TransportRequest]>()
+    let resending = Decorating(engine) { request, base in
+      for kept in outbox.value { _ = try await base.send(kept) }
+      outbox.append(request)
+      return try await base.send(request)
+    }
+    let api = api(resending.rateLimited(perSecond: 50))
+    for _ in 1...2 { try await api.load(raw(TransferOptions(timeouts: Timeouts(total: .seconds(20))))) }
+    #expect(server.requests.count == 3)
+  }
 }
