@@ -24,6 +24,8 @@ package struct Load: Sendable {
   package var earlierHops: [TransportRequest] = []
   /// Makes a header that each opening of an upgrade must have anew, as a WebSocket's key is.
   package var upgradeKey: (name: String, make: @Sendable () -> String)?
+  /// Set by `Attempt`, below a user's decorator.
+  var decoratorsSend: Verdict.Send?
   package var hooks: HopHooks = HopHooks()
   package var replicas: [ReplicaSet] = []
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.

@@ -8,6 +8,7 @@ package final class LoadProgress: Sendable {
   private let destinations: Atomic<UInt64> = Atomic(0)
   private let failedDestinations: Atomic<UInt64> = Atomic(0)
   private let sourceFailureFlag: Atomic<Bool> = Atomic(false)
+  private let serials: Atomic<Int32> = Atomic(0)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
   private let sendings: Atomic<Int> = Atomic(0)
@@ -59,6 +60,8 @@ package final class LoadProgress: Sendable {
     set { sourceFailureFlag.store(newValue, ordering: .relaxed) }
   }
 
+  func nextSerial() -> Int32 { serials.wrappingAdd(1, ordering: .relaxed).newValue }
+
   func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }
 
   package func countRetry() { retries.wrappingAdd(1, ordering: .relaxed) }
@@ -80,12 +83,12 @@ package final class LoadProgress: Sendable {
 
   func noteAttachment() { attachmentFlag.store(true, ordering: .releasing) }
 
-  func addToVerdict(_ listener: @escaping Verdict.Listener, in attempt: Int) {
-    (verdict.load() ?? verdict.storeIfNil(Locked(Verdict()))).withLock { $0.add(listener, in: attempt) }
+  func addToVerdict(_ listener: @escaping Verdict.Listener, for send: Verdict.Send) {
+    (verdict.load() ?? verdict.storeIfNil(Locked(Verdict()))).withLock { $0.add(listener, for: send) }
   }
 
-  /// Takes the listeners of one attempt, or of all. Nil if there have never been any.
-  func takeVerdict(attempt: Int? = nil) -> Verdict? { verdict.load()?.withLock { $0.take(attempt: attempt) } }
+  /// Takes the listeners of one send, or of all. Nil if there have never been any.
+  func takeVerdict(of send: Verdict.Send? = nil) -> Verdict? { verdict.load()?.withLock { $0.take(send) } }
 
   func end() { endFlag.store(true, ordering: .releasing) }
 

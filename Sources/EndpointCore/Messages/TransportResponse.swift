@@ -24,6 +24,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var trailers: Locked<HeaderFields>?
     var laterCookies: [String]?
     var wasDecoded: Bool = false
+    var sendSerial: Int32 = 0
     var hasUnprovenEnd: Bool = false
   }
 
@@ -118,6 +119,11 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   var wasDecoded: Bool {
     get { fields.value.wasDecoded }
     set { fields.value.wasDecoded = newValue }
+  }
+  /// See `Verdict.Send`.
+  var sendSerial: Int32 {
+    get { fields.value.sendSerial }
+    set { fields.value.sendSerial = newValue }
   }
   /// Whether it came compressed, so that a range or a length from the server does not count its bytes.
   var cameCompressed: Bool { wasDecoded || headers.hasContentCoding }

@@ -33,6 +33,13 @@ package final class Attempt: BuiltInTransport {
 
   // These are kept out of `send`, so that their locals are not part of every waiting load.
   @inline(never) private func begin(_ request: inout TransportRequest) -> RunningStep? {
+    if transportContext.fallback != nil, case .decorating(let original, _) = LoadScope.current,
+      let progress = request.progress
+    {
+      request.load.decoratorsSend = Verdict.Send(
+        attempt: request.attempt, serial: progress.nextSerial(),
+        isAside: request.resourceURL != original.resourceURL)
+    }
     request.renewUpgradeKey()
     request.addBoundary()
     return request.startStep(.attempt)
@@ -42,7 +49,7 @@ package final class Attempt: BuiltInTransport {
     async -> any Error
   {
     request.progress?.note(error)
-    await request.progress?.takeVerdict(attempt: request.attempt)?.give(isAccepted: false)
+    await request.progress?.takeVerdict(of: request.currentSend)?.give(isAccepted: false)
     step?.end(with: error)
     if request.trace != nil { await TraceWriter.flush() }
     return await AttemptLog.record(error, of: request, in: transportContext)
@@ -51,6 +58,7 @@ package final class Attempt: BuiltInTransport {
   @inline(never) private func end(
     _ step: RunningStep?, of request: TransportRequest, with response: inout TransportResponse
   ) async {
+    if let send = request.load.decoratorsSend { response.sendSerial = send.serial }
     if outlastsLoad(request) { await request.progress?.takeVerdict()?.accept(response) }
     step?.end(with: response)
     if request.trace != nil { await TraceWriter.flush() }
@@ -64,6 +72,7 @@ package final class Attempt: BuiltInTransport {
   @inline(never) private func needsEnding(_ request: TransportRequest, _ response: TransportResponse) -> Bool
   {
     response.attachment != nil || wantsLog(of: request) || outlastsLoad(request)
+      || request.load.decoratorsSend != nil
   }
 
   /// As when a decorator has left a task running.

@@ -137,4 +137,28 @@ import Testing
     let api = try api(server, .memory)
     for _ in 1...2 { #expect(try await api.get("flags") == [1]) }
   }
+
+  @Test func aDecoratorsFailedRequestDoesNotKeepTheLoadsAnswerOut() async throws {
+    let (site, dead) = (try CachedServer(), try RequestURL(try ScriptedServer.deadURL()))
+    let auditing = Decorating(CurlTransport(cache: site.cache)) { request, base in
+      let response = try await base.send(request)
+      _ = try? await base.send(TransportRequest(url: dead))
+      return response
+    }
+    let api = Controller(defaultServerUrl: site.server.url, transport: auditing)
+    #expect(try await [api.ask(), api.ask()] == ["1 miss", "1 fresh"])
+  }
+
+  @Test func anAnswerThatADecoratorPassesOverIsNotStored() async throws {
+    let (site, mirror) = (try CachedServer(), try CachedServer())
+    let engine = CurlTransport(cache: site.cache)
+    let picky = Decorating(engine) { [url = try RequestURL(mirror.server.url)] request, base in
+      _ = try await base.send(request)
+      return try await base.send(TransportRequest(url: url))
+    }
+    _ = try await Controller(defaultServerUrl: site.server.url, transport: picky).ask()
+    let plain = Controller(transport: engine)
+    #expect(
+      try await [plain.ask("\(site.server.url)"), plain.ask("\(mirror.server.url)")] == ["2 miss", "1 fresh"])
+  }
 }
