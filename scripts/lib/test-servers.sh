@@ -100,16 +100,26 @@ run_suite() {
   timeout "${suite_seconds:-1500}" "$executable" --testing-library swift-testing --no-parallel --skip "$separate_suites" "$@"
 }
 
+# These keep a core busy, and would starve the others' timers if several ran at once.
+busy_suites='DaemonLife|FlatMemory|HTTP2Post|Budget|Decoding|Simulation|Resume|Memory|Limit|Fairness|UserCode'
+
 # run_suites EXECUTABLE [PATTERN TO SKIP]: runs each suite in a process of its own, as many count descriptors or
-# watch timers. They mostly wait, so five run at once.
+# watch timers. The busy ones take turns, and beside them run two of the others, which mostly wait.
 run_suites() {
-  local executable=$1 skipped=$separate_suites${2:+|$2} logs suites
+  local executable=$1 skipped=$separate_suites${2:+|$2} logs suites busy status=0
   logs=$(mktemp -d "$scratch/suites.XXXXXX")
   suites=$("$executable" --testing-library swift-testing --list-tests | grep -vE "$skipped" | sed 's|[/(].*||' | sort -u)
-  # shellcheck disable=SC2016
-  xargs -P 5 -n 1 sh -c '
-    timeout 900 "$0" --testing-library swift-testing --no-parallel --skip "$1" --filter "^$3[/(]" >"$2/$3" 2>&1 ||
-      { cat "$2/$3"; exit 1; }' "$executable" "$skipped" "$logs" <<<"$suites" || return
+  run_each() {
+    # shellcheck disable=SC2016
+    xargs -P "$1" -n 1 sh -c '
+      timeout 900 "$0" --testing-library swift-testing --no-parallel --skip "$1" --filter "^$3[/(]" >"$2/$3" 2>&1 ||
+        { cat "$2/$3"; exit 1; }' "$executable" "$skipped" "$logs"
+  }
+  grep -E "$busy_suites" <<<"$suites" | run_each 1 &
+  busy=$!
+  grep -vE "$busy_suites" <<<"$suites" | run_each 2 || status=1
+  wait "$busy" || status=1
+  ((status == 0)) || return 1
   cat "$logs"/* | grep -aoE 'Test run with [0-9]+' | awk '{ count += $4 } END { print count " tests passed."; exit !count }'
 }
 
