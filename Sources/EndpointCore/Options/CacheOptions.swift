@@ -1,4 +1,4 @@
-/// How requests use their transport's ``ResponseCache``. A nil field is inherited.
+/// How requests use their transport's `ResponseCache`. A nil field is inherited.
 ///
 /// ```swift
 /// let options = TransferOptions(cache: CacheOptions(partition: "billing-daemon", lastGoodAnswer: .seconds(86_400)))
