@@ -4,7 +4,7 @@ import Foundation
 extension HTTPTransport {
   /// This transport, sending a request again after a transient failure where that is safe.
   ///
-  /// Put it outermost, so that each attempt gets a valid token and a new signature.
+  /// Each attempt gets a valid token and a new signature, wherever this stands among the decorators.
   ///
   /// - Parameters:
   ///   - policy: When and how often to send again.
