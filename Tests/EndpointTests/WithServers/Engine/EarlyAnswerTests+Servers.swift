@@ -114,7 +114,7 @@ extension EarlyAnswerTests {
       peer.pause(0.05)
       let body = (1...frames).flatMap { Frame.data(stream, text, isLast: $0 == frames) }
       peer.write(Frame.ok(stream, length: frames * text.count) + body)
-      peer.pause(0.02)
+      peer.pause(0.25)
       peer.write(Frame.reset(stream, .none))
     }
     let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.idle = .seconds(1) })
