@@ -13,13 +13,10 @@ package enum EntryFormat {
     let variant: String
   }
 
-  private typealias CRC = @convention(c) (_ sum: UInt, _ bytes: UnsafeRawPointer?, _ count: UInt32) -> UInt
-
   static let checksumBytes: Int = 4
   private static let firstLine: Data = Data("endpoint-cache 1\n".utf8)
-  private static let crc: CRC? = try? LoadedLibraries.function("crc32")
 
-  static var isAvailable: Bool { crc != nil }
+  static var isAvailable: Bool { Zlib.loaded != nil }
 
   static func start(of head: StoredHead, named name: String) throws -> Data {
     let record = Record(
@@ -51,7 +48,7 @@ package enum EntryFormat {
     bytes.withUnsafeBytes { bytes in
       stride(from: 0, to: bytes.count, by: 1 << 30).reduce(earlier) { sum, start in
         UInt32(
-          truncatingIfNeeded: crc?(
+          truncatingIfNeeded: Zlib.loaded?.crc32(
             UInt(sum), bytes.baseAddress?.advanced(by: start), UInt32(min(bytes.count - start, 1 << 30))) ?? 0
         )
       }

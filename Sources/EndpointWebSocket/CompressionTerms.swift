@@ -3,7 +3,7 @@ import EndpointCore
 /// The parameters of permessage-deflate, as the server answered them (RFC 7692 §7.1).
 package struct CompressionTerms: Equatable {
   static let offer: String = "permessage-deflate; client_max_window_bits"
-  static var isAvailable: Bool { Zlib.loaded != nil && Deflater.isAvailable }
+  static var isAvailable: Bool { Zlib.loaded != nil }
 
   private(set) var clientWindowBits: Int = 15
   /// Whether a message may refer to earlier ones, so that the inflater has to be kept.

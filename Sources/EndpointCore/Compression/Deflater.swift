@@ -10,28 +10,10 @@ package final class Deflater {
     case finish = 4
   }
 
-  private typealias Stream = UnsafeMutablePointer<ep_zlib_stream>
-
-  private struct Functions: Sendable {
-    let start:
-      @convention(c) (
-        Stream, _ level: Int32, _ method: Int32, _ windowBits: Int32, _ memory: Int32, _ strategy: Int32,
-        _ version: UnsafePointer<CChar>, _ size: Int32
-      ) -> Int32
-    let deflate: @convention(c) (Stream, _ flush: Int32) -> Int32
-    let reset: @convention(c) (Stream) -> Int32
-    let end: @convention(c) (Stream) -> Int32
-  }
-
-  private static let loaded: Functions? = try? Functions(
-    start: LoadedLibraries.function("deflateInit2_"), deflate: LoadedLibraries.function("deflate"),
-    reset: LoadedLibraries.function("deflateReset"), end: LoadedLibraries.function("deflateEnd"))
   private static let blockSize: Int = 64 << 10
-  private let zlib: Functions
+  private let zlib: Zlib
   /// zlib keeps its address.
-  private let stream: Stream
-
-  package static var isAvailable: Bool { loaded != nil }
+  private let stream: Zlib.Stream
 
   /// Makes gzip.
   convenience init() throws(TransportError) {
@@ -46,7 +28,7 @@ package final class Deflater {
   }
 
   private init(level: Int32, windowBits: Int32) throws(TransportError) {
-    guard let zlib = Self.loaded else {
+    guard let zlib = Zlib.loaded else {
       throw .invalidRequest("the body cannot be gzipped, as this libcurl was built without zlib")
     }
     self.zlib = zlib
@@ -55,7 +37,7 @@ package final class Deflater {
     let deflateMethod: Int32 = 8
     let defaultMemory: Int32 = 8
     guard
-      zlib.start(
+      zlib.startDeflating(
         stream, level, deflateMethod, windowBits, defaultMemory, 0, "1",
         Int32(MemoryLayout<ep_zlib_stream>.size)) == 0
     else {
@@ -65,12 +47,12 @@ package final class Deflater {
   }
 
   deinit {
-    _ = zlib.end(stream)
+    _ = zlib.endDeflating(stream)
     stream.deallocate()
   }
 
   /// Forgets all input so far.
-  package func reset() { _ = zlib.reset(stream) }
+  package func reset() { _ = zlib.resetDeflating(stream) }
 
   package func encode(_ data: Data, flush: Flush) -> Data {
     var output = Data()

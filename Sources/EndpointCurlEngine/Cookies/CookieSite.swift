@@ -2,16 +2,6 @@ import EndpointCore
 
 /// Where a request goes, as cookies see it. A `Host` header of its own names the host.
 struct CookieSite {
-  private typealias DomainCheck =
-    @convention(c) (_ list: UnsafeRawPointer, _ host: UnsafePointer<CChar>, _ domain: UnsafePointer<CChar>) ->
-    Int32
-
-  /// libpsl's list of public suffixes, where libcurl has loaded that library.
-  private static let publicSuffixes: (list: @convention(c) () -> UnsafeRawPointer?, check: DomainCheck)? =
-    try? (
-      LoadedLibraries.function("psl_builtin"), LoadedLibraries.function("psl_is_cookie_domain_acceptable")
-    )
-
   let host: String
   let path: String
   /// Loopback counts as secure, as it does in browsers.
@@ -40,9 +30,9 @@ struct CookieSite {
   func maySetCookies(for domain: String) -> Bool {
     guard domain != host else { return true }
     guard domains.contains(domain) else { return false }
-    guard let suffixes = Self.publicSuffixes, let list = suffixes.list() else {
+    guard let suffixes = LibPSL.loaded, let list = suffixes.builtInList() else {
       return domain.dropLast().contains(".")
     }
-    return suffixes.check(list, host, domain) != 0
+    return suffixes.acceptsCookieDomain(list, host, domain) != 0
   }
 }

@@ -11,59 +11,31 @@ struct IdentityCheck: Sendable {
   }
 
   private typealias Object = OpenSSL.Object
-  private typealias Result = UnsafeMutablePointer<Object?>
 
   /// Nil where OpenSSL is out of reach. libcurl then finds any fault, on connecting.
-  static let loaded: IdentityCheck? = OpenSSL.loaded.flatMap { try? IdentityCheck($0) }
+  static let loaded: IdentityCheck? = OpenSSL.loaded.map(IdentityCheck.init)
 
-  private let openSSL: OpenSSL
-  private let newStream: @convention(c) (UnsafeRawPointer?, Int32) -> Object?
-  private let freeStream: OpenSSL.Destructor
-  private let readKey:
-    @convention(c) (_ stream: Object, Object?, Object?, _ password: UnsafePointer<CChar>) -> Object?
-  private let freeKey: OpenSSL.Destructor
-  private let keyFits: @convention(c) (_ certificate: Object, _ key: Object) -> Int32
-  private let decodeBundle: OpenSSL.Decoder
-  private let verifyBundle: @convention(c) (Object, _ password: UnsafePointer<CChar>?, Int32) -> Int32
-  private let openBundle:
-    @convention(c) (Object, _ password: UnsafePointer<CChar>, _ key: Result, _ certificate: Result, Object?)
-      -> Int32
-  private let freeBundle: OpenSSL.Destructor
-  private let nextError: @convention(c) () -> UInt
-  private let reasonOfError: @convention(c) (UInt) -> UnsafePointer<CChar>?
-
-  private init(_ openSSL: OpenSSL) throws(LoadedLibraries.MissingFunction) {
-    self.openSSL = openSSL
-    newStream = try LoadedLibraries.function("BIO_new_mem_buf")
-    freeStream = try LoadedLibraries.function("BIO_free_all")
-    readKey = try LoadedLibraries.function("PEM_read_bio_PrivateKey")
-    freeKey = try LoadedLibraries.function("EVP_PKEY_free")
-    keyFits = try LoadedLibraries.function("X509_check_private_key")
-    decodeBundle = try LoadedLibraries.function("d2i_PKCS12")
-    verifyBundle = try LoadedLibraries.function("PKCS12_verify_mac")
-    openBundle = try LoadedLibraries.function("PKCS12_parse")
-    freeBundle = try LoadedLibraries.function("PKCS12_free")
-    nextError = try LoadedLibraries.function("ERR_get_error")
-    reasonOfError = try LoadedLibraries.function("ERR_reason_error_string")
-  }
+  let openSSL: OpenSSL
 
   /// Which of the certificates is the key's, if any is.
   func indexOfCertificate(for block: PEMBlock, password: String, in chain: [PEMBlock]) throws(Fault) -> Int? {
     openSSL.clearErrors()
     defer { openSSL.clearErrors() }
     let key = block.text.withUnsafeBytes { text -> Object? in
-      guard let stream = newStream(text.baseAddress, Int32(clamping: text.count)) else { return nil }
-      defer { freeStream(stream) }
-      return readKey(stream, nil, nil, password)
+      guard let stream = openSSL.newStreamOfBytes(text.baseAddress, Int32(clamping: text.count)) else {
+        return nil
+      }
+      defer { openSSL.freeStream(stream) }
+      return openSSL.readKey(stream, nil, nil, password)
     }
     guard let key else {
       throw !block.isEncrypted ? .damaged : lacksCipher(for: block) ? .legacyCipher : .wrongPassword
     }
-    defer { freeKey(key) }
+    defer { openSSL.freeKey(key) }
     return chain.firstIndex { block in
       guard let certificate = block.contents.decoded(by: openSSL.decodeCertificate) else { return false }
       defer { openSSL.freeCertificate(certificate) }
-      return keyFits(certificate, key) == 1
+      return openSSL.keyFits(certificate, key) == 1
     }
   }
 
@@ -73,18 +45,19 @@ struct IdentityCheck: Sendable {
   {
     openSSL.clearErrors()
     defer { openSSL.clearErrors() }
-    guard let bundle = data.decoded(by: decodeBundle) else { throw .damaged }
-    defer { freeBundle(bundle) }
+    guard let bundle = data.decoded(by: openSSL.decodeBundle) else { throw .damaged }
+    defer { openSSL.freeBundle(bundle) }
     var key: Object?
     var certificate: Object?
-    guard openBundle(bundle, password, &key, &certificate, nil) == 1 else {
+    guard openSSL.openBundle(bundle, password, &key, &certificate, nil) == 1 else {
       let isUnsupported = takeReasons().contains("unsupported")
       let isPasswordRight =
-        verifyBundle(bundle, password, -1) == 1 || (password.isEmpty && verifyBundle(bundle, nil, 0) == 1)
+        openSSL.verifyBundle(bundle, password, -1) == 1
+        || (password.isEmpty && openSSL.verifyBundle(bundle, nil, 0) == 1)
       throw !isPasswordRight ? .wrongPassword : isUnsupported ? .legacyCipher : .damaged
     }
     defer {
-      key.map(freeKey)
+      key.map(openSSL.freeKey)
       certificate.map(openSSL.freeCertificate)
     }
     return key == nil ? nil : certificate.map(read)
@@ -101,8 +74,8 @@ struct IdentityCheck: Sendable {
   }
 
   private func takeReasons() -> [String] {
-    sequence(first: nextError()) { _ in self.nextError() }.prefix { $0 != 0 }.compactMap {
-      reasonOfError($0).map { String(cString: $0) }
+    sequence(first: openSSL.nextError()) { _ in openSSL.nextError() }.prefix { $0 != 0 }.compactMap {
+      openSSL.reasonOfError($0).map { String(cString: $0) }
     }
   }
 }

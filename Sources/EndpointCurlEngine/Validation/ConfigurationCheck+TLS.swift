@@ -22,7 +22,7 @@ extension ConfigurationCheck {
     by accepts: (TrialContext) -> (String) -> Bool
   ) {
     guard tryAlone(setting, path), let names = options[keyPath: path], !names.isEmpty,
-      let context = try? TrialContext()
+      let context = TrialContext()
     else { return }
     // A name with an operator, such as `!aNULL`, selects nothing by itself.
     let unknown = names.filter { $0.utf8.first?.isLetter == true && !accepts(context)($0) }
@@ -111,7 +111,7 @@ extension ConfigurationCheck {
       certificate = snapshot?.certificate
     }
     let leaf = snapshot.flatMap { try? PEMBlock.parse($0.primary, derLabel: "") }?.first
-    if let leaf, leaf.isCertificate, (try? TrialContext())?.accepts(certificate: leaf) == false {
+    if let leaf, leaf.isCertificate, TrialContext()?.accepts(certificate: leaf) == false {
       report(setting, "this OpenSSL refuses the certificate's key or signature as too weak")
     }
   }
