@@ -135,7 +135,7 @@ package struct CurlCommand {
     if choice.settings.decompresses { script.add("--compressed") }
     for field in request.headers
     where !["content-length", "transfer-encoding"].contains(field.name.lowercased()) {
-      script.add("--header", field.curlLine)
+      script.add("--header", field.name + (field.value.utf8.allSatisfy(\.isBlank) ? ";" : ": " + field.value))
     }
     if let body {
       for name in ["Content-Type", "Expect"] where request.headers[name] == nil {

@@ -63,7 +63,9 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
 
   /// Makes no string of the value.
   package func contains(name: String) -> Bool {
-    var isFound = list.contains { $0.name.equalsIgnoringCase(name) }
+    var isFound = list.indices.contains {
+      list[$0].name.utf8.count == name.utf8.count && list[$0].name.equalsIgnoringCase(name)
+    }
     if !wire.isEmpty {
       name.withBytes { name in scanWire { found, _ in isFound = isFound || found.equalsIgnoringCase(name) } }
     }

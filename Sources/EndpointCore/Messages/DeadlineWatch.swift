@@ -14,9 +14,9 @@ final class DeadlineWatch: Sendable {
   private let startTime: Nanoseconds
   private let state: Locked<State>
 
-  init(startTime: Nanoseconds, expiry: Nanoseconds) {
-    self.startTime = startTime
-    state = Locked(State(expiry: expiry))
+  init(total: Nanoseconds) {
+    startTime = .now
+    state = Locked(State(expiry: startTime.advanced(saturating: total)))
   }
 
   func extend(to expiry: Nanoseconds) { state.withLock { $0.expiry = max($0.expiry, expiry) } }
@@ -42,5 +42,4 @@ final class DeadlineWatch: Sendable {
       if state.isWatching { state.alarm = Alarm(after: .nanoseconds(left)) { self.arm(isLate) } }
     }
   }
-
 }

@@ -15,6 +15,10 @@ extension TransportRequest {
   /// Whether it may be sent again although the server may have acted on it.
   package func isSafeToRepeat(in transport: TransportContext) -> Bool {
     options.isSafeToRepeat ?? transport.options.isSafeToRepeat
-      ?? (method.isIdempotent || headers["Idempotency-Key"]?.isEmpty == false)
+      ?? (method.isIdempotent || hasIdempotencyKey)
+  }
+
+  private var hasIdempotencyKey: Bool {
+    headers.contains(name: "Idempotency-Key") && headers["Idempotency-Key"] != ""
   }
 }

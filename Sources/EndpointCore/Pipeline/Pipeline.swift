@@ -114,11 +114,10 @@ package final class Pipeline: Sendable {
 
   @inline(never) private func startLoad(_ request: inout TransportRequest) {
     request.load.log = handler
-    let now = Nanoseconds.now
     // A limit of zero is reported by the engine, as a mistake.
     let total = transport.hasUserCode ? request.total(in: context) : 0
     let watch =
-      total > 0 && total < .max ? DeadlineWatch(startTime: now, expiry: now.advanced(saturating: total)) : nil
+      total > 0 && total < .max ? DeadlineWatch(total: total) : nil
     request.startLoad(in: context, watchedBy: watch)
   }
 

@@ -178,9 +178,11 @@ package final class AdmissionQueue {
     let before = lane.connectionCount
     change()
     lane.reservedCount = min(lane.reservedCount, lane.unplacedCount)
-    let host = lane.group.host
-    host.connectionCount += lane.connectionCount - before
-    if countsTowardTotal(lane.group) { connectionCount += lane.connectionCount - before }
+    let (group, growth) = (lane.group, lane.connectionCount - before)
+    guard growth != 0 || waitingCount > 0 else { return }
+    let host = group.host
+    host.connectionCount += growth
+    if countsTowardTotal(group) { connectionCount += growth }
     assert(host.connectionCount >= 0 && lane.unplacedCount >= 0 && lane.connectedCount >= 0)
     if waitingCount > 0 { list(host) }
   }

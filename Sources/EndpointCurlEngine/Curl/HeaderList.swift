@@ -19,7 +19,9 @@ final class HeaderList {
   /// Starts again, with room for these lines and for three of our own.
   func reset(for fields: [HeaderFields.Field]) {
     let ownLineBytes = 128
-    let needed = fields.reduce(3 * ownLineBytes) { $0 + Self.size(name: $1.name, value: $1.value) }
+    let needed = fields.reduce(3 * ownLineBytes) {
+      $0 + Self.size(ofLineWith: $1.name.utf8.count + $1.value.utf8.count)
+    }
     if needed > block.count || (block.count > Self.keptBytes && needed <= Self.keptBytes) {
       block.deallocate()
       block = .allocate(byteCount: max(needed, 768), alignment: MemoryLayout<curl_slist>.alignment)
@@ -28,30 +30,32 @@ final class HeaderList {
     last = nil
   }
 
-  /// What follows a header's name. To curl, `Name:` removes a header and `Name;` sends it empty.
-  static func lineEnding(for value: String?) -> (separator: String, text: String) {
-    guard let value else { return (":", "") }
-    return value.withBytes { $0.allSatisfy(\.isBlank) } ? (";", "") : (": ", value)
-  }
-
   /// With no value it removes a header that curl would send.
   func append(_ name: String, _ value: String?) {
-    let size = Self.size(name: name, value: value ?? "")
+    name.withBytes { name in
+      (value ?? "").withBytes { append(name, $0, isRemoval: value == nil) }
+    }
+  }
+
+  /// To curl, `Name:` removes a header and `Name;` sends it empty.
+  private func append(
+    _ name: UnsafeBufferPointer<UInt8>, _ value: UnsafeBufferPointer<UInt8>, isRemoval: Bool
+  ) {
+    let size = Self.size(ofLineWith: name.count + value.count)
     guard let base = block.baseAddress, size <= block.count - end else {
       return assertionFailure("`reset` has made room.")
     }
     let start = base + end + MemoryLayout<curl_slist>.size
     var next = start
-    func put(_ text: String) {
-      text.withBytes { bytes in
-        if let source = bytes.baseAddress { next.copyMemory(from: source, byteCount: bytes.count) }
-        next += bytes.count
-      }
+    func put(_ bytes: UnsafeBufferPointer<UInt8>) {
+      if let source = bytes.baseAddress { next.copyMemory(from: source, byteCount: bytes.count) }
+      next += bytes.count
     }
+    let isEmpty = value.allSatisfy(\.isBlank)
+    let separator: StaticString = isRemoval ? ":" : isEmpty ? ";" : ": "
     put(name)
-    let (separator, text) = Self.lineEnding(for: value)
-    put(separator)
-    put(text)
+    separator.withUTF8Buffer(put)
+    if !isEmpty { put(value) }
     next.storeBytes(of: 0, as: UInt8.self)
     let node = (base + end).initializeMemory(
       as: curl_slist.self, to: curl_slist(data: start.assumingMemoryBound(to: CChar.self), next: nil))
@@ -60,16 +64,9 @@ final class HeaderList {
     end += size
   }
 
-  private static func size(name: String, value: String) -> Int {
+  private static func size(ofLineWith textBytes: Int) -> Int {
     let alignment = MemoryLayout<curl_slist>.alignment
-    return (MemoryLayout<curl_slist>.size + name.utf8.count + value.utf8.count + 3 + alignment) / alignment
+    return (MemoryLayout<curl_slist>.size + textBytes + 3 + alignment) / alignment
       * alignment
-  }
-}
-
-extension HeaderFields.Field {
-  var curlLine: String {
-    let (separator, text) = HeaderList.lineEnding(for: value)
-    return name + separator + text
   }
 }

@@ -39,14 +39,12 @@ private final class RetryingTransport: BuiltInDecorator {
     if policy.circuitBreaker != nil { request.addHook(RedirectCheck(health, from: request.url.origin)) }
     do {
       try health.admit(request.url.origin)
-      let startTime = time.now()
-      let timeLeft = request.expiry(in: context) - .now
       var outcome: Result<TransportResponse, TransportError>
       do { outcome = .success(try await next.send(request)) } catch let error as TransportError {
         outcome = .failure(error)
       }
       if let response = takeAsFinal(outcome, of: request) { return response }
-      return try await retry(&request, after: &outcome, deadline: startTime.advanced(saturating: timeLeft))
+      return try await retry(&request, after: &outcome)
     } catch let error as TransportError {
       if error.cause == .heldBack && error.timeout == nil { request.trace?.note(error.message) }
       throw error.located(at: request)
@@ -63,12 +61,11 @@ private final class RetryingTransport: BuiltInDecorator {
   }
 
   /// Kept apart, so that its locals are not part of every waiting load.
-  ///
-  /// `deadline` is on the injected clock, whose waits may take no real time.
   @inline(never) private func retry(
-    _ request: inout TransportRequest, after outcome: inout Result<TransportResponse, TransportError>,
-    deadline: Nanoseconds
+    _ request: inout TransportRequest, after outcome: inout Result<TransportResponse, TransportError>
   ) async throws -> TransportResponse {
+    // On the injected clock, whose waits may take no real time.
+    let deadline = time.now().advanced(saturating: request.expiry(in: context) - .now)
     while true {
       let attempt = 1 + (request.progress?.retryCount ?? 0)
       let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))

@@ -35,30 +35,29 @@ extension RenewedValue {
     var plain = plain
     var restartCount = 0
     while true {
-      let isShortLived = ticket.expiry < .max && ticket.expiry - context.time.now() < Self.shortestGuardedLife
-      let (request, check) = prepare(plain, with: ticket, afterRestarts: restartCount, apply: apply)
+      let life = ticket.expiry < .max ? ticket.expiry - context.time.now() : .max
+      var request = plain
+      apply(&request, ticket.value)
+      let check = restartCount < Self.maxFruitlessRestarts ? addExpiryCheck(to: &request, after: life) : nil
       do {
         return try await next.send(request)
       } catch let error as TransportError where check?.restart.isDemanded(by: error) == true {
         ticket = try await self.ticket(for: plain)
         plain.attempt = plain.progress?.latestAttempt ?? plain.attempt
-        if error.requestWasSent || isShortLived { restartCount += 1 }
+        if error.requestWasSent || life < Self.shortestGuardedLife { restartCount += 1 }
       }
     }
   }
 
-  @inline(never) private func prepare(
-    _ plain: TransportRequest, with ticket: Ticket, afterRestarts restartCount: Int,
-    apply: (inout TransportRequest, Value) -> Void
-  ) -> (request: TransportRequest, check: ExpiryCheck?) {
-    var request = plain
-    apply(&request, ticket.value)
-    guard ticket.expiry < .max, restartCount < Self.maxFruitlessRestarts else { return (request, nil) }
-    let life = max(ticket.expiry - context.time.now(), Self.shortestGuardedLife)
+  @inline(never) private func addExpiryCheck(to request: inout TransportRequest, after life: Nanoseconds)
+    -> ExpiryCheck?
+  {
+    guard life < .max else { return nil }
     let check = ExpiryCheck(
-      restart: Restart(by: self, of: plain, in: context), expiry: Nanoseconds.now.advanced(saturating: life))
+      restart: Restart(by: self, of: request, in: context),
+      expiry: Nanoseconds.now.advanced(saturating: max(life, Self.shortestGuardedLife)))
     request.addCheck(check)
-    return (request, check)
+    return check
   }
 }
 

@@ -144,7 +144,7 @@ import Testing
 
   /// Such a transport does not pass its base's options up, so the load starts with the default limit.
   @Test func aTotalThatIsHiddenFromTheLoadStillExtendsIt() async throws {
-    let watch = DeadlineWatch(startTime: .now, expiry: .now)
+    let watch = DeadlineWatch(total: 0)
     var request = TransportRequest(url: try RequestURL(server.url / "slow"))
     request.startLoad(in: TransportContext(), watchedBy: watch)
     request.startClock(in: TransportContext(options: .init(timeouts: Timeouts(total: .seconds(1000)))))
