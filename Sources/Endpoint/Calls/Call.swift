@@ -1,6 +1,7 @@
 import EndpointCore
+import Foundation
 
-/// The arguments of a verb, which become an endpoint of the class model.
+/// The arguments of a verb.
 struct Call {
   let method: RequestMethod
   let path: RequestPath
@@ -8,53 +9,54 @@ struct Call {
   var body: RequestBody?
   let query: [String: String]
   let headers: [String: String]
-  var statusCodes: (any Collection<Int>)?
+  var statusCodes: StatusCodeSet = .successful
   let options: TransferOptions
 
-  /// `String`, `Data` and their optionals are told apart here. As overloads they would make calls ambiguous.
-  func endpoint<Value: Decodable>(
-    for type: Value.Type, isPaged: Bool = false
-  ) -> Endpoint<Value> {
-    guard !(type is any PlainPayload.Type) else {
-      return endpoint(accepting: ["*/*"])
+  /// With no `types`, any is accepted and none is asked for.
+  func makeRequest(accepting types: [String], for loader: Loader) throws -> TransportRequest {
+    do {
+      var url = try path.resolve(against: loader.defaultServer)
+      url.append(parameters: query)
+      var request = TransportRequest(method: method, url: url, options: options)
+      request.adopt(loader.pipeline.context)
+      request.acceptedStatuses = statusCodes
+      request.acceptedTypes = types
+      do {
+        try request.fill(
+          body: try makeBody(loader.pipeline.coders), contentType: nil, headers: trimmedHeaders)
+      } catch {
+        throw error.located(at: request)
+      }
+      try loader.token.attach(to: &request)
+      loader.defaultHeaders?.apply(
+        to: &request, besides: headers, replacingAccept: .any, keepsContentType: false)
+      if body != nil { request.addBoundary() }
+      request.markAsCall { [path, server = loader.defaultServer] in path.route(under: server) }
+      if !types.isEmpty && (!headers.isEmpty || loader.defaultHeaders != nil) { request.acceptNamedTypes() }
+      return request
+    } catch let error as TransportError {
+      throw error.redacted(by: options, in: loader.pipeline.context)
     }
-    return apply(
-      to: CodableEndpoint(
-        json: json, statusCodes: statusCodes, upload: body),
-      isPaged: isPaged)
   }
 
-  /// Nil accepts what a stream does by default.
-  func endpoint<Payload>(accepting types: [String]?) -> Endpoint<Payload> {
-    apply(
-      to: Endpoint(json: json, mimeTypes: types, statusCodes: statusCodes, upload: body))
-  }
-
-  func apply<Payload>(to endpoint: Endpoint<Payload>, isPaged: Bool = false) -> Endpoint<Payload> {
-    endpoint.method = method
-    endpoint.extras.call = (path, isPaged)
-    endpoint.queryParams = query
-    endpoint.headers =
-      headers.values.allSatisfy { $0.trimmingPasteMarks.utf8.count == $0.utf8.count }
+  private var trimmedHeaders: [String: String] {
+    headers.values.allSatisfy { $0.trimmingPasteMarks.utf8.count == $0.utf8.count }
       ? headers : headers.mapValues(\.trimmingPasteMarks)
-    endpoint.options = options
-    return endpoint
+  }
+
+  private func makeBody(_ coders: Coders) throws(TransportError) -> RequestBody? {
+    guard let json else { return body?.encoded(by: coders.encoder()) }
+    guard body == nil else { throw .invalidRequest("a request has one body, but json and body are set") }
+    return .data(try JSONCoding.encode(json, using: coders.encoder()), contentType: MediaType.json)
   }
 }
 
-extension EndpointController {
-  nonisolated(nonsending) func perform<Value: Decodable>(_ call: Call) async throws -> EndpointResponse<Value>
-  {
-    try await response(call.endpoint(for: Value.self))
-  }
-
-  nonisolated(nonsending) func payload<Value: Decodable>(of call: Call) async throws -> Value {
-    try await load(call.endpoint(for: Value.self))
-  }
-
-  /// JSON is asked for first, as some servers explain an error only then.
-  nonisolated(nonsending) func performIgnoringBody(_ call: Call) async throws {
-    try await load(
-      call.endpoint(accepting: [MediaType.json, "*/*"]) as Endpoint<Void>)
+extension TransportRequest {
+  /// A call has no `mimeTypes`, so it also accepts what its `Accept` header names.
+  fileprivate mutating func acceptNamedTypes() {
+    guard let named = headers["Accept"], named != MediaType.json else { return }
+    acceptedTypes += named.split(separator: ",").map { MediaType.essence(of: String($0)) }.filter {
+      !acceptedTypes.contains($0)
+    }
   }
 }

@@ -19,10 +19,10 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
-    try await perform(
-      Call(
+    try await loader.response(
+      to: Call(
         method: method, path: path, json: json, body: body, query: query, headers: headers,
-        statusCodes: statusCodes, options: options))
+        statusCodes: StatusCodeSet(statusCodes), options: options))
   }
 
   /// Opens a response as a stream of chunks, lines or events, and returns once its status is known to be 2xx.
@@ -44,7 +44,9 @@ extension EndpointController {
   ) async throws -> ResponseStream {
     let call = Call(
       method: method, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    return try await stream(call.endpoint(accepting: nil) as Endpoint<Data>)
+    return try await loader.stream(
+      try call.makeRequest(accepting: [], for: loader), reporting: .all,
+      decoder: loader.pipeline.coders.decoder())
   }
 
   /// Downloads to a file, which is replaced whole or not at all. A download that was cut off continues the next time.
@@ -67,10 +69,14 @@ extension EndpointController {
     download: DownloadOptions = DownloadOptions(), verify: (any DownloadVerifier)? = nil,
     progress: ProgressHandler? = nil
   ) async throws -> EndpointResponse<URL> {
-    let endpoint = FileDownloadEndpoint(
-      destination: destination, download: download, verify: verify, progress: progress)
-    return try await response(
-      Call(method: .get, path: path, query: query, headers: headers, options: options).apply(to: endpoint))
+    let call = Call(method: .get, path: path, query: query, headers: headers, options: options)
+    var request = try call.makeRequest(accepting: ["*/*"], for: loader)
+    let file = try FileDownload(
+      destination: destination, verifier: verify, progress: progress, options: download)
+    return try await loader.pipeline.download(file, &request, commits: true, reporting: .all) {
+      response, _, _ in
+      EndpointResponse(destination, from: response)
+    }
   }
 
   /// The pages of a listing, loaded as they are asked for. `.items` flattens them.
@@ -86,8 +92,6 @@ extension EndpointController {
     _ path: RequestPath, of type: Page.Type = Page.self, query: [String: String] = [:],
     headers: [String: String] = [:], options: TransferOptions = TransferOptions()
   ) -> PageSequence<Page> {
-    pages(
-      Call(method: .get, path: path, query: query, headers: headers, options: options).endpoint(
-        for: type, isPaged: true))
+    loader.pages(of: Call(method: .get, path: path, query: query, headers: headers, options: options))
   }
 }

@@ -20,7 +20,7 @@ extension EndpointController {
   ) async throws -> WebSocketConnection {
     let call = Call(method: .get, path: path.withHTTPScheme, query: query, headers: headers, options: options)
     return try await loader.pipeline.webSocket(
-      try openingRequest(for: call), subprotocols: subprotocols, settings: settings,
+      try call.makeRequest(accepting: [], for: loader), subprotocols: subprotocols, settings: settings,
       reporting: .all)
   }
 
@@ -45,11 +45,7 @@ extension EndpointController {
     let call = Call(
       method: method, path: path.withHTTPScheme, json: json, body: body, query: query, headers: headers,
       options: options)
-    return try await loader.pipeline.upgrade(try openingRequest(for: call), to: protocolName, reporting: .all)
-  }
-
-  private func openingRequest(for call: Call) throws -> TransportRequest {
-    try loader.makeRequest(
-      for: call.endpoint(accepting: nil) as Endpoint<Data>, page: 1, isStream: true)
+    return try await loader.pipeline.upgrade(
+      try call.makeRequest(accepting: [], for: loader), to: protocolName, reporting: .all)
   }
 }

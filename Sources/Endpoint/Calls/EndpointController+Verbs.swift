@@ -15,7 +15,8 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await payload(of: Call(method: .get, path: path, query: query, headers: headers, options: options))
+    try await loader.payload(
+      of: Call(method: .get, path: path, query: query, headers: headers, options: options))
   }
 
   /// Sends a GET, and returns the body with the status, the headers and the raw bytes.
@@ -23,7 +24,8 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
-    try await perform(Call(method: .get, path: path, query: query, headers: headers, options: options))
+    try await loader.response(
+      to: Call(method: .get, path: path, query: query, headers: headers, options: options))
   }
 
   /// Sends a GET, and only checks that the status is 2xx.
@@ -31,7 +33,7 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
-    try await performIgnoringBody(
+    try await loader.performIgnoringBody(
       Call(method: .get, path: path, query: query, headers: headers, options: options))
   }
 
@@ -49,7 +51,8 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Data> {
-    try await perform(Call(method: .head, path: path, query: query, headers: headers, options: options))
+    try await loader.response(
+      to: Call(method: .head, path: path, query: query, headers: headers, options: options))
   }
 
   /// Sends a HEAD where generic code needs a result. The body is empty, so the type must allow that.
@@ -57,7 +60,8 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await payload(of: Call(method: .head, path: path, query: query, headers: headers, options: options))
+    try await loader.payload(
+      of: Call(method: .head, path: path, query: query, headers: headers, options: options))
   }
 
   /// Sends a HEAD, and only checks that the status is 2xx.
@@ -66,7 +70,7 @@ extension EndpointController {
     _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
-    try await performIgnoringBody(
+    try await loader.performIgnoringBody(
       Call(method: .head, path: path, query: query, headers: headers, options: options))
   }
 
@@ -86,7 +90,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await payload(
+    try await loader.payload(
       of: Call(
         method: .post, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
@@ -97,8 +101,8 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
-    try await perform(
-      Call(
+    try await loader.response(
+      to: Call(
         method: .post, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
 
@@ -108,7 +112,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
-    try await performIgnoringBody(
+    try await loader.performIgnoringBody(
       Call(
         method: .post, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
@@ -129,7 +133,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await payload(
+    try await loader.payload(
       of: Call(
         method: .put, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
@@ -140,9 +144,9 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
-    try await perform(
-      Call(method: .put, path: path, json: json, body: body, query: query, headers: headers, options: options)
-    )
+    try await loader.response(
+      to: Call(
+        method: .put, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
 
   /// Sends a PUT, and only checks that the status is 2xx.
@@ -151,7 +155,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
-    try await performIgnoringBody(
+    try await loader.performIgnoringBody(
       Call(method: .put, path: path, json: json, body: body, query: query, headers: headers, options: options)
     )
   }
@@ -172,7 +176,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await payload(
+    try await loader.payload(
       of: Call(
         method: .patch, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
@@ -183,8 +187,8 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
-    try await perform(
-      Call(
+    try await loader.response(
+      to: Call(
         method: .patch, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
 
@@ -194,7 +198,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
-    try await performIgnoringBody(
+    try await loader.performIgnoringBody(
       Call(
         method: .patch, path: path, json: json, body: body, query: query, headers: headers, options: options))
   }
@@ -215,7 +219,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
-    try await payload(
+    try await loader.payload(
       of: Call(
         method: .delete, path: path, json: json, body: body, query: query, headers: headers, options: options)
     )
@@ -227,8 +231,8 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
-    try await perform(
-      Call(
+    try await loader.response(
+      to: Call(
         method: .delete, path: path, json: json, body: body, query: query, headers: headers, options: options)
     )
   }
@@ -239,7 +243,7 @@ extension EndpointController {
     query: [String: String] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
-    try await performIgnoringBody(
+    try await loader.performIgnoringBody(
       Call(
         method: .delete, path: path, json: json, body: body, query: query, headers: headers, options: options)
     )

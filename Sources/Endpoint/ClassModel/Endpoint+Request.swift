@@ -1,22 +1,12 @@
 import EndpointCore
 
-private let acceptsJSON: HeaderFields = ["Accept": MediaType.json]
-private let onlyJSON: [String] = [MediaType.json]
-
 /// Builds the request straight from the parts, as `URL` and `URLRequest` cost more than sending it.
 extension Endpoint {
   func makeURL(page: Int, defaultServer: ServerURL?) throws(TransportError) -> RequestURL {
-    var url =
-      if let call = extras.call { try call.path.resolve(against: defaultServer) } else {
-        try joinParts(defaultServer: defaultServer)
-      }
-    if queryParams.count == 1, let (name, value) = queryParams.first {
-      url.appendParameter(name, value)
-    } else if !queryParams.isEmpty {
-      for (name, value) in queryParams.sorted(by: { $0.key < $1.key }) { url.appendParameter(name, value) }
-    }
+    var url = try joinParts(defaultServer: defaultServer)
+    url.append(parameters: queryParams)
     url.append(queryItems: extras.queryItems)
-    if extras.call?.isPaged != false, let paging = Payload.self as? any EndpointPageable.Type {
+    if let paging = Payload.self as? any EndpointPageable.Type {
       try paging.select(page: page, in: &url)
     }
     return url
@@ -42,20 +32,7 @@ extension Endpoint {
       method: method, url: try makeURL(page: page, defaultServer: defaultServer), options: options)
     applyExpectations(to: &request, isStream: isStream)
     do throws(TransportError) {
-      let body = try makeBody()
-      var fields = HeaderFields()
-      if body == nil && headers.isEmpty && chosenTypes == nil {
-        if !isStream { fields = acceptsJSON }
-      } else {
-        fields.reserve(headers.count + 3)
-        if let types = chosenTypes ?? (isStream ? nil : onlyJSON), !types.isEmpty {
-          fields.add("Accept", types.count == 1 ? types[0] : types.joined(separator: ", "))
-        }
-      }
-      request.headers = exchange(&fields, with: HeaderFields())
-      if body != nil { request.body = body }
-      if let type = contentType ?? body?.contentType { request.addHeader("Content-Type", type) }
-      if !headers.isEmpty { try request.headers.set(unambiguous: headers) }
+      try request.fill(body: try makeBody(), contentType: contentType, headers: headers)
       if username != nil || password != nil {
         guard username?.contains(":") != true else {
           throw TransportError.invalidRequest("a Basic username cannot hold a colon")
@@ -71,7 +48,7 @@ extension Endpoint {
 
   func applyExpectations(to request: inout TransportRequest, isStream: Bool) {
     request.acceptedStatuses = acceptedStatuses
-    request.acceptedTypes = chosenTypes ?? (isStream ? [] : onlyJSON)
+    request.acceptedTypes = chosenTypes ?? (isStream ? [] : MediaType.onlyJSON)
   }
 
   func hasCredentials(_ url: RequestURL) -> Bool { username != nil || password != nil || url.userInfo != nil }
@@ -81,7 +58,7 @@ extension Endpoint {
     if !jsonParams.isEmpty { visit("jsonParams") }
     if extras.json != nil { visit("json") }
     if body != nil { visit("body") }
-    if extras.upload != nil { visit(extras.call == nil ? "upload" : "body") }
+    if extras.upload != nil { visit("upload") }
   }
 
   func makeBody() throws(TransportError) -> RequestBody? {

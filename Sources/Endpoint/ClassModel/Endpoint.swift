@@ -230,6 +230,4 @@ struct EndpointExtras {
   let upload: RequestBody?
   let decoder: JSONDecoder?
   let encoder: JSONEncoder?
-  /// Set if a verb of the controller made the endpoint. The path then stands for all the URL's parts.
-  var call: (path: RequestPath, isPaged: Bool)?
 }

@@ -153,10 +153,9 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   public nonisolated(nonsending) func stream<Payload>(_ endpoint: Endpoint<Payload>) async throws
     -> ResponseStream
   {
-    try await loader.pipeline.stream(
+    try await loader.stream(
       try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope,
-      decoder: endpoint.extras.decoder ?? loader.pipeline.coders.decoder(formatter: endpoint.dateFormatter),
-      renew: { [loader] in try loader.token.renew(in: &$0) })
+      decoder: endpoint.extras.decoder ?? loader.pipeline.coders.decoder(formatter: endpoint.dateFormatter))
   }
 
   /// The pages of a listing, loaded as they are asked for.

@@ -5,7 +5,7 @@ final class Loader: Sendable {
   let pipeline: Pipeline
   let defaultServer: ServerURL?
   let token: BearerToken = BearerToken()
-  private let defaultHeaders: DefaultHeaders?
+  let defaultHeaders: DefaultHeaders?
 
   init(pipeline: Pipeline, defaultServer: ServerURL?, defaultHeaders: DefaultHeaders?) {
     self.defaultHeaders = defaultHeaders
@@ -19,11 +19,11 @@ final class Loader: Sendable {
     do {
       var request = try pipeline.coders.providing { try describe(endpoint, page: page, isStream: isStream) }
       request.adopt(pipeline.context)
-      defaultHeaders?.apply(to: &request, of: endpoint)
+      defaultHeaders?.apply(
+        to: &request, besides: endpoint.headers,
+        replacingAccept: endpoint.chosenTypes == nil ? .json : .wildcard,
+        keepsContentType: endpoint.contentType != nil)
       if endpoint.extras.upload != nil { request.addBoundary() }
-      if let call = endpoint.extras.call {
-        request.describeCall { [path = call.path, defaultServer] in path.route(under: defaultServer) }
-      }
       return request
     } catch let error as TransportError {
       throw error.redacted(by: endpoint.options, in: pipeline.context)
@@ -110,6 +110,13 @@ final class Loader: Sendable {
     }
   }
 
+  nonisolated(nonsending) func stream(
+    _ request: TransportRequest, reporting: EventScope, decoder: JSONDecoder
+  ) async throws -> ResponseStream {
+    try await pipeline.stream(
+      request, reporting: reporting, decoder: decoder, renew: { [token] in try token.renew(in: &$0) })
+  }
+
   func pages<Payload>(of endpoint: Endpoint<Payload>) -> PageSequence<Payload> {
     PageSequence(
       isNumbered: Payload.self is any EndpointPageable.Type || !endpoint.isLibraryClass,
@@ -126,15 +133,4 @@ final class Loader: Sendable {
 
 extension Endpoint {
   var eventScope: EventScope { failSilently ? [] : .all }
-}
-
-extension TransportRequest {
-  /// A call has no `mimeTypes`, so it accepts JSON and what its `Accept` header names.
-  fileprivate mutating func describeCall(route: @escaping @Sendable () -> String?) {
-    markAsCall(route: route)
-    guard let named = headers["Accept"], named != MediaType.json, !acceptedTypes.isEmpty else { return }
-    acceptedTypes += named.split(separator: ",").map { MediaType.essence(of: String($0)) }.filter {
-      !acceptedTypes.contains($0)
-    }
-  }
 }

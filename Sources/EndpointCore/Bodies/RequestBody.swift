@@ -161,7 +161,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     return segments.compactMap { if case .data(let data) = $0 { data } else { nil } }
   }
 
-  var isGzipped: Bool { if case .none = compression { false } else { true } }
+  package var isGzipped: Bool { if case .none = compression { false } else { true } }
   package var isStreamed: Bool { data == nil }
   package var isOneShot: Bool {
     segments.contains { if case .sequence(let source, _) = $0 { !source.isRepeatable } else { false } }

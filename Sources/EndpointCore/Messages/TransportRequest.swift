@@ -161,6 +161,10 @@ public struct TransportRequest: Sendable {
   /// From another module, each change of `headers` or `load` in place allocates.
   package mutating func addHeader(_ name: String, _ value: String) { headers.add(name, value) }
 
+  package mutating func set(body: RequestBody?, headers: HeaderFields) {
+    (fields.value.body, fields.value.headers) = (body, headers)
+  }
+
   package mutating func markAsCall(route: @escaping @Sendable () -> String?) {
     (load.makeRoute, load.isCall) = (route, true)
   }
