@@ -12,6 +12,7 @@ package final class LoadProgress: Sendable {
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
   private let sendings: Atomic<Int> = Atomic(0)
+  private let effectFlag: Atomic<Bool> = Atomic(false)
   private let attachmentFlag: Atomic<Bool> = Atomic(false)
   private let fallbackSign: Atomic<Int8> = Atomic(0)
   /// Made when it is first needed, as most loads have no listener.
@@ -30,6 +31,9 @@ package final class LoadProgress: Sendable {
   package var retryCount: Int { retries.load(ordering: .relaxed) }
   /// Grows whenever something may have reached a server.
   package var sentCount: Int { sendings.load(ordering: .relaxed) }
+  /// Whether a server may have acted on a POST or PATCH of the latest attempt. That attempt's outcome may be of
+  /// another request, which a user's decorator has made since.
+  package var mayHaveHadEffect: Bool { effectFlag.load(ordering: .relaxed) }
   /// Whether an attempt has given a file or a stream, which a decorator must not lose.
   var hadAttachment: Bool { attachmentFlag.load(ordering: .acquiring) }
 
@@ -62,16 +66,28 @@ package final class LoadProgress: Sendable {
 
   func nextSerial() -> Int32 { serials.wrappingAdd(1, ordering: .relaxed).newValue }
 
-  func countAttempt() -> Int { attempts.wrappingAdd(1, ordering: .relaxed).newValue }
+  func countAttempt() -> Int {
+    effectFlag.store(false, ordering: .relaxed)
+    return attempts.wrappingAdd(1, ordering: .relaxed).newValue
+  }
 
   package func countRetry() { retries.wrappingAdd(1, ordering: .relaxed) }
 
-  func note(_ response: TransportResponse) {
-    if !response.isFromCacheAlone { sendings.wrappingAdd(1, ordering: .relaxed) }
+  func note(_ response: TransportResponse, to method: RequestMethod) {
+    guard !response.isFromCacheAlone else { return }
+    // These statuses say that the request was turned away.
+    let status = response.statusCode
+    noteSending(
+      mayHaveEffect: status != 400 && status != 401 && status != 403 && status != 429 && !method.isIdempotent)
   }
 
-  func note(_ error: any Error) {
-    if (error as? TransportError)?.requestWasSent == true { sendings.wrappingAdd(1, ordering: .relaxed) }
+  func note(_ error: any Error, of method: RequestMethod) {
+    if (error as? TransportError)?.requestWasSent == true { noteSending(mayHaveEffect: !method.isIdempotent) }
+  }
+
+  private func noteSending(mayHaveEffect: Bool) {
+    sendings.wrappingAdd(1, ordering: .relaxed)
+    if mayHaveEffect { effectFlag.store(true, ordering: .relaxed) }
   }
 
   /// A hop has been turned back at the gate, so the next need not queue for a connection again.

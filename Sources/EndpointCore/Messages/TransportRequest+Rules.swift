@@ -21,4 +21,7 @@ extension TransportRequest {
   private var hasIdempotencyKey: Bool {
     headers.contains(name: "Idempotency-Key") && headers["Idempotency-Key"] != ""
   }
+
+  /// Whether sending it again would not repeat what its latest attempt has done.
+  package var isFreeOfEffect: Bool { method.isIdempotent || progress?.mayHaveHadEffect != true }
 }

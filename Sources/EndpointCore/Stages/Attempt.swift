@@ -48,7 +48,7 @@ package final class Attempt: BuiltInTransport {
   @inline(never) private func end(_ step: RunningStep?, of request: TransportRequest, with error: any Error)
     async -> any Error
   {
-    request.progress?.note(error)
+    request.progress?.note(error, of: request.method)
     await request.progress?.takeVerdict(of: request.currentSend)?.give(isAccepted: false)
     step?.end(with: error)
     if request.trace != nil { await TraceWriter.flush() }
@@ -96,8 +96,13 @@ package struct CheckedHop: BuiltInTransport {
     var request = request
     guard request.joinLoad(in: transportContext) else { return try await sendAsLoad(request) }
     try request.validate()
-    var response = try await hop.send(request)
-    response.noteSent(request)
-    return response
+    do {
+      var response = try await hop.send(request)
+      response.noteSent(request)
+      return response
+    } catch {
+      request.progress?.note(error, of: request.method)
+      throw error
+    }
   }
 }

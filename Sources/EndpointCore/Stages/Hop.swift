@@ -48,7 +48,7 @@ package struct Hop: Sendable {
     let isGate = work.contains(.passGate)
     let response =
       isGate && request.hasHooks ? try await askHooks(about: request) : try await transport.send(request)
-    if isGate { request.progress?.note(response) }
+    if isGate { request.progress?.note(response, to: request.method) }
     return response
   }
 

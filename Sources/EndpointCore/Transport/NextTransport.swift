@@ -44,11 +44,12 @@ package struct NextTransport: Sendable {
       let response = try await LoadScope.$current.withValue(.decorating(request, engine: context.attempts)) {
         try await base.send(request)
       }
-      request.progress?.note(response)
+      request.progress?.note(response, to: request.method)
       return response
     } catch {
-      request.progress?.note(error)
-      throw error
+      request.progress?.note(error, of: request.method)
+      guard !request.isFreeOfEffect, let failure = error as? TransportError else { throw error }
+      throw failure.sent(true)
     }
   }
 }

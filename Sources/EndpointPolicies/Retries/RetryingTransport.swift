@@ -108,7 +108,7 @@ private final class RetryingTransport: BuiltInDecorator {
     _ request: TransportRequest, by outcome: Result<TransportResponse, TransportError>
   ) -> Bool {
     guard policy.repeatsAfterRateLimit, case .success(let response) = outcome else { return false }
-    return response.statusCode == 429 && response.redirectedURL == nil
+    return response.statusCode == 429 && response.redirectedURL == nil && request.isFreeOfEffect
       && request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
   }
 

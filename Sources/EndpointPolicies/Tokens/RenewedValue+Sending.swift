@@ -82,7 +82,7 @@ extension TransportRequest {
 
   /// Another origin never saw the credential. A POST that was answered with a redirect has been acted on.
   package func mayGoAgain(after response: TransportResponse) -> Bool {
-    response.redirectedURL.map { isMeant(for: $0.origin) && method.isIdempotent } ?? true
+    isFreeOfEffect && response.redirectedURL.map { isMeant(for: $0.origin) && method.isIdempotent } ?? true
   }
 
   /// Whether it only asks the cache, where a partition stands for its credentials.

@@ -158,4 +158,27 @@ import Testing
     #expect(hop?.body == nil)
     #expect(hop?.total(in: TransportContext()) == .max)
   }
+
+  @Test(arguments: ["retrying", "balancing", "token", "429"], [false, true])
+  func aPostIsNotRepeatedForADecoratorsLaterRequest(outer: String, isPerHop: Bool) async throws {
+    let jobs = try ScriptedServer { $1.respond($0.target != "/status" ? 202 : outer == "429" ? 429 : 401) }
+    let dead = try ScriptedServer.deadURL()
+    let status = try RequestURL((["token", "429"].contains(outer) ? jobs.url : dead) / "status")
+    @Sendable func polling(_ base: any HTTPTransport) -> any HTTPTransport {
+      Decorating(base) { request, base in
+        _ = try await base.send(request)
+        return try await base.send(TransportRequest(url: status))
+      }
+    }
+    let inner = isPerHop ? CurlTransport().decoratingHops(polling) : polling(CurlTransport())
+    let transport: any HTTPTransport =
+      switch outer {
+      case "balancing": inner.balancing(across: [jobs.url / "a", jobs.url / "b"])
+      case "token": inner.authorizing(origin: jobs.url) { AccessToken(UUID().uuidString) }
+      default: inner.retrying(RetryPolicy(repeatsAfterRateLimit: true))
+      }
+    let api = Controller(defaultServerUrl: jobs.url / "a", transport: transport)
+    await #expect(throws: (any Error).self) { try await api.post("jobs") }
+    #expect(jobs.requests.count { $0.method == "POST" } == 1)
+  }
 }
