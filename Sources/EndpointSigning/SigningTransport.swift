@@ -89,7 +89,7 @@ private struct SigningTransport: BuiltInDecorator {
   }
 }
 
-private struct SigningHook: HopHook {
+private struct SigningHook: HopSigner {
   let origin: Origin
   let signer: AWSSigner
   let credentials: AWSCredentials

@@ -17,7 +17,7 @@ package struct ResourceIdentity: Sendable {
   let route: RouteDigests.Route
 
   /// These may be secret keys. Stored entries are named after a digest of them.
-  private var signers: [String] { request.load.hooks.all.flatMap(\.signerIdentity) }
+  private var signers: [String] { request.load.hooks.signers.flatMap(\.signerIdentity) }
 
   /// The cache's key, without the URL. Stored entries are named after this text, so it must never change.
   ///

@@ -3,45 +3,37 @@
 /// A hop may wait long for a connection. Its hooks are asked when it has one, so their answers are still true when it
 /// leaves. They run in the load's task, and may be asked more than once for one hop. The hop may hold its connection
 /// meanwhile, so a hook must not wait for another request to the same origin: make that in the decorator.
-///
-/// ```swift
-/// struct Stamp: HopHook {
-///   func sign(_ hop: inout TransportRequest) { hop.headers["X-Sent"] = "\(Date().timeIntervalSince1970)" }
-/// }
-///
-/// struct Stamping: TransportDecorator {
-///   let base: any HTTPTransport
-///
-///   func send(_ request: TransportRequest) async throws -> TransportResponse {
-///     var request = request
-///     request.addHook(Stamp())
-///     return try await base.send(request)
-///   }
-/// }
-/// ```
 public protocol HopHook: Sendable {
-  /// Who signs, such as a key. The cache looks before the signature is made, and keeps requests apart by this.
-  var signerIdentity: [String] { get }
-
   /// Throws if the hop must not go. Your decorator gets that error, and may send the request another way.
   func check(_ hop: TransportRequest) throws
 
-  /// Makes the last changes to the headers, the path and the query. It is not called once a redirect has crossed origins.
-  func sign(_ hop: inout TransportRequest) async throws
-
-  /// The hop has its response's head, or has failed.
+  /// The hop has its response, or has failed. The body of a stream is still to come.
   func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) async
 }
 
 extension HopHook {
-  /// Nobody.
-  public var signerIdentity: [String] { [] }
   /// Lets every hop go.
   public func check(_ hop: TransportRequest) throws {}
-  /// Changes nothing.
-  public func sign(_ hop: inout TransportRequest) async throws {}
   /// Does nothing.
   public func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) async {}
+}
+
+/// A hook that also signs each hop, just before it leaves.
+///
+/// ```swift
+/// struct Stamp: HopSigner {
+///   let account: String
+///   var signerIdentity: [String] { [account] }
+///
+///   func sign(_ hop: inout TransportRequest) { hop.headers["X-Stamp"] = "\(account) \(Date().timeIntervalSince1970)" }
+/// }
+/// ```
+public protocol HopSigner: HopHook {
+  /// Who signs, such as a key. The cache looks before the signature is made, and keeps users' answers apart by this.
+  var signerIdentity: [String] { get }
+
+  /// Makes the last changes to the headers, the path and the query. It is not called once a redirect has crossed origins.
+  func sign(_ hop: inout TransportRequest) async throws
 }
 
 /// A hook that also says when a hop may go. The next hop gets this one's connection only after `didEnd`.
@@ -54,35 +46,48 @@ public protocol HopPacer: HopHook, AnyObject {
 }
 
 extension TransportRequest {
-  /// Has a hook asked about each hop of this request. Hooks sign in the order in which they were added.
-  public mutating func addHook(_ hook: some HopHook) { load.hooks.all.append(hook) }
+  /// Has a hook asked about each hop of this request.
+  ///
+  /// Signers sign in the order in which they were added. A pacer is asked once, however often it is added.
+  public mutating func addHook(_ hook: any HopHook) { load.hooks.add(hook) }
+
+  /// For a hook that neither paces nor signs, and must hear an outcome before a pacer wakes those who wait.
+  package mutating func addLeadingHook(_ hook: some HopHook) {
+    load.hooks.all.insert(hook, at: 0)
+    load.hooks.leadingCount += 1
+  }
 
   /// For a hook that only checks, which spares each hop the calls that do nothing.
   package mutating func addCheck(_ hook: some HopHook) { load.hooks.checks.append(hook) }
-
-  /// Has a pacer asked about each hop of this request, once, however often it is added.
-  public mutating func addPacer(_ pacer: some HopPacer) {
-    guard !load.hooks.pacers.contains(where: { $0 === pacer }) else { return }
-    load.hooks.all.append(pacer)
-    load.hooks.pacers.append(pacer)
-  }
 }
 
 package struct HopHooks: Sendable {
   package fileprivate(set) var all: [any HopHook] = []
   fileprivate var checks: [any HopHook] = []
-  /// They are among `all` too.
+  fileprivate var leadingCount: Int = 0
+  // These are among `all` too.
+  fileprivate(set) var signers: [any HopSigner] = []
   package fileprivate(set) var pacers: [any HopPacer] = []
 
   var isEmpty: Bool { all.isEmpty && checks.isEmpty }
 
-  var pacersAlone: HopHooks { HopHooks(all: pacers, checks: [], pacers: pacers) }
+  var pacersAlone: HopHooks { HopHooks(all: pacers, pacers: pacers) }
+
+  fileprivate mutating func add(_ hook: any HopHook) {
+    if let pacer = hook as? any HopPacer {
+      guard !pacers.contains(where: { $0 === pacer }) else { return }
+      // A hold must not wait for another hook to hear of its 429.
+      all.insert(pacer, at: leadingCount)
+      pacers.append(pacer)
+    } else {
+      all.append(hook)
+    }
+    if let signer = hook as? any HopSigner { signers.append(signer) }
+  }
 
   mutating func append(contentsOf other: HopHooks) {
-    func isNew(_ hook: any HopHook) -> Bool { !pacers.contains { $0 === hook as? any HopPacer } }
-    all += other.all.filter(isNew)
+    for hook in other.all { add(hook) }
     checks += other.checks
-    pacers += other.pacers.filter(isNew)
   }
 
   package func check(_ hop: TransportRequest) throws {

@@ -6,7 +6,7 @@
 /// 4. If it has to wait after all, it is asked about again when that is over. It then keeps its slot while it waits
 ///    for another turn, or it would also lose the descriptor that it waited for, and its count of refusals. So a hop that is not paced, and finds a
 ///    slot free, is handed to the engine only once.
-/// 5. The hooks hear the outcome, in the order in which they were added.
+/// 5. The hooks hear the outcome, the pacers before any of a user's.
 struct Gate: Sendable {
   /// Nil for a transport that has no queue.
   let queue: (any QueueingTransport)?
@@ -44,7 +44,7 @@ struct Gate: Sendable {
         continue
       }
       hasHadTurn = true
-      let signed = hop.load.hooks.all.isEmpty || hop.hasCrossedOrigins ? hop : try await sign(hop)
+      let signed = hop.load.hooks.signers.isEmpty || hop.hasCrossedOrigins ? hop : try await sign(hop)
       let response =
         if let exchange { try await exchange.send(signed) } else {
           try await sendDirectly(signed.withoutHooks)
@@ -82,7 +82,7 @@ struct Gate: Sendable {
 
   private nonisolated(nonsending) func sign(_ hop: TransportRequest) async throws -> TransportRequest {
     var signed = hop
-    for hook in hop.load.hooks.all { try await hook.sign(&signed) }
+    for signer in hop.load.hooks.signers { try await signer.sign(&signed) }
     guard signed.origin == hop.origin, signed.method == hop.method, signed.body?.data == hop.body?.data else {
       throw TransportError.invalidRequest("a hook may change only the headers, the path and the query")
     }

@@ -56,7 +56,7 @@ extension HTTPTransport {
     var request = request
     request.startLoad(in: transportContext)
     if case .fetchingCredential(let pacers) = LoadScope.current {
-      for pacer in pacers { request.addPacer(pacer) }
+      for pacer in pacers { request.addHook(pacer) }
     }
     defer { request.progress?.end() }
     do {

@@ -42,7 +42,7 @@ private struct RateLimitedTransport: BuiltInDecorator {
       throw TransportError.invalidRequest("a rate limit's rate and burst must be above zero")
     }
     var request = request
-    request.addPacer(limiter)
+    request.addHook(limiter)
     return try await next.send(request)
   }
 }

@@ -96,7 +96,7 @@ private final class BalancingTransport: BuiltInDecorator {
       tried.append(visit.name)
       var request = asked
       aim(&request, visit.name)
-      request.addHook(visit)
+      request.addLeadingHook(visit)
       request.trace?.note("trying the replica \(visit.describe(for: request))")
       do {
         var response = try await next.send(request)

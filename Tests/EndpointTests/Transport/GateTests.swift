@@ -8,7 +8,8 @@ import Testing
   struct Refused: Error {}
 
   /// Lets a hop go while it is open, and signs with the number of its asking.
-  final class Door: HopHook {
+  final class Door: HopSigner {
+    let signerIdentity: [String] = []
     let isOpen = Shared(true)
     let signCount = Shared(0)
     let outcomes = Shared<[Int?]>()
@@ -100,7 +101,7 @@ import Testing
 
   @Test func aHopWithoutATurnGivesItsConnectionBack() async throws {
     let tickets = Tickets()
-    let paced = Task { try await api { $0.addPacer(tickets) }.load(raw("paced")) }
+    let paced = Task { try await api { $0.addHook(tickets) }.load(raw("paced")) }
     try await eventually { tickets.waitCount.value == 2 }
     try await api(engine).load(raw("free"))
     tickets.count.value = 1
@@ -109,7 +110,8 @@ import Testing
   }
 
   @Test func aHookCannotSendAHopElsewhere() async throws {
-    struct Diverting: HopHook {
+    struct Diverting: HopSigner {
+      let signerIdentity: [String] = []
       func sign(_ hop: inout TransportRequest) throws { hop.url = try RequestURL("http://other.localhost") }
     }
     try await expectFailure(.invalidRequest, raw(), by: api { $0.addHook(Diverting()) })
@@ -178,5 +180,22 @@ import Testing
     let api = api(resending.rateLimited(perSecond: 50))
     for _ in 1...2 { try await api.load(raw(TransferOptions(timeouts: Timeouts(total: .seconds(20))))) }
     #expect(server.requests.count == 3)
+  }
+
+  @Test func signersDoNotShareAStoredAnswer() async throws {
+    struct User: HopSigner {
+      let signerIdentity: [String]
+      func sign(_ hop: inout TransportRequest) { hop.headers["X-User"] = signerIdentity[0] }
+    }
+    let site = try ScriptedServer {
+      $1.respond(200, ["Cache-Control": "max-age=60"], body: ($0.headers["X-User"] ?? "nobody").bytes)
+    }
+    let engine = CurlTransport(cache: .memory(maxBytes: 1 << 20))
+    for name in ["alice", "bob", "nobody", "alice"] {
+      var request = TransportRequest(url: try RequestURL(site.url))
+      if name != "nobody" { request.addHook(User(signerIdentity: [name])) }
+      #expect(try await engine.send(request).body.text == name)
+    }
+    #expect(site.requests.count == 3)
   }
 }
