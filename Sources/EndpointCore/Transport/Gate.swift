@@ -8,6 +8,9 @@
 ///    slot free, is handed to the engine only once.
 /// 5. The hooks hear the outcome, the pacers before any of a user's.
 struct Gate: Sendable {
+  /// A hop whose signature takes longer, as for a large file, needs another turn.
+  private static var longestTurn: Nanoseconds { .second / 20 }
+
   /// Nil for a transport that has no queue.
   let queue: (any QueueingTransport)?
   let context: TransportContext
@@ -82,11 +85,13 @@ struct Gate: Sendable {
 
   private nonisolated(nonsending) func sign(_ hop: TransportRequest) async throws -> TransportRequest {
     var signed = hop
+    let start = Nanoseconds.now
     for signer in hop.load.hooks.signers { try await signer.sign(&signed) }
     guard signed.origin == hop.origin, signed.method == hop.method, signed.body?.data == hop.body?.data else {
       throw TransportError.invalidRequest("a hook may change only the headers, the path and the query")
     }
     try signed.headers.validate()
+    if .now - start > Self.longestTurn { while try !admits(hop) { try await awaitTurn(hop) } }
     return signed
   }
 }

@@ -198,4 +198,27 @@ import Testing
     }
     #expect(site.requests.count == 3)
   }
+
+  @Test func aHopThatWasSlowToSignObeysAHoldFromMeanwhile() async throws {
+    struct Slow: HopSigner {
+      let signerIdentity: [String] = []
+      let hasBegun = Shared(false), mayEnd = Shared(false)
+      func sign(_ hop: inout TransportRequest) async throws {
+        hasBegun.value = true
+        try await pause(0.06)
+        try await eventually { mayEnd.value }
+      }
+    }
+    let (slow, limited) = (Slow(), CurlTransport().rateLimited(perSecond: 1000, burst: 10))
+    var request = TransportRequest(
+      url: try RequestURL(server.url), options: TransferOptions(timeouts: Timeouts(total: .seconds(30))))
+    request.addHook(slow)
+    let signing = Task { [request] in try await failure { try await limited.send(request) } }
+    try await eventually { slow.hasBegun.value }
+    isStalled.value = false
+    _ = try? await api(limited).load(raw("stall-429"))
+    slow.mayEnd.value = true
+    #expect(try await signing.value.description.contains("Retry-After"))
+    #expect(server.requests.count == 1)
+  }
 }
