@@ -14,4 +14,13 @@ extension OpenFile {
       try await emit(chunk)
     }
   }
+
+  /// It blocks.
+  func hasSameBytes(as other: OpenFile) throws -> Bool {
+    let size = Int64(try status().st_size)
+    return try size == other.status().st_size
+      && stride(from: 0, to: size, by: Self.chunkSize).allSatisfy {
+        try read(Self.chunkSize, at: $0) == other.read(Self.chunkSize, at: $0)
+      }
+  }
 }

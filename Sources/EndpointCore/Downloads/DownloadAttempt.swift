@@ -258,12 +258,21 @@ final class DownloadAttempt {
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
     try writer.verify(wasDecoded: isDecoded(response))
+    if response.metrics.cache == .stale { try checkDestination(isEmptyOrEqualTo: file) }
     if tracksChanges { FreshnessTag.mark(file, from: await source(of: response), headers: response.headers) }
     try file.sync()
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
     if response.attachment != nil { stored.metrics = reader.finalMetrics(or: response.metrics) }
     return stored
+  }
+
+  /// The destination may have come from a later answer that the cache never saw.
+  private func checkDestination(isEmptyOrEqualTo file: OpenFile) throws {
+    guard download.hasOldContents, try !OpenFile(paths.destination).hasSameBytes(as: file) else { return }
+    throw TransportError(
+      kind: .invalidResponse,
+      message: "a stale answer from the cache must not replace a file that may be newer")
   }
 
   private func freshnessCondition() async throws -> FreshnessCondition? {

@@ -161,4 +161,20 @@ import Testing
     #expect(
       try await [plain.ask("\(site.server.url)"), plain.ask("\(mirror.server.url)")] == ["2 miss", "1 fresh"])
   }
+
+  @Test func aStaleAnswerReplacesNoOtherFile() async throws {
+    let version = Shared("one")
+    let server = try ScriptedServer {
+      version.value == "down" ? $1.respond(503) : $1.respond(200, body: version.value.bytes)
+    }
+    let (api, file) = (try api(server, .folder), try Fixtures.newFolder() / "file")
+    try await api.download("", to: file)
+    version.value = "down"
+    #expect(try await api.download("", to: file).metrics.cache == .stale)
+    version.value = "two"
+    try await api.download("", to: file, headers: ["X-Job": "2"])
+    version.value = "down"
+    #expect(try await failure(as: Rejected.self) { try await api.download("", to: file) }.statusCode == 503)
+    #expect(try Data(contentsOf: file).text == "two")
+  }
 }
