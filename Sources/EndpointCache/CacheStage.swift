@@ -114,6 +114,10 @@ package final class CacheStage: BuiltInTransport {
       await invalidate(request.url, after: request)
       throw error
     }
+    // The server behind a gateway may have made the change all the same.
+    if response.statusCode == 502 || response.statusCode == 504 {
+      await invalidate(request.url, after: request)
+    }
     guard (200..<400).contains(response.statusCode) else { return response }
     let named = ["Location", "Content-Location"].compactMap {
       try? response.headers.urlValues(for: $0).first.map(request.url.resolving)

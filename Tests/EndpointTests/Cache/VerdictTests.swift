@@ -177,4 +177,14 @@ import Testing
     #expect(try await failure(as: Rejected.self) { try await api.download("", to: file) }.statusCode == 503)
     #expect(try Data(contentsOf: file).text == "two")
   }
+
+  @Test(arguments: [502, 503, 504]) func aWriteThatAGatewayLosesEndsTheEntry(status: Int) async throws {
+    let server = try ScriptedServer {
+      $1.respond($0.method == "GET" ? 200 : status, ["Cache-Control": "max-age=60"])
+    }
+    let api = try api(server, .memory)
+    try await api.get("")
+    _ = try await failure(as: Rejected.self) { try await api.post("") }
+    #expect(try await api.response(raw()).metrics.cache == (status == 503 ? .fresh : .miss))
+  }
 }
