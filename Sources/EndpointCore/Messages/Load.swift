@@ -31,9 +31,19 @@ package struct Load: Sendable {
   /// The `connectTo` that a balancer has chosen, which says nothing about the resource.
   package var replicaAddress: String?
   package var features: TransportContext.Features = []
+  /// Set where a user's decorator could take the token elsewhere.
+  package var boundToken: BoundToken?
   package var observation: LoadObservation?
 
   package var isDownload: Bool { download != nil }
+}
+
+/// A value of `Authorization` that is only for one origin.
+package final class BoundToken: Sendable {
+  let header: String
+  let origin: Origin
+
+  package init(_ header: String, for origin: Origin) { (self.header, self.origin) = (header, origin) }
 }
 
 extension TransportRequest {

@@ -28,6 +28,9 @@ extension TransportRequest {
       takeLoad(of: original)
     }
     adopt(transport)
+    if let token = load.boundToken, !isMeant(for: token.origin), headers["Authorization"] == token.header {
+      headers["Authorization"] = nil
+    }
     startClock(in: transport)
     startTrace(in: transport)
     return true

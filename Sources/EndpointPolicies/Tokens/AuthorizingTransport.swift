@@ -84,6 +84,9 @@ extension RenewedValue<String> {
   )
     async throws -> TransportResponse
   {
-    try await send(request, with: &ticket, through: next) { $0.addHeader("Authorization", $1) }
+    try await send(request, with: &ticket, through: next) { request, header in
+      request.addHeader("Authorization", header)
+      if next.hasUserCode { request.load.boundToken = BoundToken(header, for: request.origin) }
+    }
   }
 }

@@ -181,4 +181,17 @@ import Testing
     await #expect(throws: (any Error).self) { try await api.post("jobs") }
     #expect(jobs.requests.count { $0.method == "POST" } == 1)
   }
+
+  @Test(arguments: [false, true]) func aTokenStaysBehindWhenADecoratorChangesTheOrigin(rebuilds: Bool)
+    async throws
+  {
+    let mirror = try ScriptedServer { $1.respond(200) }
+    let moving = Decorating(CurlTransport()) { request, base in
+      var moved = rebuilds ? TransportRequest(url: request.url, headers: request.headers) : request
+      moved.url = try RequestURL(mirror.url)
+      return try await base.send(moved)
+    }
+    try await controller(moving.authorizing(origin: server.url) { AccessToken("secret") }).load(raw())
+    #expect(mirror.requests.map { $0.headers["Authorization"] } == [nil])
+  }
 }
