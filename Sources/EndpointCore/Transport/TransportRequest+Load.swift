@@ -39,9 +39,19 @@ extension TransportRequest {
   /// A request that a decorator has made from the public fields. What the decorator set on it still holds.
   private mutating func takeLoad(of original: TransportRequest) {
     let own = (load: load, total: options.total)
+    // Otherwise it is a request of the decorator's own, which reads its body from memory.
+    let standsForOriginal =
+      progress == nil && method == original.method && url.path == original.url.path
+      && headers["Range"] == original.headers["Range"]
     options.timeouts.total = original.options.total
     load = original.load
-    load.download = nil
+    if standsForOriginal {
+      (delivery, acceptedStatuses, acceptedTypes) = (
+        original.delivery, original.acceptedStatuses, original.acceptedTypes
+      )
+    } else {
+      load.download = nil
+    }
     if let total = own.total { options.timeouts.total = total }
     if let chosen = own.load.clock.deadline { deadline = chosen }
     // What signs and checks the original is not for another origin. Nor are those of a load that has ended for this one.

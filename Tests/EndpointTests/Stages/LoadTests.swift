@@ -194,4 +194,36 @@ import Testing
     try await controller(moving.authorizing(origin: server.url) { AccessToken("secret") }).load(raw())
     #expect(mirror.requests.map { $0.headers["Authorization"] } == [nil])
   }
+
+  @Test(arguments: [false, true]) func aRebuiltRequestKeepsWhatItsCallerAskedFor(isPerHop: Bool) async throws
+  {
+    let site = try ScriptedServer { request, peer in
+      if request.target == "/busy" { return peer.respond(503) }
+      guard request.target == "/feed" else {
+        return peer.respond(
+          request.headers["If-None-Match"] == nil ? 200 : 304, ["ETag": "\"1\""],
+          body: request.headers["If-None-Match"] == nil ? "file".bytes : Data())
+      }
+      peer.write("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nfirst\n")
+      peer.hang()
+    }
+    @Sendable func rebuilding(_ base: any HTTPTransport) -> any HTTPTransport {
+      Decorating(base) {
+        try await $1.send(TransportRequest(method: $0.method, url: $0.url, headers: $0.headers))
+      }
+    }
+    let api = Controller(
+      defaultServerUrl: site.url,
+      transport: isPerHop
+        ? CurlTransport().decoratingHops(rebuilding) : rebuilding(CurlTransport().retrying()))
+    #expect(try await api.stream("feed").lines.first { _ in true } == "first")
+    let file = try Fixtures.newFolder() / "file"
+    for status in [200, 304] {
+      #expect(
+        try await api.download("file", to: file, download: DownloadOptions(onlyIfChanged: true)).statusCode
+          == status)
+    }
+    let _: EndpointResponse<Data> = try await api.send(.get, "busy", statusCodes: [503])
+    #expect(site.requests.count == 4)
+  }
 }
