@@ -13,6 +13,7 @@ package final class BodyReader: Sendable {
   private let source: any BodySource
   private let state: Locked<State> = Locked(State())
   private let isReading: Atomic<Bool> = Atomic(false)
+  private let awaitsParser: Atomic<Bool> = Atomic(false)
   private let byteCount: Atomic<Int64> = Atomic(0)
 
   package init(_ source: any BodySource) { self.source = source }
@@ -64,7 +65,7 @@ package final class BodyReader: Sendable {
     defer { isReading.store(false, ordering: .releasing) }
     do {
       guard try await source.refill(&chunk) else {
-        await takeNotice()?()
+        if !awaitsParser.load(ordering: .relaxed) { await takeNotice()?() }
         return false
       }
       byteCount.wrappingAdd(Int64(chunk.count), ordering: .relaxed)
@@ -73,6 +74,15 @@ package final class BodyReader: Sendable {
       await takeNotice()?()
       throw error
     }
+  }
+
+  /// The last bytes may not parse. So the observers hear of the end only from `finishParsing`, or when this is released.
+  func beginParsing() { awaitsParser.store(true, ordering: .relaxed) }
+
+  /// An error counts even if the body itself was whole.
+  func finishParsing(with error: (any Error)? = nil) async {
+    let failure = error.map { TransportError(matching: $0) ?? TransportError(kind: .invalidResponse) }
+    await takeNotice(failure ?? .cancelled, overridesEnding: failure != nil)?()
   }
 
   /// The start of the body, for an error to keep.
@@ -91,11 +101,13 @@ package final class BodyReader: Sendable {
   }
 
   /// Ends the body, and returns the work of telling the observers, if that is still to do.
-  private func takeNotice(_ error: TransportError = .cancelled) -> (@Sendable () async -> Void)? {
+  private func takeNotice(_ error: TransportError = .cancelled, overridesEnding: Bool = false) -> (
+    @Sendable () async -> Void
+  )? {
     source.abandon(with: error)
     let observers = state.withLock { exchange(&$0, with: State()) }.observers
     guard !observers.isEmpty else { return nil }
-    return { [ending = ending ?? .failure(error)] in
+    return { [ending = overridesEnding ? .failure(error) : ending ?? .failure(error)] in
       for observer in observers { await observer(ending) }
     }
   }

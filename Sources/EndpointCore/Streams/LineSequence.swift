@@ -51,7 +51,8 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
 
   /// Starts reading.
   public func makeAsyncIterator() -> AsyncIterator {
-    AsyncIterator(
+    stream.reader.beginParsing()
+    return AsyncIterator(
       sequence: self, splitter: LineSplitter(limit: limit),
       text: StreamText(stated: stream.headers.charset, isJSON: isJSON))
   }
@@ -70,9 +71,11 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
         while let line = try await nextLine() {
           if let element = try sequence.convert(line, splitter.lineNumber) { return element }
         }
+        await sequence.stream.reader.finishParsing()
         return nil
       } catch {
         hasEnded = true
+        await sequence.stream.reader.finishParsing(with: error)
         sequence.stream.cancel()
         throw await sequence.stream.source.report(error)
       }

@@ -83,6 +83,18 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     }
 
     private mutating func nextEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
+      stream.reader.beginParsing()
+      do {
+        if let event = try await parseEvent(of: stream) { return event }
+        await stream.reader.finishParsing()
+        return nil
+      } catch {
+        await stream.reader.finishParsing(with: error)
+        throw error
+      }
+    }
+
+    private mutating func parseEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
       while true {
         if Task.isCancelled { throw TransportError.cancelled }
         if var event = try parser.next() {

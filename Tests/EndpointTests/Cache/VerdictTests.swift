@@ -187,4 +187,21 @@ import Testing
     _ = try await failure(as: Rejected.self) { try await api.post("") }
     #expect(try await api.response(raw()).metrics.cache == (status == 503 ? .fresh : .miss))
   }
+
+  @Test(arguments: [false, true]) func aStreamWhoseEndDoesNotParseIsNotStored(isEvents: Bool) async throws {
+    let server = try ScriptedServer {
+      $1.respond(
+        200, ["Cache-Control": "max-age=60"],
+        body: ($0.number == 1 ? "maintenance" : isEvents ? "data: 1\n\n" : "1").bytes)
+    }
+    let api = try api(server, .memory)
+    func read() async throws -> Int {
+      let stream = try await api.stream("")
+      if isEvents { return try await stream.serverSentEvents.reduce(0) { sum, _ in sum + 1 } }
+      return try await stream.jsonLines(of: Int.self).reduce(0, +)
+    }
+    #expect(try await failure { try await read() }.kind == .invalidResponse)
+    #expect(try await [read(), read()] == [1, 1])
+    #expect(server.requests.count == 2)
+  }
 }
