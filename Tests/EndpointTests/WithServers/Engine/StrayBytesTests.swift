@@ -26,7 +26,7 @@ import Testing
       guard request.number == 1 else { return }
       peer.pause(0.05)
       peer.respond(408)
-      peer.pause(0.05)
+      peer.pause(0.3)
       isWritten.value = true
       peer.close()
     }
