@@ -84,8 +84,8 @@ import Testing
     _ = try await controller.visit(at: server.url)
     let growth = try await ThisProcess.peakGrowth {
       let stream = try await controller.stream(
-        raw(path, at: server.url, .init(timeouts: Timeouts(idle: .milliseconds(400)))))
-      for _ in 0..<60 {
+        raw(path, at: server.url, .init(timeouts: Timeouts(idle: .milliseconds(1500)))))
+      for _ in 0..<180 {
         _ = try await controller.visit(at: server.url)
         try await pause(0.01)
       }
