@@ -71,7 +71,9 @@ package enum FailureClassifier {
     case CURLE_INTERFACE_FAILED:
       return TransportError(kind: .invalidRequest, message: "cannot send from localInterface: \(detail)")
     case CURLE_OUT_OF_MEMORY where facts.requestHasLeft, EP_TOO_LARGE, CURLE_FILESIZE_EXCEEDED:
-      return TransportError(kind: .tooLarge, message: "a header line is over 100 KB")
+      return TransportError(
+        kind: .tooLarge,
+        message: "the response has a header line of over 100 KB, or more lines than libcurl takes")
     case CURLE_OUT_OF_MEMORY, CURLE_FAILED_INIT:
       return TransportError(kind: .resources, message: detail)
     // With no text of its own, this code means that the server closed the stream without complaint.
