@@ -2,8 +2,10 @@ import Synchronization
 
 /// What a load has done so far. All its attempts and hops share it, under any decorator.
 package final class LoadProgress: Sendable {
+  private static let lastPlace: Atomic<Int> = Atomic(0)
+
   /// Where it stands in any line. A load that fetches a credential for others is ahead of them all.
-  package let place: Nanoseconds
+  package let place: Int
   private let claimsToGoFirst: Atomic<Bool> = Atomic(false)
   private let destinations: Atomic<UInt64> = Atomic(0)
   private let failedDestinations: Atomic<UInt64> = Atomic(0)
@@ -19,9 +21,9 @@ package final class LoadProgress: Sendable {
   private let verdict: AtomicLazyReference<Locked<Verdict>> = AtomicLazyReference()
   private let endFlag: Atomic<Bool> = Atomic(false)
 
-  init(firstAttempt: Int, place: Nanoseconds) {
+  init(firstAttempt: Int, goesFirst: Bool) {
     attempts = Atomic(firstAttempt)
-    self.place = place
+    place = goesFirst ? .min : Self.lastPlace.wrappingAdd(1, ordering: .relaxed).newValue
   }
 
   var isRunning: Bool { !endFlag.load(ordering: .acquiring) }

@@ -12,10 +12,9 @@ extension TransportRequest {
   /// Makes it the first request of a new load, also if it was part of one before.
   mutating func startLoad(in transport: TransportContext, watchedBy watch: DeadlineWatch? = nil) {
     adopt(transport)
-    let now = Nanoseconds.now
     let isForCredential = if case .fetchingCredential = LoadScope.current { true } else { false }
-    load.progress = LoadProgress(firstAttempt: attempt, place: isForCredential ? .min : now)
-    load.clock.startLoad(at: now, watchedBy: watch)
+    load.progress = LoadProgress(firstAttempt: attempt, goesFirst: isForCredential)
+    load.clock.startLoad(at: .now, watchedBy: watch)
   }
 
   /// What each of our transports does first. Returns false if the request belongs to no load that is running.

@@ -9,10 +9,10 @@ struct PacedLine {
   final class Waiter: @unchecked Sendable {
     /// True when its turn has come, and false when it must think again.
     let wakeUp: Promise<Bool> = Promise()
-    fileprivate let place: (load: Nanoseconds, arrival: Int)
+    fileprivate let place: (load: Int, arrival: Int)
     fileprivate var isInLine: Bool = true
 
-    fileprivate init(place: (Nanoseconds, Int)) { self.place = place }
+    fileprivate init(place: (Int, Int)) { self.place = place }
   }
 
   private(set) var count: Int = 0
@@ -37,13 +37,13 @@ struct PacedLine {
   }
 
   /// A load that began before the first in the line has nobody ahead of it.
-  func expectedWait(from place: Nanoseconds, at now: Nanoseconds) -> Nanoseconds {
+  func expectedWait(from place: Int, at now: Nanoseconds) -> Nanoseconds {
     let ahead = waiters.first.map { place < $0.place.load } ?? true ? 0 : count
     return max(0, dueTime - now).advanced(
       saturating: Nanoseconds(min(Double(departures.interval) * Double(ahead), 1e18)))
   }
 
-  mutating func join(at place: Nanoseconds) -> Waiter {
+  mutating func join(at place: Int) -> Waiter {
     arrivalCount += 1
     count += 1
     let waiter = Waiter(place: (place, arrivalCount))

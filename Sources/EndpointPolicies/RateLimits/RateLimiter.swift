@@ -32,7 +32,7 @@ final class RateLimiter: HopPacer {
         min(queueEnd, wait.deadline) - .now, wait.deadline <= queueEnd ? Timeouts.Phase.total : .queue
       )
       let waiter = try update(origin) { line, now in
-        let place = hop.progress?.place ?? .now
+        let place = hop.progress?.place ?? .max
         let expected = line.expectedWait(from: place, at: now)
         guard expected < limit else {
           throw Self.refusal(by: line, at: now, wait: "for " + expected.readableText, phase)
