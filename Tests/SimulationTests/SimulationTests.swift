@@ -60,4 +60,9 @@ import Testing
         loads: [.init(time: 0, action: .getByLink, document: 1)],
         incidents: [.init(time: 0, fault: .trouble(.cuttingCompressed, replicas: [0, 1, 2], lasting: 60))]))
   }
+
+  /// Each once sent a token that was known to have expired.
+  @Test(arguments: [25276, 81067, 93321] as [UInt64]) func aRareSeedStaysClean(seed: UInt64) async throws {
+    try await expectNoBreach(in: History(seed: seed))
+  }
 }

@@ -35,24 +35,27 @@ extension RenewedValue {
     var plain = plain
     var restartCount = 0
     while true {
-      let life = ticket.expiry < .max ? ticket.expiry - context.time.now() : .max
+      let isShortLived = ticket.latest.life < Self.shortestGuardedLife
       var request = plain
       apply(&request, ticket.value)
-      let check = restartCount < Self.maxFruitlessRestarts ? addExpiryCheck(to: &request, after: life) : nil
+      let check = restartCount < Self.maxFruitlessRestarts ? addExpiryCheck(to: &request, for: ticket) : nil
       do {
         return try await next.send(request)
       } catch let error as TransportError where check?.restart.isDemanded(by: error) == true {
         ticket = try await self.ticket(for: plain)
         plain.attempt = plain.progress?.latestAttempt ?? plain.attempt
-        if error.requestWasSent || life < Self.shortestGuardedLife { restartCount += 1 }
+        if error.requestWasSent || isShortLived { restartCount += 1 }
       }
     }
   }
 
-  @inline(never) private func addExpiryCheck(to request: inout TransportRequest, after life: Nanoseconds)
+  @inline(never) private func addExpiryCheck(to request: inout TransportRequest, for ticket: Ticket)
     -> ExpiryCheck?
   {
-    guard life < .max else { return nil }
+    guard ticket.expiry < .max else { return nil }
+    let now = context.time.now()
+    // A fetch that had to queue brings a value that only seems to have expired.
+    let life = (ticket.expiry - now < Self.shortestGuardedLife ? ticket.latest.expiry : ticket.expiry) - now
     let check = ExpiryCheck(
       restart: Restart(by: self, of: request, in: context),
       expiry: Nanoseconds.now.advanced(saturating: max(life, Self.shortestGuardedLife)))

@@ -31,6 +31,8 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     package let value: Value
     var fetch: Int
     let expiry: Nanoseconds
+    /// The life as it was stated, and its end if that counts from the answer. `expiry` counts from the question.
+    let latest: (life: Nanoseconds, expiry: Nanoseconds)
   }
 
   private struct State {
@@ -171,7 +173,7 @@ package final class RenewedValue<Value: Sendable>: Sendable {
       let answer =
         switch result {
         case .success(let fetched):
-          Result<Ticket, any Error>.success(Self.hold(fetched, from: started, in: &state))
+          Result<Ticket, any Error>.success(Self.hold(fetched, from: started, at: now, in: &state))
         case .failure(let error): Self.note(error, at: now, in: &state)
         }
       return (answer, exchange(&state.waiters, with: [:]))
@@ -179,11 +181,14 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     for (_, waiter) in waiters.sorted(by: { $0.key < $1.key }) { waiter.settle(answer) }
   }
 
-  private static func hold(_ fetched: Fetched, from time: Nanoseconds, in state: inout State) -> Ticket {
+  private static func hold(
+    _ fetched: Fetched, from time: Nanoseconds, at now: Nanoseconds, in state: inout State
+  ) -> Ticket {
     let life = Nanoseconds(clamping: fetched.expiresIn ?? Timeouts.never)
     let renewal = fetched.renewAfter.map { Nanoseconds(clamping: $0) } ?? life - min(life / 5, 60 * .second)
     let ticket = Ticket(
-      value: fetched.value, fetch: state.fetchCount, expiry: time.advanced(saturating: life))
+      value: fetched.value, fetch: state.fetchCount, expiry: time.advanced(saturating: life),
+      latest: (life, now.advanced(saturating: life)))
     state.held = ticket
     state.renewal = time.advanced(saturating: renewal)
     state.failure = nil
