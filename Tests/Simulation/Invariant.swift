@@ -141,7 +141,8 @@ extension Run {
     let failures = zip(load.visits, load.visits.dropFirst().map(Optional.some) + [nil]).filter {
       visit, next in
       let isRangeOfNoUse =
-        visit.request.headers["Range"] != nil && next?.request.headers.contains(name: "Range") == false
+        visit.request.headers["Range"] != nil
+        && (visit.wasLeft || next?.request.headers.contains(name: "Range") == false)
       return visit.trouble != nil && visit.trouble != .slow && visit.status != 401 && !isRangeOfNoUse
     }
     let allowed =

@@ -108,11 +108,11 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
     after(reply.delay) { transfer in
       guard reply.ending != .reset else { return transfer.fail(TransportError(kind: .notResponding)) }
       transfer.engine.service.visits[visit].answerTime = transfer.engine.scheduler.seconds
-      transfer.receiveHead(of: reply)
+      transfer.receiveHead(of: reply, in: visit)
     }
   }
 
-  private func receiveHead(of reply: Service.Reply) {
+  private func receiveHead(of reply: Service.Reply, in visit: Int) {
     enter(.receiving)
     let options = request.options.merged(over: engine.transportContext.options)
     var response = TransportResponse(statusCode: reply.status, headers: reply.headers)
@@ -125,7 +125,10 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
     }
     let pipe = BodyPipe(
       capacity: Self.chunkBytes, onDrain: { self.engine.scheduler.run { self.resume.take()?() } },
-      onAbandon: { self.engine.scheduler.run { self.fail(.cancelled) } })
+      onAbandon: {
+        self.engine.service.visits[visit].wasLeft = true
+        self.engine.scheduler.run { self.fail(.cancelled) }
+      })
     self.pipe = pipe
     response.stream = TransportBody(reader: BodyReader(pipe))
     caller.take()?.resume(returning: response)

@@ -18,6 +18,8 @@ final class Service: @unchecked Sendable {
     var written: Int?
     /// When the client got the head.
     var answerTime: Double?
+    /// Whether the client let go of the body before it ended.
+    var wasLeft: Bool = false
 
     /// Otherwise the connection failed first.
     var hasArrived: Bool { trouble != .refusing && trouble != .badCertificate }
