@@ -14,6 +14,7 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
   private var life: TransferLife
   private var caller: CheckedContinuation<TransportResponse?, any Error>?
   private var failure: TransportError?
+  private var metrics: TransferMetrics = TransferMetrics()
   private var pipe: BodyPipe?
   private var isConnected = false
   private var hasLeft = false
@@ -87,7 +88,7 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
   func fail(_ error: TransportError) {
     guard life.isRunning else { return }
     var error = error.sent(hasLeft)
-    error.metrics = TransferMetrics()
+    error.metrics = metrics
     failure = error
     end()
     pipe.take()?.finish(.failure(error))
@@ -150,6 +151,7 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
       resume = { self.receive(rest, of: reply) }
       return
     }
+    metrics.bytesReceived += Int64(min(rest.count, Self.chunkBytes))
     pipe.flush()
     after(0.005) { $0.receive(rest.dropFirst(Self.chunkBytes), of: reply) }
   }

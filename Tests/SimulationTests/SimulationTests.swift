@@ -61,8 +61,8 @@ import Testing
         incidents: [.init(time: 0, fault: .trouble(.cuttingCompressed, replicas: [0, 1, 2], lasting: 60))]))
   }
 
-  /// The first leaves a range for a partial file that another load has changed. The others once sent an expired token.
-  @Test(arguments: [6178, 25276, 81067, 93321] as [UInt64]) func aRareSeedStaysClean(seed: UInt64)
+  /// Rare histories: a partial file that changes under a range, tokens that expire in a queue, a stream past its total.
+  @Test(arguments: [6178, 25276, 78382, 81067, 93321] as [UInt64]) func aRareSeedStaysClean(seed: UInt64)
     async throws
   {
     try await expectNoBreach(in: History(seed: seed))

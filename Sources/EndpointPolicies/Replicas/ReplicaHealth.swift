@@ -151,8 +151,10 @@ final class ReplicaVisit: HopHook, @unchecked Sendable {
 }
 
 extension TransportError {
-  /// Time that ran out while our own reader or source was awaited.
-  fileprivate var isOursToMend: Bool { kind == .interrupted && timeout != nil }
+  /// Time that ran out while our own reader or source was awaited, or a `total` too short for a body that was coming.
+  fileprivate var isOursToMend: Bool {
+    (kind == .interrupted && timeout != nil) || (timeout == .total && metrics?.bytesReceived ?? 0 > 0)
+  }
 }
 
 extension TransportRequest {

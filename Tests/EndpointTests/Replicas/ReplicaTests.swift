@@ -33,6 +33,18 @@ import Testing
     }
   }
 
+  @Test func aStreamThatOutlastsItsTotalMarksNoReplicaDown() async throws {
+    let endless = try ScriptedServer { _, peer in
+      peer.writeHead()
+      while peer.writeChunk("a".bytes) { peer.pause(0.02) }
+    }
+    let engine = CurlTransport()
+    let api = balanced([endless.url, try ScriptedServer.json().url], inOrder, engine: engine)
+    let stream = try await api.stream(raw(.init(timeouts: Timeouts(total: .seconds(1)))))
+    #expect(try await failure { for try await _ in stream {} }.timeout == .total)
+    #expect(engine.statistics.replicaOutages == 0)
+  }
+
   @Test func aFailedReplicaRestsAndIsThenTriedWithOneRequest() async throws {
     let isWell = Shared(false)
     let first = try ScriptedServer { _, peer in
