@@ -7,7 +7,7 @@ extension RetryPolicy: Decodable {
   ///   - environment: The variables.
   ///   - prefix: What stands before `RETRY_`. It may also include that word.
   ///   - defaults: Supplies what is not set.
-  /// - Throws: A ``ConfigurationError`` that names each variable at fault.
+  /// - Throws: A `ConfigurationError` that names each variable at fault.
   public init(environment: [String: String], prefix: String, defaults: RetryPolicy = RetryPolicy()) throws {
     var reader = SettingsReader(environment: environment, prefix: prefix)
     self = reader.retryPolicy(defaults: defaults)
