@@ -2,7 +2,7 @@ import EndpointCore
 import Foundation
 import Synchronization
 
-/// Entries in a folder. All its work runs on the disk executor.
+/// Entries in a folder. All its work runs off the caller's thread.
 final class FolderStore: CacheStore {
   /// The entry's file must stay open.
   private struct LeaseNeeded: Error {}
@@ -12,6 +12,10 @@ final class FolderStore: CacheStore {
 
   let room: WritingRoom
   private let folder: CacheFolder
+  /// Each look at the folder briefly holds a descriptor that the budget does not count. So only as many run at once as
+  /// fit in the sixteenth of the limit that the budget leaves free.
+  private let lane: WorkerExecutor = WorkerExecutor(
+    name: "cache", width: max(2, min(32, ProcessLimit.descriptors / 32)), replacesBlockedThreads: false)
   /// Nothing is read before the folder is known to be ours alone.
   private let isPrepared: Atomic<Bool> = Atomic(false)
 
@@ -24,7 +28,7 @@ final class FolderStore: CacheStore {
     async throws -> CacheEntry?
   {
     func read(holding lease: DescriptorLease?) async throws -> CacheEntry? {
-      try await WorkerExecutor.disk.perform { try self.read(CacheFolder.name(of: key), holding: lease) }
+      try await lane.perform { try self.read(CacheFolder.name(of: key), holding: lease) }
     }
     do {
       return try await read(holding: nil)
@@ -39,7 +43,7 @@ final class FolderStore: CacheStore {
   }
 
   func head(for key: CacheKey) async -> StoredHead? {
-    try? await WorkerExecutor.disk.perform { [folder] in
+    try? await lane.perform { [folder] in
       let name = CacheFolder.name(of: key)
       let start = try OpenFile(folder.path(of: name), flags: O_RDONLY | O_NOFOLLOW).read(
         Self.wholeReadBytes, at: 0)
@@ -48,7 +52,7 @@ final class FolderStore: CacheStore {
   }
 
   func changeStamp(of resource: String) async -> UInt64 {
-    (try? await WorkerExecutor.disk.perform { [folder] in folder.changeStamp(of: resource) }) ?? 0
+    (try? await lane.perform { [folder] in folder.changeStamp(of: resource) }) ?? 0
   }
 
   func beginEntry(
@@ -68,19 +72,19 @@ final class FolderStore: CacheStore {
   }
 
   func remove(_ key: CacheKey) async {
-    _ = try? await WorkerExecutor.disk.perform { [folder] in
+    _ = try? await lane.perform { [folder] in
       unlink(folder.path(of: CacheFolder.name(of: key)))
     }
   }
 
   func removeEntries(of resource: String) async {
-    try? await WorkerExecutor.disk.perform { [folder] in folder.removeEntries(of: resource) }
+    try? await lane.perform { [folder] in folder.removeEntries(of: resource) }
   }
 
   func removeAll() async throws { try await folder.ledgerLane.perform(folder.removeAll) }
 
   func check() async throws {
-    try await WorkerExecutor.disk.perform { [folder] in
+    try await lane.perform { [folder] in
       try FileDraft.checkChecksum()
       unlink(try folder.makeDraft().path)
     }

@@ -161,6 +161,22 @@ import Testing
     try await CurlTransport(cache: .directory(folder / "new/deep", maxBytes: 1 << 20)).validate()
   }
 
+  @Test func aCrowdOfWritesLeavesDescriptorsForSockets() async throws {
+    let server = try ScriptedServer { _, peer in
+      peer.pause(0.02)
+      peer.respond()
+    }
+    await #expect(processExitsWith: .success) { [url = server.url as URL] in
+      let folder = try Fixtures.newFolder()
+      ThisProcess.closeInheritedSockets()
+      ThisProcess.setLimit(RLIMIT_NOFILE, to: 64)
+      let api = Controller(
+        defaultServerUrl: url, transport: CurlTransport(cache: .directory(folder, maxBytes: 1 << 24)))
+      try await concurrently(1000) { _ in try await api.load(raw(method: .post)) }
+    }
+    #expect(server.requests.count == 1000)
+  }
+
   @Test func idleConnectionsGiveWayToAnEntry() async throws {
     let site = try CachedServer(.folder, [:])
     let crowd = try ScriptedServer { _, peer in
