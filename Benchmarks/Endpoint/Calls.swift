@@ -12,17 +12,18 @@ extension EndpointBench {
     let isClassModel = job.work == "call-class"
     try await job.measure { id in
       let options = TransferOptions(timeouts: Timeouts(total: .seconds(5)))
-      let (query, headers) = (["view": "full"], ["X-Request-ID": "\(id)"])
+      let headers = ["X-Request-ID": "\(id)"]
       let item: Item =
         if isClassModel {
           try await api.load(
             CodableEndpoint<Item>(
-              pathPrefix: "items", method: .post, objId: "\(id)", queryParams: query, json: Order(id: id),
+              pathPrefix: "items", method: .post, objId: "\(id)", queryParams: ["view": "full"],
+              json: Order(id: id),
               headers: headers,
               options: options))
         } else {
           try await api.post(
-            "items/\(id)", json: Order(id: id), query: query, headers: headers, options: options)
+            "items/\(id)", json: Order(id: id), query: ["view": "full"], headers: headers, options: options)
         }
       item.check()
     }

@@ -7,7 +7,7 @@ struct Call {
   let path: RequestPath
   var json: (any Encodable)?
   var body: RequestBody?
-  let query: [String: String]
+  let query: [String: any QueryValue]
   let headers: [String: String]
   var statusCodes: StatusCodeSet = .successful
   let options: TransferOptions
@@ -16,7 +16,7 @@ struct Call {
   func makeRequest(accepting types: [String], for loader: Loader) throws -> TransportRequest {
     do {
       var url = try path.resolve(against: loader.defaultServer)
-      url.append(parameters: query)
+      try query.forEachPair(called: "query parameter") { url.appendParameter($0, $1) }
       var request = TransportRequest(method: method, url: url, options: options)
       request.adopt(loader.pipeline.context)
       request.acceptedStatuses = statusCodes

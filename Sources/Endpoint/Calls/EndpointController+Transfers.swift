@@ -8,7 +8,7 @@ extension EndpointController {
   ///   - path: A path under the base, or a whole URL.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - statusCodes: The statuses that count as success.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
@@ -16,7 +16,7 @@ extension EndpointController {
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func send<Value: Decodable>(
     _ method: RequestMethod, _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
@@ -32,14 +32,14 @@ extension EndpointController {
   ///   - method: The method.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: The body, as it arrives.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status.
   public nonisolated(nonsending) func stream(
     _ path: RequestPath, method: RequestMethod = .get, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> ResponseStream {
     let call = Call(
@@ -54,7 +54,7 @@ extension EndpointController {
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL.
   ///   - destination: The file's URL. Missing folders are made.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   ///   - download: Whether to resume, to skip an unchanged file, and how fast to go.
@@ -64,7 +64,8 @@ extension EndpointController {
   /// - Throws: A `TransportError`, or a `ResponseError` for a status that is not 2xx.
   @discardableResult
   public nonisolated(nonsending) func download(
-    _ path: RequestPath, to destination: URL, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, to destination: URL, query: [String: any QueryValue] = [:],
+    headers: [String: String] = [:],
     options: TransferOptions = TransferOptions(),
     download: DownloadOptions = DownloadOptions(), verify: (any DownloadVerifier)? = nil,
     progress: ProgressHandler? = nil
@@ -84,12 +85,12 @@ extension EndpointController {
   /// - Parameters:
   ///   - path: The first page's path.
   ///   - type: What each page decodes as, such as `[User].self`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: A sequence that follows links, or counts if the type is ``EndpointPageable``.
   public func pages<Page: Decodable>(
-    _ path: RequestPath, of type: Page.Type = Page.self, query: [String: String] = [:],
+    _ path: RequestPath, of type: Page.Type = Page.self, query: [String: any QueryValue] = [:],
     headers: [String: String] = [:], options: TransferOptions = TransferOptions()
   ) -> PageSequence<Page> {
     loader.pages(of: Call(method: .get, path: path, query: query, headers: headers, options: options))

@@ -6,14 +6,14 @@ extension EndpointController {
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL, whose scheme may be http, https, ws or wss.
   ///   - subprotocols: The subprotocols to offer, best first.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: TLS and other options, merged over the transport's. The timeouts cover only the opening.
   ///   - settings: The limits and timers of the open connection.
   /// - Returns: The connection.
   /// - Throws: A `TransportError`, or a `ResponseError` if the server refuses.
   public nonisolated(nonsending) func webSocket(
-    _ path: RequestPath, subprotocols: [String] = [], query: [String: String] = [:],
+    _ path: RequestPath, subprotocols: [String] = [], query: [String: any QueryValue] = [:],
     headers: [String: String] = [:],
     options: TransferOptions = TransferOptions(),
     settings: WebSocketConnection.Settings = WebSocketConnection.Settings()
@@ -32,14 +32,14 @@ extension EndpointController {
   ///   - method: The method.
   ///   - json: A value to send as JSON with the request.
   ///   - body: Any other body that is in memory.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: TLS and other options, merged over the transport's. The timeouts cover only the opening.
   /// - Returns: The connection.
   /// - Throws: A `TransportError`, or a `ResponseError` for any other status.
   public nonisolated(nonsending) func upgrade(
     _ path: RequestPath, to protocolName: String, method: RequestMethod = .get, json: (any Encodable)? = nil,
-    body: RequestBody? = nil, query: [String: String] = [:], headers: [String: String] = [:],
+    body: RequestBody? = nil, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> UpgradedConnection {
     let call = Call(

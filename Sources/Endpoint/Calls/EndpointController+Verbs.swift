@@ -6,13 +6,13 @@ extension EndpointController {
   ///
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func get<Value: Decodable>(
-    _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
     try await loader.payload(
@@ -21,7 +21,7 @@ extension EndpointController {
 
   /// Sends a GET, and returns the body with the status, the headers and the raw bytes.
   public nonisolated(nonsending) func get<Value: Decodable>(
-    _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
@@ -30,7 +30,7 @@ extension EndpointController {
 
   /// Sends a GET, and only checks that the status is 2xx.
   public nonisolated(nonsending) func get(
-    _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
     try await loader.performIgnoringBody(
@@ -41,14 +41,14 @@ extension EndpointController {
   ///
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: The response, whose payload is empty.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status.
   @discardableResult
   public nonisolated(nonsending) func head(
-    _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Data> {
     try await loader.response(
@@ -57,7 +57,7 @@ extension EndpointController {
 
   /// Sends a HEAD where generic code needs a result. The body is empty, so the type must allow that.
   public nonisolated(nonsending) func head<Value: Decodable>(
-    _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
     try await loader.payload(
@@ -67,7 +67,7 @@ extension EndpointController {
   /// Sends a HEAD, and only checks that the status is 2xx.
   @_disfavoredOverload
   public nonisolated(nonsending) func head(
-    _ path: RequestPath, query: [String: String] = [:], headers: [String: String] = [:],
+    _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
     try await loader.performIgnoringBody(
@@ -80,14 +80,14 @@ extension EndpointController {
   ///   - path: A path under the base, or a whole URL.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func post<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
     try await loader.payload(
@@ -98,7 +98,7 @@ extension EndpointController {
   /// Sends a POST, and returns the body with the status, the headers and the raw bytes.
   public nonisolated(nonsending) func post<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
@@ -109,7 +109,7 @@ extension EndpointController {
   /// Sends a POST, and only checks that the status is 2xx.
   public nonisolated(nonsending) func post(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
     try await loader.performIgnoringBody(
@@ -123,14 +123,14 @@ extension EndpointController {
   ///   - path: A path under the base, or a whole URL.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func put<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
     try await loader.payload(
@@ -141,7 +141,7 @@ extension EndpointController {
   /// Sends a PUT, and returns the body with the status, the headers and the raw bytes.
   public nonisolated(nonsending) func put<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
@@ -152,7 +152,7 @@ extension EndpointController {
   /// Sends a PUT, and only checks that the status is 2xx.
   public nonisolated(nonsending) func put(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
     try await loader.performIgnoringBody(
@@ -166,14 +166,14 @@ extension EndpointController {
   ///   - path: A path under the base, or a whole URL.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func patch<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
     try await loader.payload(
@@ -184,7 +184,7 @@ extension EndpointController {
   /// Sends a PATCH, and returns the body with the status, the headers and the raw bytes.
   public nonisolated(nonsending) func patch<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
@@ -195,7 +195,7 @@ extension EndpointController {
   /// Sends a PATCH, and only checks that the status is 2xx.
   public nonisolated(nonsending) func patch(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
     try await loader.performIgnoringBody(
@@ -209,14 +209,14 @@ extension EndpointController {
   ///   - path: A path under the base, or a whole URL.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
-  ///   - query: Parameters that go after those of the path, sorted by name.
+  ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func delete<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> Value {
     try await loader.payload(
@@ -228,7 +228,7 @@ extension EndpointController {
   /// Sends a DELETE, and returns the body with the status, the headers and the raw bytes.
   public nonisolated(nonsending) func delete<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
@@ -240,7 +240,7 @@ extension EndpointController {
   /// Sends a DELETE, and only checks that the status is 2xx.
   public nonisolated(nonsending) func delete(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
-    query: [String: String] = [:], headers: [String: String] = [:],
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
     options: TransferOptions = TransferOptions()
   ) async throws {
     try await loader.performIgnoringBody(

@@ -68,10 +68,15 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     }
   }
 
-  /// Fields as `application/x-www-form-urlencoded`, sorted by name.
-  public static func form(_ fields: [String: String]) -> RequestBody {
-    let text = PercentEncoding.pairs(fields.sorted { $0.key < $1.key }.map { ($0.key, $0.value) })
-    return .data(Data(text.utf8), contentType: MediaType.form)
+  /// Fields as `application/x-www-form-urlencoded`, sorted by name. Nil is left out, and a list repeats its key.
+  public static func form(_ fields: [String: any QueryValue]) -> RequestBody {
+    var pairs: [(name: String, value: String?)] = []
+    do {
+      try fields.forEachPair(called: "form field") { pairs.append(($0, $1)) }
+    } catch {
+      return RequestBody(segments: [.data(Data())], problem: error.message, contentType: MediaType.form)
+    }
+    return .data(Data(PercentEncoding.pairs(pairs).utf8), contentType: MediaType.form)
   }
 
   /// A file, or a range of its bytes. It is read again for each redirect and retry.
