@@ -12,12 +12,14 @@ extension EndpointController {
   ///   - headers: Headers that win over the controller's.
   ///   - statusCodes: The statuses that count as success.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - type: The payload's type, where the context does not give it.
   /// - Returns: The response. Its payload is text for a `String`, the bytes for `Data`, and decoded JSON for any other type.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func send<Value: Decodable>(
     _ method: RequestMethod, _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions()
+    statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions(),
+    as type: Value.Type = Value.self
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
       to: Call(

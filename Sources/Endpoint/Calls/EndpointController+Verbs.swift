@@ -9,11 +9,12 @@ extension EndpointController {
   ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - type: The result's type, where the context does not give it.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func get<Value: Decodable>(
     _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(), as type: Value.Type = Value.self
   ) async throws -> Value {
     try await loader.payload(
       of: Call(method: .get, path: path, query: query, headers: headers, options: options))
@@ -22,7 +23,8 @@ extension EndpointController {
   /// Sends a GET, and returns the body with the status, the headers and the raw bytes.
   public nonisolated(nonsending) func get<Value: Decodable>(
     _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(),
+    as type: EndpointResponse<Value>.Type = EndpointResponse<Value>.self
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
       to: Call(method: .get, path: path, query: query, headers: headers, options: options))
@@ -58,7 +60,7 @@ extension EndpointController {
   /// Sends a HEAD where generic code needs a result. The body is empty, so the type must allow that.
   public nonisolated(nonsending) func head<Value: Decodable>(
     _ path: RequestPath, query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(), as type: Value.Type = Value.self
   ) async throws -> Value {
     try await loader.payload(
       of: Call(method: .head, path: path, query: query, headers: headers, options: options))
@@ -83,12 +85,13 @@ extension EndpointController {
   ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - type: The result's type, where the context does not give it.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func post<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(), as type: Value.Type = Value.self
   ) async throws -> Value {
     try await loader.payload(
       of: Call(
@@ -99,7 +102,8 @@ extension EndpointController {
   public nonisolated(nonsending) func post<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(),
+    as type: EndpointResponse<Value>.Type = EndpointResponse<Value>.self
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
       to: Call(
@@ -126,12 +130,13 @@ extension EndpointController {
   ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - type: The result's type, where the context does not give it.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func put<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(), as type: Value.Type = Value.self
   ) async throws -> Value {
     try await loader.payload(
       of: Call(
@@ -142,7 +147,8 @@ extension EndpointController {
   public nonisolated(nonsending) func put<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(),
+    as type: EndpointResponse<Value>.Type = EndpointResponse<Value>.self
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
       to: Call(
@@ -169,12 +175,13 @@ extension EndpointController {
   ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - type: The result's type, where the context does not give it.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func patch<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(), as type: Value.Type = Value.self
   ) async throws -> Value {
     try await loader.payload(
       of: Call(
@@ -185,7 +192,8 @@ extension EndpointController {
   public nonisolated(nonsending) func patch<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(),
+    as type: EndpointResponse<Value>.Type = EndpointResponse<Value>.self
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
       to: Call(
@@ -212,12 +220,13 @@ extension EndpointController {
   ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
+  ///   - type: The result's type, where the context does not give it.
   /// - Returns: Text for a `String`, the bytes for `Data`, and decoded JSON for any other type. An optional is nil for an empty body.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status or an unfit body.
   public nonisolated(nonsending) func delete<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(), as type: Value.Type = Value.self
   ) async throws -> Value {
     try await loader.payload(
       of: Call(
@@ -229,7 +238,8 @@ extension EndpointController {
   public nonisolated(nonsending) func delete<Value: Decodable>(
     _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    options: TransferOptions = TransferOptions(),
+    as type: EndpointResponse<Value>.Type = EndpointResponse<Value>.self
   ) async throws -> EndpointResponse<Value> {
     try await loader.response(
       to: Call(

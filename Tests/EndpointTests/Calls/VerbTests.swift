@@ -169,4 +169,15 @@ import Testing
       try EndpointClient(baseURL: "https://a", headers: ["A": "1\r\nB: 2"])
     }
   }
+
+  @Test func asNamesTheResult() async throws {
+    let plans = [
+      try await api.get("a", as: Plan.self), try await api.post("a", json: 1, as: Plan.self),
+      try await api.put("a", as: Plan.self), try await api.patch("a", query: ["k": 1], as: Plan.self),
+      try await api.delete("a", as: Plan.self), try await api.send(.get, "a", as: Plan.self).payload,
+    ]
+    #expect(plans == Array(repeating: Plan(id: 1), count: 6))
+    #expect(try await api.get("none", as: Plan?.self) == nil)
+    #expect(try await api.get("a", as: EndpointResponse<Plan>.self).statusCode == 201)
+  }
 }
