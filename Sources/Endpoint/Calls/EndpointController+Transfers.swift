@@ -4,7 +4,7 @@ extension EndpointController {
   /// Sends any method, and can accept other statuses than 2xx, such as a 304 or a 404.
   ///
   /// - Parameters:
-  ///   - method: The method.
+  ///   - method: The method, such as `.get` or `"PROPFIND"`.
   ///   - path: A path under the base, or a whole URL.
   ///   - json: A value to send as JSON.
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
@@ -25,6 +25,18 @@ extension EndpointController {
       to: Call(
         method: method, path: path, json: json, body: body, query: query, headers: headers,
         statusCodes: StatusCodeSet(statusCodes), options: options))
+  }
+
+  /// Sends any method, and returns the response with its bytes.
+  @discardableResult
+  public nonisolated(nonsending) func send(
+    _ method: RequestMethod, _ path: RequestPath, json: (any Encodable)? = nil, body: RequestBody? = nil,
+    query: [String: any QueryValue] = [:], headers: [String: String] = [:],
+    statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions()
+  ) async throws -> EndpointResponse<Data> {
+    try await send(
+      method, path, json: json, body: body, query: query, headers: headers, statusCodes: statusCodes,
+      options: options, as: Data.self)
   }
 
   /// Opens a response as a stream of chunks, lines or events, and returns once its status is known to be 2xx.

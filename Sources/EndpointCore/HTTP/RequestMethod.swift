@@ -1,5 +1,7 @@
-/// An HTTP method.
-public struct RequestMethod: RawRepresentable, Hashable, Sendable, CustomStringConvertible {
+/// An HTTP method. A string literal names any other, such as `"PROPFIND"`.
+public struct RequestMethod: RawRepresentable, ExpressibleByStringLiteral, Hashable, Sendable,
+  CustomStringConvertible
+{
   /// The name that goes on the wire.
   public let rawValue: String
 
@@ -8,6 +10,9 @@ public struct RequestMethod: RawRepresentable, Hashable, Sendable, CustomStringC
     let standard = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "CONNECT"]
     self.rawValue = standard.first { $0.equalsIgnoringCase(rawValue) } ?? rawValue
   }
+
+  /// The same for a literal.
+  public init(stringLiteral name: String) { self.init(rawValue: name) }
 
   private init(standard: String) { rawValue = standard }
 

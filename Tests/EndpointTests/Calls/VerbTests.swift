@@ -180,4 +180,12 @@ import Testing
     #expect(try await api.get("none", as: Plan?.self) == nil)
     #expect(try await api.get("a", as: EndpointResponse<Plan>.self).statusCode == 201)
   }
+
+  @Test func anyMethodIsSentByItsName() async throws {
+    try await api.send("MKCOL", "folder")
+    let listing = try await api.send("PROPFIND", "folder", headers: ["Depth": "1"])
+    #expect(listing.payload.text == #"{"id":1}"#)
+    #expect(try await failure { try await api.send("NO GOOD", "folder") }.kind == .invalidRequest)
+    #expect(server.requests.map(\.method) == ["MKCOL", "PROPFIND"])
+  }
 }
