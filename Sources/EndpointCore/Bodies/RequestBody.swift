@@ -38,6 +38,11 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     RequestBody(segments: [.data(data)], contentType: contentType)
   }
 
+  /// Text, as UTF-8.
+  public static func text(_ text: String, contentType: String = "text/plain; charset=utf-8") -> RequestBody {
+    .data(Data(text.utf8), contentType: contentType)
+  }
+
   /// A value as JSON. A value that cannot be encoded fails the load.
   ///
   /// Without an `encoder`, that of the endpoint or the client that sends it is used, when the call starts.

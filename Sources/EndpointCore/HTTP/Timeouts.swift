@@ -82,6 +82,11 @@ public struct Timeouts: Hashable, Sendable {
   }
 }
 
+extension Duration {
+  /// No limit, as in `Timeouts(idle: .never)`.
+  public static var never: Duration { Timeouts.never }
+}
+
 /// The slowest that a body may move.
 public struct MinimumRate: Hashable, Sendable {
   /// The lowest average rate.

@@ -188,4 +188,10 @@ import Testing
     #expect(try await failure { try await api.send("NO GOOD", "folder") }.kind == .invalidRequest)
     #expect(server.requests.map(\.method) == ["MKCOL", "PROPFIND"])
   }
+
+  @Test func textGoesOutAsUTF8() async throws {
+    try await api.post("a", body: .text("é"), options: TransferOptions(timeouts: Timeouts(idle: .never)))
+    #expect(server.requests.first?.body == Data([0xC3, 0xA9]))
+    #expect(server.requests.first?.headers["Content-Type"] == "text/plain; charset=utf-8")
+  }
 }
