@@ -17,4 +17,11 @@ public protocol ResponseFailure: Error {
   var headers: HeaderFields { get }
   /// The response's body. Of an error status, the first 1 MiB is kept.
   var body: Data { get }
+  /// The server's own explanation of an error status, if its body has one. It is safe to log.
+  var serverReason: String? { get }
+}
+
+extension ResponseFailure {
+  /// Nil, for an error of your own that has none.
+  public var serverReason: String? { nil }
 }

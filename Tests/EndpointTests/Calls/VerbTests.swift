@@ -194,4 +194,9 @@ import Testing
     #expect(server.requests.first?.body == Data([0xC3, 0xA9]))
     #expect(server.requests.first?.headers["Content-Type"] == "text/plain; charset=utf-8")
   }
+
+  @Test func anyFailureHasTheServersReason() async throws {
+    let error = await #expect(throws: (any Error).self) { try await api.get("missing") }
+    #expect((error as? any ResponseFailure)?.serverReason == "no")
+  }
 }
