@@ -89,8 +89,8 @@ extension EndpointController {
     let file = try FileDownload(
       destination: destination, verifier: verify, progress: progress, options: download)
     return try await loader.pipeline.download(file, &request, commits: true, reporting: .all) {
-      response, _, _ in
-      EndpointResponse(destination, from: response)
+      response, request, _ in
+      EndpointResponse(destination, from: response, to: request)
     }
   }
 

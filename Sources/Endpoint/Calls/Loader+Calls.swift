@@ -4,23 +4,24 @@ import Foundation
 /// `String`, `Data` and their optionals are told apart from JSON here. As overloads they would make calls ambiguous.
 extension Loader {
   nonisolated(nonsending) func payload<Value: Decodable>(of call: Call) async throws -> Value {
-    try await perform(call) { value, _ in value }
+    try await perform(call) { value, _, _ in value }
   }
 
   nonisolated(nonsending) func response<Value: Decodable>(to call: Call) async throws -> EndpointResponse<
     Value
   > {
-    try await perform(call) { EndpointResponse($0, from: $1) }
+    try await perform(call) { EndpointResponse($0, from: $1, to: $2) }
   }
 
   @inline(__always) private nonisolated(nonsending) func perform<Value: Decodable, Outcome>(
-    _ call: Call, makeResult: (Value, TransportResponse) -> Outcome
+    _ call: Call, makeResult: (Value, TransportResponse, TransportRequest) -> Outcome
   ) async throws -> Outcome {
     let plain = Value.self as? any PlainPayload.Type
     var request = try call.makeRequest(accepting: plain == nil ? MediaType.onlyJSON : ["*/*"], for: self)
     return try await pipeline.load(&request, reporting: .all) { response, request in
       makeResult(
-        try pipeline.parsing(response, to: request) { try parse(response.body, as: plain) }, response)
+        try pipeline.parsing(response, to: request) { try parse(response.body, as: plain) }, response, request
+      )
     }
   }
 

@@ -113,7 +113,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     -> Payload
   {
     var request = try loader.makeRequest(for: endpoint, page: page)
-    return try await loader.load(endpoint, &request, page: page) { payload, _ in payload }
+    return try await loader.load(endpoint, &request, page: page) { payload, _, _ in payload }
   }
 
   /// Loads an endpoint and returns its payload with the status, the headers and the timings.
@@ -137,7 +137,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     let load: () async -> Result<Payload, any Error> = { [self] in
       do {
         var request = try prepared.get()
-        return .success(try await loader.load(endpoint, &request, page: page) { payload, _ in payload })
+        return .success(try await loader.load(endpoint, &request, page: page) { payload, _, _ in payload })
       } catch {
         return .failure(error)
       }

@@ -20,12 +20,15 @@ public struct EndpointResponse<Payload> {
   public let trailers: HeaderFields
   /// Whether `TransferOptions.truncateBodyAt` cut the body.
   public let isTruncated: Bool
+  /// The URL that answered: where the last redirect led, or else the one asked for. Its `description` is redacted.
+  public let url: RequestURL
   /// Where the last redirect led, if there was one.
   public let redirectedURL: RequestURL?
   /// The last attempt's timings and connection.
   public let metrics: TransferMetrics
 
-  init(_ payload: Payload, from response: TransportResponse) {
+  init(_ payload: Payload, from response: TransportResponse, to request: TransportRequest) {
+    url = response.redirectedURL ?? request.url
     self.payload = payload
     statusCode = response.statusCode
     headers = response.headers

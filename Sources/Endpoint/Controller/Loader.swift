@@ -90,15 +90,14 @@ final class Loader: Sendable {
 
   nonisolated(nonsending) func load<Payload, Value>(
     _ endpoint: Endpoint<Payload>, _ request: inout TransportRequest, page: Int,
-    makeResult: (Payload, TransportResponse) -> Value
+    makeResult: (Payload, TransportResponse, TransportRequest) -> Value
   ) async throws -> Value {
     guard let download = try endpoint.makeDownload() else {
       try endpoint.checkParsable(as: request)
       return try await pipeline.load(&request, reporting: endpoint.eventScope) { response, request in
         makeResult(
           try pipeline.parsing(response, to: request) { try endpoint.parse(data: response.body, page: page) },
-          response
-        )
+          response, request)
       }
     }
     // A subclass's `parse` decides whether the file replaces the destination.
@@ -106,7 +105,8 @@ final class Loader: Sendable {
       download, &request, commits: endpoint.isLibraryClass, reporting: endpoint.eventScope
     ) { response, request, file in
       makeResult(
-        try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response)
+        try pipeline.parsing(response, to: request) { try endpoint.prepareFile(file, page: page) }, response,
+        request)
     }
   }
 

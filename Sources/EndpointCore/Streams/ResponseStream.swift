@@ -24,6 +24,9 @@ public struct ResponseStream: AsyncSequence, Sendable {
   /// Without its body.
   let response: TransportResponse
 
+  /// The URL that answered: where the last redirect led, or else the one asked for. Its `description` is redacted.
+  public var url: RequestURL { response.redirectedURL ?? source.request.url }
+
   /// The fields that came after the body, once it has been read to its end.
   public var trailers: HeaderFields { response.trailers }
 

@@ -199,4 +199,14 @@ import Testing
     let error = await #expect(throws: (any Error).self) { try await api.get("missing") }
     #expect((error as? any ResponseFailure)?.serverReason == "no")
   }
+
+  @Test func aResponseKnowsItsURL() async throws {
+    let mover = try ScriptedServer { [url = server.url] _, peer in peer.respond(302, ["Location": "\(url)/b"])
+    }
+    let moved = RequestPath(url: "\(mover.url)/a")
+    #expect(try await api.send(.get, "a", query: ["k": 1]).url.absoluteString == "\(server.url)/a?k=1")
+    #expect(try await api.send(.get, moved).url.absoluteString == "\(server.url)/b")
+    #expect(try await api.stream(moved).url.path == "/b")
+    #expect(try await api.download(moved, to: Fixtures.newFolder() / "f").url.path == "/b")
+  }
 }
