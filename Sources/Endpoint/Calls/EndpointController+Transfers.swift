@@ -39,7 +39,7 @@ extension EndpointController {
       options: options, as: Data.self)
   }
 
-  /// Opens a response as a stream of chunks, lines or events, and returns once its status is known to be 2xx.
+  /// Opens a response as a stream of chunks, lines or events, and returns once its status is accepted.
   ///
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL.
@@ -48,16 +48,18 @@ extension EndpointController {
   ///   - body: Any other body, such as `.form(…)`, `.file(…)` or `.json(…).gzipped()`.
   ///   - query: Parameters that go after those of the path, sorted by name. Nil is left out, and a list repeats its key.
   ///   - headers: Headers that win over the controller's.
+  ///   - statusCodes: The statuses whose body is streamed. A relay passes `200..<600`.
   ///   - options: Timeouts, TLS and other options, merged over the transport's.
   /// - Returns: The body, as it arrives.
   /// - Throws: A `TransportError`, or a `ResponseError` for another status.
   public nonisolated(nonsending) func stream(
     _ path: RequestPath, method: RequestMethod = .get, json: (any Encodable)? = nil, body: RequestBody? = nil,
     query: [String: any QueryValue] = [:], headers: [String: String] = [:],
-    options: TransferOptions = TransferOptions()
+    statusCodes: some Collection<Int> = 200..<300, options: TransferOptions = TransferOptions()
   ) async throws -> ResponseStream {
     let call = Call(
-      method: method, path: path, json: json, body: body, query: query, headers: headers, options: options)
+      method: method, path: path, json: json, body: body, query: query, headers: headers,
+      statusCodes: StatusCodeSet(statusCodes), options: options)
     return try await loader.stream(
       try call.makeRequest(accepting: [], for: loader), reporting: .all,
       decoder: loader.pipeline.coders.decoder())

@@ -209,4 +209,14 @@ import Testing
     #expect(try await api.stream(moved).url.path == "/b")
     #expect(try await api.download(moved, to: Fixtures.newFolder() / "f").url.path == "/b")
   }
+
+  @Test func aRelayStreamsAnyStatus() async throws {
+    let body = SeededRandom.bytes(3 << 20)
+    let upstream = try ScriptedServer { _, peer in peer.respond(502, body: body) }
+    let relay = try EndpointClient(baseURL: "\(upstream.url)", transport: CurlTransport().retrying())
+    let stream = try await relay.stream("x", statusCodes: 200..<600)
+    #expect(stream.statusCode == 502)
+    #expect(try await stream.reduce(Data(), +) == body)
+    #expect(upstream.requests.count == 1)
+  }
 }
