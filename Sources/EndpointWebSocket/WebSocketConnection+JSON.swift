@@ -13,6 +13,11 @@ extension WebSocketConnection {
     try await send(WireMessage(isText: true, payload: json))
   }
 
+  /// Sends an object of mixed values as JSON in a text message. Nil is sent as null.
+  public nonisolated(nonsending) func send(json object: [String: Any?]) async throws {
+    try await send(json: UntypedJSON(object))
+  }
+
   /// The next message, text or binary, decoded from JSON with the controller's decoder. Nil after an orderly close.
   ///
   /// A message that does not decode throws `invalidResponse`. The connection stays open, so reading can go on.

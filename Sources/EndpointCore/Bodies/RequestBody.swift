@@ -55,6 +55,16 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
     return body
   }
 
+  /// An object of mixed values as JSON. Nil is sent as null.
+  public static func json(_ object: [String: Any?], encoder: JSONEncoder? = nil) -> RequestBody {
+    json(UntypedJSON(object), encoder: encoder)
+  }
+
+  /// An array of mixed values as JSON, such as a JSON Patch.
+  public static func json(_ array: [Any?], encoder: JSONEncoder? = nil) -> RequestBody {
+    json(UntypedJSON(array), encoder: encoder)
+  }
+
   /// This body, with `encoder` for the JSON in it that named none.
   package func encoded(by encoder: JSONEncoder) -> RequestBody {
     var body = encoder === JSONCoding.plainEncoder ? self : remake?(encoder) ?? self
