@@ -40,7 +40,9 @@ extension WebSocketConnection.Message {
   /// The message as JSON, by `decoder` or else the default one. A mismatch throws `invalidResponse`.
   ///
   /// A message does not know its controller. For that one's decoder, use ``WebSocketConnection/decode(_:from:)``.
-  public func decode<Value: Decodable>(_ type: Value.Type = Value.self, using decoder: JSONDecoder? = nil)
+  public func decode<Value: Decodable>(
+    _ type: Value.Type = Value.self, using decoder: (any JSONBodyDecoder)? = nil
+  )
     throws -> Value
   {
     let json =

@@ -105,7 +105,7 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
     contentType: String? = nil, statusCodes: (any Collection<Int>)? = nil, username: String? = nil,
     password: String? = nil, body: Data? = nil, upload: RequestBody? = nil,
     dateFormatter: DateFormatter? = nil,
-    decoder: JSONDecoder? = nil, encoder: JSONEncoder? = nil, failSilently: Bool = false,
+    decoder: (any JSONBodyDecoder)? = nil, encoder: (any JSONBodyEncoder)? = nil, failSilently: Bool = false,
     options: TransferOptions = TransferOptions()
   ) {
     self.serverUrl = serverUrl
@@ -228,6 +228,6 @@ struct EndpointExtras {
   let queryItems: [URLQueryItem]
   let json: (any Encodable)?
   let upload: RequestBody?
-  let decoder: JSONDecoder?
-  let encoder: JSONEncoder?
+  let decoder: (any JSONBodyDecoder)?
+  let encoder: (any JSONBodyEncoder)?
 }

@@ -28,7 +28,7 @@ open class FileDownloadEndpoint: Endpoint<URL> {
     jsonParams: [String: Any]? = nil, json: (any Encodable)? = nil, headers: [String: String]? = nil,
     mimeTypes: [String]? = nil, contentType: String? = nil, statusCodes: (any Collection<Int>)? = nil,
     username: String? = nil, password: String? = nil, body: Data? = nil, upload: RequestBody? = nil,
-    dateFormatter: DateFormatter? = nil, encoder: JSONEncoder? = nil, failSilently: Bool = false,
+    dateFormatter: DateFormatter? = nil, encoder: (any JSONBodyEncoder)? = nil, failSilently: Bool = false,
     options: TransferOptions = TransferOptions(), download: DownloadOptions = DownloadOptions(),
     verify: (any DownloadVerifier)? = nil, progress: ProgressHandler? = nil
   ) {

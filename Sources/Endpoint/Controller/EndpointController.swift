@@ -51,7 +51,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   /// - Throws: An `invalidRequest` error that says what is wrong with the URL or a header.
   public convenience init(
     baseURL: String, headers: [String: String] = [:], transport: any HTTPTransport = CurlTransport.shared,
-    decoder: JSONDecoder? = nil, encoder: JSONEncoder? = nil,
+    decoder: (any JSONBodyDecoder)? = nil, encoder: (any JSONBodyEncoder)? = nil,
     callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) throws {
     let base: RequestURL

@@ -17,6 +17,10 @@ final class Loader: Sendable {
     -> TransportRequest
   {
     do {
+      if endpoint.dateFormatter != nil {
+        try pipeline.coders.checkTakesFormatter(
+          besides: Coders(decoder: endpoint.extras.decoder, encoder: endpoint.extras.encoder))
+      }
       var request = try pipeline.coders.providing { try describe(endpoint, page: page, isStream: isStream) }
       request.adopt(pipeline.context)
       defaultHeaders?.apply(
@@ -111,7 +115,7 @@ final class Loader: Sendable {
   }
 
   nonisolated(nonsending) func stream(
-    _ request: TransportRequest, reporting: EventScope, decoder: JSONDecoder
+    _ request: TransportRequest, reporting: EventScope, decoder: any JSONBodyDecoder
   ) async throws -> ResponseStream {
     try await pipeline.stream(
       request, reporting: reporting, decoder: decoder, renew: { [token] in try token.renew(in: &$0) })

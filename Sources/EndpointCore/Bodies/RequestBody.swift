@@ -27,7 +27,7 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   var compression: Compression = .none
   var progress: ProgressHandler?
   /// Set if it holds JSON that named no encoder. It makes the body again, with a client's.
-  var remake: (@Sendable (JSONEncoder) -> RequestBody)?
+  var remake: (@Sendable (any JSONBodyEncoder) -> RequestBody)?
   /// Why the body cannot be sent. It is reported by the load, so that describing a body never throws.
   package var problem: String?
   /// The `Content-Type` to send, unless the request sets one.
@@ -46,7 +46,9 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   /// A value as JSON. A value that cannot be encoded fails the load.
   ///
   /// Without an `encoder`, that of the endpoint or the client that sends it is used, when the call starts.
-  public static func json<Value: Encodable>(_ value: Value, encoder: JSONEncoder? = nil) -> RequestBody {
+  public static func json<Value: Encodable>(_ value: Value, encoder: (any JSONBodyEncoder)? = nil)
+    -> RequestBody
+  {
     var body = json(value, using: encoder ?? JSONCoding.plainEncoder)
     guard encoder == nil else { return body }
     // The value need not be Sendable, and calls may share a body.
@@ -56,24 +58,25 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   }
 
   /// An object of mixed values as JSON. Nil is sent as null.
-  public static func json(_ object: [String: Any?], encoder: JSONEncoder? = nil) -> RequestBody {
+  public static func json(_ object: [String: Any?], encoder: (any JSONBodyEncoder)? = nil) -> RequestBody {
     json(UntypedJSON(object), encoder: encoder)
   }
 
   /// An array of mixed values as JSON, such as a JSON Patch.
-  public static func json(_ array: [Any?], encoder: JSONEncoder? = nil) -> RequestBody {
+  public static func json(_ array: [Any?], encoder: (any JSONBodyEncoder)? = nil) -> RequestBody {
     json(UntypedJSON(array), encoder: encoder)
   }
 
   /// This body, with `encoder` for the JSON in it that named none.
-  package func encoded(by encoder: JSONEncoder) -> RequestBody {
-    var body = encoder === JSONCoding.plainEncoder ? self : remake?(encoder) ?? self
+  package func encoded(by encoder: any JSONBodyEncoder) -> RequestBody {
+    guard let remake else { return self }
+    var body = encoder as? JSONEncoder === JSONCoding.plainEncoder ? self : remake(encoder)
     body.progress = progress
     body.remake = nil
     return body
   }
 
-  private static func json(_ value: some Encodable, using encoder: JSONEncoder) -> RequestBody {
+  private static func json(_ value: some Encodable, using encoder: any JSONBodyEncoder) -> RequestBody {
     do {
       return .data(
         try JSONCoding.encode(value, using: encoder),

@@ -5,10 +5,10 @@ package struct Coders: Sendable {
   /// Those of the client that is building a request or parsing a body. `urlRequest` and `parse` have no argument for them.
   @TaskLocal package static var ofClient: Coders = Coders()
 
-  package var decoder: JSONDecoder?
-  package var encoder: JSONEncoder?
+  package var decoder: (any JSONBodyDecoder)?
+  package var encoder: (any JSONBodyEncoder)?
 
-  package init(decoder: JSONDecoder? = nil, encoder: JSONEncoder? = nil) {
+  package init(decoder: (any JSONBodyDecoder)? = nil, encoder: (any JSONBodyEncoder)? = nil) {
     self.decoder = decoder
     self.encoder = encoder
   }
@@ -21,10 +21,20 @@ package struct Coders: Sendable {
     return try Self.$ofClient.withValue(self, operation: work)
   }
 
+  /// Refuses a date formatter that one of these would ignore, unless the endpoint replaces that one with its `own`.
+  package func checkTakesFormatter(besides own: Coders) throws(TransportError) {
+    let isDecoderForeign = own.decoder == nil && decoder != nil && !(decoder is JSONDecoder)
+    let isEncoderForeign = own.encoder == nil && encoder != nil && !(encoder is JSONEncoder)
+    guard isDecoderForeign || isEncoderForeign else { return }
+    throw .invalidRequest(
+      "a dateFormatter works only with Foundation's coders. Give the endpoint its own \(isDecoderForeign ? "decoder" : "encoder")."
+    )
+  }
+
   /// A formatter replaces only how dates are read. The result must not be changed.
-  package func decoder(formatter: DateFormatter? = nil) -> JSONDecoder {
-    let base = decoder ?? JSONCoding.plainDecoder
-    guard formatter != nil else { return base }
+  package func decoder(formatter: DateFormatter? = nil) -> any JSONBodyDecoder {
+    let chosen = decoder ?? JSONCoding.plainDecoder
+    guard formatter != nil, let base = chosen as? JSONDecoder else { return chosen }
     let copy = JSONDecoder()
     copy.keyDecodingStrategy = base.keyDecodingStrategy
     copy.dataDecodingStrategy = base.dataDecodingStrategy
@@ -37,9 +47,9 @@ package struct Coders: Sendable {
   }
 
   /// The same for writing.
-  package func encoder(formatter: DateFormatter? = nil) -> JSONEncoder {
-    let base = encoder ?? JSONCoding.plainEncoder
-    guard formatter != nil else { return base }
+  package func encoder(formatter: DateFormatter? = nil) -> any JSONBodyEncoder {
+    let chosen = encoder ?? JSONCoding.plainEncoder
+    guard formatter != nil, let base = chosen as? JSONEncoder else { return chosen }
     let copy = JSONEncoder()
     copy.outputFormatting = base.outputFormatting
     copy.keyEncodingStrategy = base.keyEncodingStrategy

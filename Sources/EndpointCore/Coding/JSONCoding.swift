@@ -47,7 +47,7 @@ package enum JSONCoding {
 
   /// Skips a byte-order mark, and lets an empty body stand for an optional or a type with no fields.
   package static func decode<Value: Decodable>(
-    _ type: Value.Type, from data: Data, using decoder: JSONDecoder = plainDecoder,
+    _ type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder = plainDecoder,
     explainsFailure: Bool = true
   ) throws -> Value {
     let unmarked =
@@ -59,6 +59,9 @@ package enum JSONCoding {
       } catch let error as DecodingError {
         guard explainsFailure else { throw error }
         throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder)
+      } catch  where !(decoder is JSONDecoder) {
+        // Through Foundation's decoder, any other error comes from the user's own type, and reaches the caller as it is.
+        throw JSONDiagnosis.finding("the decoder threw \(Swift.type(of: error))", at: [], cause: error)
       }
     }
     if let optional = type as? any ExpressibleByNilLiteral.Type,
@@ -77,7 +80,7 @@ package enum JSONCoding {
 
   /// The same for a part of a connection's traffic, whose mismatch is `invalidResponse`.
   package static func decode<Value: Decodable>(
-    _ type: Value.Type, from data: Data, using decoder: JSONDecoder, named what: String
+    _ type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder, named what: String
   ) throws -> Value {
     do {
       return try decode(type, from: data, using: decoder)
@@ -90,7 +93,8 @@ package enum JSONCoding {
     }
   }
 
-  package static func encode(_ value: some Encodable, using encoder: JSONEncoder) throws(TransportError)
+  package static func encode(_ value: some Encodable, using encoder: any JSONBodyEncoder)
+    throws(TransportError)
     -> Data
   {
     do {

@@ -8,7 +8,7 @@ enum JSONDiagnosis {
   private static let maxSearchedSize: Int = 1 << 20
 
   static func refine<Value: Decodable>(
-    _ error: DecodingError, decoding type: Value.Type, from data: Data, using decoder: JSONDecoder
+    _ error: DecodingError, decoding type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder
   ) -> DecodingError {
     guard isVague(error) else { return error }
     if let fault = syntaxFault(in: data) { return finding("it is not valid JSON" + fault, at: []) }
@@ -83,10 +83,18 @@ enum JSONDiagnosis {
   }
 
   /// An error whose text is ours, and so is safe to show.
-  static func finding(_ text: String, at path: [any CodingKey]) -> DecodingError {
+  static func finding(_ text: String, at path: [any CodingKey], cause: (any Error)? = nil) -> DecodingError {
     .dataCorrupted(
-      DecodingError.Context(codingPath: path, debugDescription: text, underlyingError: Finding()))
+      DecodingError.Context(codingPath: path, debugDescription: text, underlyingError: Finding(cause: cause)))
   }
 
-  struct Finding: Error {}
+  /// What a decoder of the user's own threw, if the error only stands for that.
+  static func original(_ error: any Error) -> any Error {
+    guard case DecodingError.dataCorrupted(let context) = error else { return error }
+    return (context.underlyingError as? Finding)?.cause ?? error
+  }
+
+  struct Finding: Error {
+    let cause: (any Error)?
+  }
 }

@@ -95,7 +95,9 @@ public struct JSONValue: Hashable, Sendable {
   }
 
   /// This value as a type of your own, by `decoder` or else the default one. A mismatch throws `invalidResponse`.
-  public func decode<Value: Decodable>(_ type: Value.Type = Value.self, using decoder: JSONDecoder? = nil)
+  public func decode<Value: Decodable>(
+    _ type: Value.Type = Value.self, using decoder: (any JSONBodyDecoder)? = nil
+  )
     throws -> Value
   {
     try JSONCoding.decode(
@@ -123,7 +125,7 @@ extension JSONValue: Codable {
       let hasLostDigits = abs(number) >= 0x1p53
       guard hasLostDigits, let whole = (try? container.decode(Decimal.self)).flatMap({ Int128("\($0)") })
       else {
-        self.init(number)
+        storage = JSONValue(number).storage
         return
       }
       storage = .whole(whole)

@@ -30,13 +30,13 @@ public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, 
 
   package init(
     _ rejection: Rejection, of response: TransportResponse, to request: TransportRequest,
-    decoder: JSONDecoder? = nil
+    decoder: (any JSONBodyDecoder)? = nil
   ) {
     statusCode = response.statusCode
     headers = response.headers
     body = response.body
     problem = rejection.problem
-    underlyingError = rejection.cause
+    underlyingError = rejection.cause.map(JSONDiagnosis.original)
     url = request.redactedURL
     redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
     metrics = response.metrics

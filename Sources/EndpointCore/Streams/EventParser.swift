@@ -8,7 +8,7 @@ public struct ServerSentEvent: Hashable, Sendable, CustomReflectable {
   public let event: String
   /// The last `id` that the stream has set, on this event or an earlier one.
   public let id: String?
-  var decoder: JSONDecoder = JSONCoding.plainDecoder
+  var decoder: any JSONBodyDecoder = JSONCoding.plainDecoder
 
   /// Makes an event, for a test.
   public init(data: String, event: String = "message", id: String? = nil) {
@@ -20,7 +20,8 @@ public struct ServerSentEvent: Hashable, Sendable, CustomReflectable {
   /// The data as JSON. Without a `decoder`, that of the endpoint or the client is used.
   ///
   /// A mismatch throws `invalidResponse`.
-  public func json<Value: Decodable>(_ type: Value.Type = Value.self, decoder: JSONDecoder? = nil) throws
+  public func json<Value: Decodable>(_ type: Value.Type = Value.self, decoder: (any JSONBodyDecoder)? = nil)
+    throws
     -> Value
   {
     try JSONCoding.decode(type, from: Data(data.utf8), using: decoder ?? self.decoder, named: "an event")

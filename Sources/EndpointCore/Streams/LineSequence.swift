@@ -24,7 +24,7 @@ extension ResponseStream {
   ///
   /// Without a `decoder`, that of the endpoint or the client is used. A line that does not decode throws `invalidResponse`, naming the line and the key path.
   public func jsonLines<Value: Decodable & SendableMetatype>(
-    of type: Value.Type = Value.self, decoder: JSONDecoder? = nil, maxBytes: Int = defaultItemLimit
+    of type: Value.Type = Value.self, decoder: (any JSONBodyDecoder)? = nil, maxBytes: Int = defaultItemLimit
   ) -> LineSequence<Value> {
     let decoder = decoder ?? source.decoder
     return LineSequence(stream: self, limit: maxBytes, isJSON: true) {

@@ -3,7 +3,8 @@ import Foundation
 extension Pipeline {
   /// Opens a stream. `fail` turns a later failure into the front's error.
   package func stream(
-    _ template: TransportRequest, reporting: EventScope, decoder: JSONDecoder = JSONCoding.plainDecoder,
+    _ template: TransportRequest, reporting: EventScope,
+    decoder: any JSONBodyDecoder = JSONCoding.plainDecoder,
     renew: @escaping @Sendable (inout TransportRequest) throws -> Void = { _ in },
     fail: @escaping @Sendable (any Error) -> any Error = { $0 }
   ) async throws -> ResponseStream {

@@ -85,7 +85,7 @@ package struct StreamSource: Sendable {
   /// Brings the request's credentials up to date, before it is sent again.
   let renew: @Sendable (inout TransportRequest) throws -> Void
   /// For lines and events that name none.
-  var decoder: JSONDecoder = JSONCoding.plainDecoder
+  var decoder: any JSONBodyDecoder = JSONCoding.plainDecoder
   let cancellation: StreamCancellation = StreamCancellation()
 
   var isSafeToRepeat: Bool { request.isSafeToRepeat(in: pipeline.context) }
