@@ -80,7 +80,7 @@ public struct RetryPolicy: Hashable, Sendable {
 extension RetryPolicy {
   /// Why an outcome is final.
   package enum Stop: Error, Equatable {
-    case notTransient, unsafe, maxAttempts
+    case notTransient, unsafe, maxAttempts, hook
     case retryAfter(seconds: Double)
     case totalTime, budget
   }
@@ -90,7 +90,8 @@ extension RetryPolicy {
   /// A request that never left is always safe to repeat; one that did, only if it is marked or idempotent.
   /// `jitter` is from 0 to 1.
   package func delay(
-    after outcome: Result<TransportResponse, TransportError>, attempt: Int, isSafe: Bool, timeLeft: Duration,
+    after outcome: Result<TransportResponse, TransportError>, attempt: Int,
+    decision: RetryDecision = .byPolicy, isSafe: Bool, timeLeft: Duration,
     jitter: Double, now: Date
   ) throws(Stop) -> Duration {
     var asked: Double = 0
@@ -100,7 +101,8 @@ extension RetryPolicy {
       guard error.isTransient else { throw .notTransient }
       guard isSafe || !error.requestWasSent else { throw .unsafe }
     case .success(let response):
-      guard statusCodes.contains(response.statusCode) else { throw .notTransient }
+      guard decision != .stop else { throw .hook }
+      guard decision == .retry || statusCodes.contains(response.statusCode) else { throw .notTransient }
       guard isSafe else { throw .unsafe }
       asked = Self.retryAfter(in: response.headers, now: now) ?? 0
     }
@@ -142,6 +144,7 @@ extension RetryPolicy.Stop {
     case .unsafe:
       reason =
         "the server may have acted on the \(method). Set isSafeToRepeat or an Idempotency-Key header to retry it"
+    case .hook: reason = "the retry hook said to stop"
     case .maxAttempts: reason = "RetryPolicy.maxAttempts allows no more"
     case .retryAfter(let seconds):
       reason =

@@ -9,11 +9,16 @@ extension HTTPTransport {
   /// - Parameters:
   ///   - policy: When and how often to send again.
   ///   - clock: The clock to wait on, for a test.
+  ///   - decide: Is asked about each response whose status the call does not accept, and never about a failure
+  ///     with no response. An error that it throws ends the call.
   /// - Returns: The decorated transport.
-  public func retrying(_ policy: RetryPolicy = RetryPolicy(), clock: (any Clock<Duration>)? = nil)
+  public func retrying(
+    _ policy: RetryPolicy = RetryPolicy(), clock: (any Clock<Duration>)? = nil,
+    decide: RetryDecision.Hook? = nil
+  )
     -> some HTTPTransport
   {
-    RetryingTransport(base: self, policy: policy, time: transportContext.using(clock).time)
+    RetryingTransport(base: self, policy: policy, time: transportContext.using(clock).time, decide: decide)
   }
 }
 
@@ -22,9 +27,11 @@ private final class RetryingTransport: BuiltInDecorator {
   private let policy: RetryPolicy
   private let health: OriginHealth
   private let time: TimeSource
+  private let decide: RetryDecision.Hook?
   private var context: TransportContext { next.context }
 
-  init(base: any HTTPTransport, policy: RetryPolicy, time: TimeSource) {
+  init(base: any HTTPTransport, policy: RetryPolicy, time: TimeSource, decide: RetryDecision.Hook?) {
+    self.decide = decide
     self.policy = policy
     self.time = time
     health = OriginHealth(policy: policy, now: time.now)
@@ -69,10 +76,12 @@ private final class RetryingTransport: BuiltInDecorator {
     while true {
       let attempt = 1 + (request.progress?.retryCount ?? 0)
       let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))
+      let decision = try decision(on: outcome, of: request)
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(
           after: outcome, attempt: attempt,
-          isSafe: request.isSafeToRepeat(in: context) || wasTurnedAway(request, by: outcome),
+          decision: decision,
+          isSafe: request.isSafeToRepeat(in: context) || wasTurnedAway(request, by: outcome, decision),
           timeLeft: timeLeft,
           jitter: .randomFraction(), now: .current)
       }
@@ -103,13 +112,23 @@ private final class RetryingTransport: BuiltInDecorator {
     request.features.contains(.holdsOrigins) && (try? outcome.get())?.requestedHold != nil
   }
 
-  /// After a redirect, the 429 is not about the request that was acted on.
+  private func decision(on outcome: Result<TransportResponse, TransportError>, of request: TransportRequest)
+    throws -> RetryDecision
+  {
+    guard let decide, case .success(let response) = outcome else { return .byPolicy }
+    return try decide(request, response)
+  }
+
+  /// Whether the response says that the request was not acted on. After a redirect, it is about another request.
   private func wasTurnedAway(
-    _ request: TransportRequest, by outcome: Result<TransportResponse, TransportError>
+    _ request: TransportRequest, by outcome: Result<TransportResponse, TransportError>,
+    _ decision: RetryDecision
   ) -> Bool {
-    guard policy.repeatsAfterRateLimit, case .success(let response) = outcome else { return false }
-    return response.statusCode == 429 && response.redirectedURL == nil && request.isFreeOfEffect
-      && request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
+    guard case .success(let response) = outcome, response.redirectedURL == nil,
+      request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
+    else { return false }
+    return decision == .retry
+      || (policy.repeatsAfterRateLimit && response.statusCode == 429 && request.isFreeOfEffect)
   }
 
   private static func spentBodyError(after outcome: Result<TransportResponse, TransportError>)
