@@ -34,11 +34,8 @@ extension Endpoint {
     do throws(TransportError) {
       try request.fill(body: try makeBody(), contentType: contentType, headers: headers)
       if username != nil || password != nil {
-        guard username?.contains(":") != true else {
-          throw TransportError.invalidRequest("a Basic username cannot hold a colon")
-        }
-        request.setBasicAuthorization(
-          "\(username?.trimmingLineBreaks ?? ""):\(password?.trimmingLineBreaks ?? "")".utf8)
+        let header = try EndpointCredentials.basicHeader(user: username ?? "", password: password ?? "")
+        if !request.headers.contains(name: "Authorization") { request.addHeader("Authorization", header) }
       }
       return request
     } catch {

@@ -7,7 +7,7 @@ import EndpointCore
 /// ```swift
 /// struct Plan: Codable { let id: Int, name: String }
 ///
-/// let api = try EndpointClient(baseURL: "https://billing.internal/v1", headers: ["User-Agent": "invoicer/2"])
+/// let api = try EndpointClient(baseURL: "https://billing.internal/v1", credentials: .bearer("token"), retry: RetryPolicy())
 /// let plan: Plan = try await api.get("plans/\(17)")
 /// let health: String = try await api.get("health")
 /// try await api.post("plans", json: plan)
@@ -21,6 +21,7 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   let loader: Loader
 
   private let callbacks: CallbackRunner
+  private let ownTransport: CurlTransport?
 
   /// Makes a controller whose endpoints may each name their own server.
   ///
@@ -35,22 +36,29 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   ) {
     self.init(
       url: defaultServerUrl, server: defaultServerUrl.map(ServerURL.init), headers: nil, coders: Coders(),
-      transport: transport, callbackQueue: callbackQueue, log: log)
+      stack: ClientStack(transport), callbackQueue: callbackQueue, log: log)
   }
 
-  /// Makes a controller for the API at `baseURL`.
+  /// Makes a whole client for the API at `baseURL`.
+  ///
+  /// With `options`, `credentials` or `retry`, and no `transport`, it has connections of its own. So make it once and
+  /// keep it. With none of those it uses `CurlTransport.shared`.
   ///
   /// - Parameters:
   ///   - baseURL: The start of each call's URL. Its path, query and user info are kept as they are written.
   ///   - headers: Sent with every request to the base's origin, and to no other. A request's own header wins.
-  ///   - transport: A `CurlTransport` with your options, a decorator around one, or a test double.
+  ///   - options: Timeouts, TLS and other options for every call. A call's own are merged over them.
+  ///   - credentials: Sent to the base's origin, and to no other. Each retry gets a valid token.
+  ///   - retry: When to send a request again. By default none is.
+  ///   - transport: What sends the requests: a `CurlTransport`, decorators around one, or a test double.
   ///   - decoder: Reads all JSON that names no decoder of its own. By default keys are as they come, and dates are RFC 3339.
   ///   - encoder: Writes all JSON that names no encoder of its own.
   ///   - callbackQueue: Where completions run.
   ///   - log: Receives an entry for each attempt, and warnings.
-  /// - Throws: An `invalidRequest` error that says what is wrong with the URL or a header.
+  /// - Throws: An `invalidRequest` error that says what is wrong with the URL, a header or the credentials.
   public convenience init(
-    baseURL: String, headers: [String: String] = [:], transport: any HTTPTransport = CurlTransport.shared,
+    baseURL: String, headers: [String: String] = [:], options: TransferOptions? = nil,
+    credentials: EndpointCredentials? = nil, retry: RetryPolicy? = nil, transport: (any HTTPTransport)? = nil,
     decoder: (any JSONBodyDecoder)? = nil, encoder: (any JSONBodyEncoder)? = nil,
     callbackQueue: DispatchQueue = .main, log: LogEntryHandler? = nil
   ) throws {
@@ -60,24 +68,37 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
     } catch {
       throw TransportError.invalidRequest("the baseURL is unusable: \(error.message)")
     }
+    let headers = try credentials?.added(to: headers, for: base) ?? headers
     self.init(
       url: base.foundationURL, server: ServerURL(parsed: base),
       headers: headers.isEmpty ? nil : try DefaultHeaders(headers, for: base.origin),
       coders: Coders(decoder: decoder, encoder: encoder),
-      transport: transport, callbackQueue: callbackQueue, log: log)
+      stack: ClientStack(
+        above: transport, options: options, credentials: credentials, retry: retry, for: base.origin),
+      callbackQueue: callbackQueue, log: log)
   }
 
   private init(
-    url: URL?, server: ServerURL?, headers: DefaultHeaders?, coders: Coders,
-    transport: any HTTPTransport, callbackQueue: DispatchQueue, log: LogEntryHandler?
+    url: URL?, server: ServerURL?, headers: DefaultHeaders?, coders: Coders, stack: ClientStack,
+    callbackQueue: DispatchQueue, log: LogEntryHandler?
   ) {
     defaultServerUrl = url
-    let pipeline = Pipeline(transport: transport, log: log, coders: coders) {
+    ownTransport = stack.own
+    let pipeline = Pipeline(transport: stack.top, log: log, coders: coders, options: stack.options) {
       ResponseError<ServerError>($0, of: $1, to: $2, decoder: coders.decoder)
     }
     loader = Loader(pipeline: pipeline, defaultServer: server, defaultHeaders: headers)
     callbacks = CallbackRunner(queue: callbackQueue, log: pipeline.log)
     pipeline.events.setSender(self)
+  }
+
+  /// Refuses new calls with `shutDown`, and waits up to `gracePeriod` for those under way.
+  ///
+  /// A client with connections of its own then ends the rest, streams too, and closes those. `CurlTransport.shared`
+  /// and a transport that you passed may serve others, so they go on, with whatever is still open on them.
+  public func shutdown(gracePeriod: Duration = .seconds(10)) async {
+    guard let ownTransport else { return await loader.pipeline.close(within: gracePeriod) }
+    await ownTransport.shutdown(gracePeriod: gracePeriod)
   }
 
   /// A new stream of this controller's events. It keeps the newest 256 that have not been read.

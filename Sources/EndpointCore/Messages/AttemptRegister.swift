@@ -1,6 +1,6 @@
 import Synchronization
 
-/// Counts a transport's attempts. A shutdown refuses new ones, and waits for those under way with all their hops.
+/// Counts a transport's attempts, or a client's loads. A shutdown refuses new ones, and waits for those under way with all their hops.
 package final class AttemptRegister: Sendable {
   /// Opens when a shutdown's grace period is over.
   package let graceEnd: Latch = Latch()

@@ -13,11 +13,11 @@ public struct TransportContext: Sendable {
   }
 
   private struct Fields: Sendable {
-    let options: TransferOptions
+    var options: TransferOptions = TransferOptions()
     let shutdown: ShutdownSignal?
-    let total: Nanoseconds?
-    let hidesPaths: Bool
-    let keepsCookies: Bool
+    var total: Nanoseconds?
+    var hidesPaths: Bool = false
+    var keepsCookies: Bool = false
     var trace: TraceOptions?
     var isTracedByEnvironment: Bool = false
     var time: TimeSource = .system
@@ -42,11 +42,21 @@ public struct TransportContext: Sendable {
 
   /// Describes a transport.
   public init(options: TransferOptions = TransferOptions(), shutdown: ShutdownSignal? = nil) {
-    fields = CopyOnWrite(
-      Fields(
-        options: options, shutdown: shutdown, total: options.timeouts.total.map { Nanoseconds(clamping: $0) },
-        hidesPaths: options.hasSecretPath == true, keepsCookies: options.keepsCookies == true,
-        trace: options.trace.flatMap { $0.isOn ? $0 : nil }))
+    fields = CopyOnWrite(Fields(shutdown: shutdown))
+    self = adding(options)
+  }
+
+  /// This context, with `own` merged over its options.
+  func adding(_ own: TransferOptions) -> TransportContext {
+    guard !own.isEmpty else { return self }
+    let options = own.merged(over: options)
+    var context = self
+    context.fields.value.options = options
+    context.fields.value.total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
+    context.fields.value.hidesPaths = options.hasSecretPath == true
+    context.fields.value.keepsCookies = options.keepsCookies == true
+    if let trace = own.trace, trace.isOn { context.fields.value.trace = trace }
+    return context
   }
 
   /// Three of the options, which every load asks for.

@@ -17,16 +17,21 @@ package final class Pipeline: Sendable {
   let transport: NextTransport
   private let handler: LogEntryHandler?
   private let reject: Rejecter
+  /// The front's own options, which stand between a request's and the transport's.
+  private let options: TransferOptions
+  private let loads: AttemptRegister = AttemptRegister()
 
   package init(
     transport: any HTTPTransport, log handler: LogEntryHandler?, coders: Coders = Coders(),
+    options: TransferOptions = TransferOptions(),
     reject: @escaping Rejecter
   ) {
     self.coders = coders
     self.transport = NextTransport(transport, showsDeadline: false)
     self.handler = handler
     self.reject = reject
-    context = transport.transportContext
+    self.options = options
+    context = transport.transportContext.adding(options)
     log = LogRoute(handler, context.log)
   }
 
@@ -35,8 +40,8 @@ package final class Pipeline: Sendable {
     _ request: inout TransportRequest, reporting: EventScope,
     finish: nonisolated(nonsending) (inout TransportResponse, TransportRequest) async throws -> Value
   ) async throws -> Value {
-    startLoad(&request)
-    defer { request.progress?.end() }
+    try startLoad(&request)
+    defer { endLoad(request) }
     let step = request.startObservedLoad(in: context)
     var response: TransportResponse
     do {
@@ -112,13 +117,33 @@ package final class Pipeline: Sendable {
     return other
   }
 
-  @inline(never) private func startLoad(_ request: inout TransportRequest) {
+  @inline(never) private func startLoad(_ request: inout TransportRequest) throws(TransportError) {
+    if !options.isEmpty { request.options = request.options.merged(over: options) }
+    do { try loads.enter() } catch {
+      throw TransportError(kind: .shutDown, message: "the client was shut down", requestWasSent: false)
+        .located(at: request)
+    }
     request.load.log = handler
     // A limit of zero is reported by the engine, as a mistake.
     let total = transport.hasUserCode ? request.total(in: context) : 0
     let watch =
       total > 0 && total < .max ? DeadlineWatch(total: total) : nil
     request.startLoad(in: context, watchedBy: watch)
+  }
+
+  @inline(never) private func endLoad(_ request: TransportRequest) {
+    request.progress?.end()
+    loads.leave()
+  }
+
+  /// Refuses new loads, and waits for those under way.
+  package func close(within limit: Duration) async {
+    let isIdle = Promise<Void>()
+    loads.close { isIdle.settle(.success(())) }
+    // As with a transport's shutdown, a caller that is cancelled still waits.
+    await Task(executorPreference: WorkerExecutor.background) {
+      _ = try? await isIdle.value(within: limit, or: .success(()))
+    }.value
   }
 
   /// A decorator may answer any load with a stream.

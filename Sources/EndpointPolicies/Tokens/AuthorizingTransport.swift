@@ -19,7 +19,7 @@ extension HTTPTransport {
     _ fetchToken: @escaping @Sendable () async throws -> AccessToken
   ) -> some HTTPTransport {
     AuthorizingTransport(
-      base: self, origin: origin, timeout: timeout, time: transportContext.using(clock).time,
+      base: self, origin: Origin.parse(origin), timeout: timeout, time: transportContext.using(clock).time,
       source: fetchToken)
   }
 
@@ -27,7 +27,18 @@ extension HTTPTransport {
   public func authorizing(origin: URL, source: TokenSource, timeout: Duration = .seconds(30))
     -> some HTTPTransport
   {
-    authorizing(origin: origin, timeout: timeout) { try await source.fetch(self) }
+    authorizing(origin: origin, timeout: timeout) { try await source.fetch(self, TransferOptions()) }
+  }
+
+  /// The same for a client, whose options the source's own request gets too.
+  package func authorizing(_ origin: Origin, source: TokenSource, options: TransferOptions)
+    -> some HTTPTransport
+  {
+    AuthorizingTransport(
+      base: self, origin: .success(origin), timeout: .seconds(30), time: transportContext.time
+    ) {
+      try await source.fetch(self, options)
+    }
   }
 }
 
@@ -38,11 +49,11 @@ private final class AuthorizingTransport: BuiltInDecorator {
   private let token: RenewedValue<String>
 
   init(
-    base: any HTTPTransport, origin: URL, timeout: Duration, time: TimeSource,
+    base: any HTTPTransport, origin: Result<Origin, TransportError>, timeout: Duration, time: TimeSource,
     source: @escaping @Sendable () async throws -> AccessToken
   ) {
     next = NextTransport(base)
-    self.origin = Origin.parse(origin)
+    self.origin = origin
     token = RenewedValue("token", timeout: timeout, context: base.transportContext.using(time)) {
       try await source().asHeader()
     }

@@ -1,16 +1,20 @@
 import EndpointCore
 import Foundation
 
-/// A ready-made way to get tokens, for `authorizing(origin:source:timeout:)`.
+/// A ready-made way to get tokens, for a client's `credentials: .token(…)` or a transport's `authorizing`.
 public struct TokenSource: Sendable {
-  /// Gets the transport that is being decorated.
-  let fetch: @Sendable (any HTTPTransport) async throws -> AccessToken
+  /// Gets the transport that is being decorated, and the options of a client that has its own beside those.
+  package let fetch: @Sendable (any HTTPTransport, TransferOptions) async throws -> AccessToken
+
+  package init(fetch: @escaping @Sendable (any HTTPTransport, TransferOptions) async throws -> AccessToken) {
+    self.fetch = fetch
+  }
 
   /// A token in a file that something else rotates, such as a Kubernetes service account's.
   ///
   /// The file is read again after a second, and on a 401. While it is missing or empty, the last token is used.
   public static func file(_ path: String) -> TokenSource {
-    TokenSource { _ in
+    TokenSource { _, _ in
       let data = try await WorkerExecutor.secrets.perform { try OpenFile(path).readAll(limit: 1 << 20) }
       let isUTF16 = data.starts(with: [0xFF, 0xFE]) || data.starts(with: [0xFE, 0xFF])
       let text = String(bytes: isUTF16 ? data.dropFirst(2).filter { $0 != 0 } : Array(data))
@@ -37,13 +41,14 @@ public struct TokenSource: Sendable {
     sendsSecretInBody: Bool = false, options: TransferOptions = TransferOptions()
   ) -> TokenSource {
     TokenSource {
-      [clientID = clientID.trimmingLineBreaks, clientSecret = clientSecret.trimmingLineBreaks] transport in
+      [clientID = clientID.trimmingLineBreaks, clientSecret = clientSecret.trimmingLineBreaks]
+      transport, inherited in
       var form = parameters.merging(["grant_type": "client_credentials"]) { $1 }
       if !scopes.isEmpty { form["scope"] = scopes.joined(separator: " ") }
       if sendsSecretInBody { form.merge(["client_id": clientID, "client_secret": clientSecret]) { $1 } }
       var request = TransportRequest(
         method: .post, url: try RequestURL(tokenURL), headers: ["Accept": MediaType.json], body: .form(form),
-        options: options)
+        options: options.merged(over: inherited))
       request.options.followsRedirects = false
       request.options.isSafeToRepeat = true
       request.adopt(transport.transportContext)
