@@ -28,6 +28,7 @@ final class Parcel: Sendable {
     self.contents = contents
     var wireOptions = request.options
     wireOptions.hasSecretPath = nil
+    wireOptions.redaction = Redaction()
     wireOptions.isSafeToRepeat = nil
     wireOptions.trace = nil
     // A download turns decoding off by itself to resume, and can do without.

@@ -195,7 +195,7 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
   /// The method and the redacted URL.
   open var description: String {
     let url = try? makeURL(page: 1, defaultServer: ServerURL.current).redacted(
-      hidingPath: options.hasSecretPath == true)
+      by: RedactionRule(hidesPath: options.hasSecretPath == true, names: options.redaction))
     return "\(method) \(url ?? (options.hasSecretPath == true ? "REDACTED" : pathPrefix.printable))"
   }
 

@@ -26,6 +26,10 @@ extension TransferOptions: CustomStringConvertible, CustomReflectable {
     lines.add("isSafeToRepeat", isSafeToRepeat?.description, or: "by method")
     lines.add("hasSecretPath", hasSecretPath, or: false)
     lines.add("trace", trace?.text, or: "as ENDPOINT_TRACE says")
+    if !redaction.isEmpty {
+      lines.add("redaction.revealing", redaction.revealing.sorted().joined(separator: ", "))
+      lines.add("redaction.hiding", redaction.hiding.sorted().joined(separator: ", "))
+    }
     if cache != CacheOptions() {
       lines.add("cache.partition", cache.partition.map { _ in redactionMask })
       lines.add("cache.lastGoodAnswer", cache.lastGoodAnswer.map(Quantity.text))

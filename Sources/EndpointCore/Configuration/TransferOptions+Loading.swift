@@ -32,7 +32,7 @@ extension TransferOptions: Decodable {
 
 extension SettingsReader {
   fileprivate static let optionGroups: [String] = [
-    "timeouts", "tls", "proxy", "connection", "minimumRate", "addressPolicy",
+    "timeouts", "tls", "proxy", "connection", "minimumRate", "addressPolicy", "redaction",
   ]
 
   /// The options among the variables, as ``TransferOptions/init(environment:prefix:)`` reads them.
@@ -45,7 +45,10 @@ extension SettingsReader {
       decompresses: flag("decompresses"), minimumRate: minimumRate(), connection: connectionOptions(),
       addressPolicy: addressPolicy(), keepsCookies: flag("keepsCookies"),
       isSafeToRepeat: flag("isSafeToRepeat"),
-      hasSecretPath: flag("hasSecretPath"))
+      hasSecretPath: flag("hasSecretPath"),
+      redaction: Redaction(
+        revealing: Set(read("redaction.revealing") { try $0.items() } ?? []),
+        hiding: Set(read("redaction.hiding") { try $0.items() } ?? [])))
     options.trace = flag("trace").map { $0 ? .standardError : .off }
     // An environment has the daemon's own names too. A decoder's object has only ours.
     rejectUnknownKeys(in: Self.optionGroups + (prefix == nil ? [""] : []))

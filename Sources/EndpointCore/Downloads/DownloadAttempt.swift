@@ -74,7 +74,7 @@ final class DownloadAttempt {
       // After a full disk, too, the partial file goes: it may be what fills it.
       let wouldRecur = [.file, .checksum, .tooLarge].contains(failure?.kind)
       if holdsProgress && !wouldRecur { staged?.keep() } else { staged?.discard() }
-      throw failure?.redirected(to: redirectedURL, hidingPath: request.hidesPath) ?? error
+      throw failure?.redirected(to: redirectedURL, by: request.redactionRule) ?? error
     }
   }
 

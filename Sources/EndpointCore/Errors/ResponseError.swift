@@ -38,7 +38,7 @@ public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, 
     problem = rejection.problem
     underlyingError = rejection.cause.map(JSONDiagnosis.original)
     url = request.redactedURL
-    redirectedURL = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
+    redirectedURL = response.redirectedURL?.redacted(by: request.redactionRule)
     metrics = response.metrics
     // The default type names its keys itself, whatever the client's are.
     let decoder = ServerError.self == EndpointDefaultServerError.self ? nil : decoder

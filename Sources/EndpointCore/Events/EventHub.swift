@@ -51,7 +51,7 @@ package final class EventHub: Sendable {
       }
     }
     guard !recovered.isEmpty else { return }
-    let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
+    let hop = response.redirectedURL?.redacted(by: request.redactionRule)
     await post(EndpointEvent(kind: .recovered, url: request.redactedURL, redirectedURL: hop, error: nil))
   }
 

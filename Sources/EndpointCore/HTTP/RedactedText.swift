@@ -7,20 +7,21 @@ func describeRequest(_ method: RequestMethod, _ url: String, redirectedTo hop: S
 
 extension RequestURL: CustomStringConvertible, CustomReflectable {
   /// The URL without user info, query values, or what looks like a token in its path.
-  public var description: String { redacted(hidingPath: false) }
+  public var description: String { redacted(by: RedactionRule()) }
   /// Hides the parts from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
 
-  package func redacted(hidingPath: Bool, revealing names: Set<String> = []) -> String {
+  package func redacted(by rule: RedactionRule) -> String {
     let start =
       origin.description
-      + (hidingPath || echoesSecret ? "/" + redactionMask : PathTokens.masked(path).printable(limit: 2000))
+      + (rule.hidesPath || echoesSecret
+        ? "/" + redactionMask : PathTokens.masked(path).printable(limit: 2000))
     guard let query, !query.isEmpty else { return start }
     let parameters = query.split(separator: "&").map { parameter in
       // A bare word may be a token, and so may one that only ends in base64 padding.
       guard let equals = parameter.firstIndex(of: "="), parameter[equals...].contains(where: { $0 != "=" })
       else { return redactionMask }
-      if !names.isEmpty && names.contains(String(bytes: PercentEncoding.decode(parameter[..<equals]))) {
+      if rule.names.reveals(String(bytes: PercentEncoding.decode(parameter[..<equals]))) {
         return String(parameter)
       }
       return parameter[...equals] + redactionMask
@@ -42,8 +43,11 @@ extension HeaderFields.Field: CustomStringConvertible {
   package var isHarmless: Bool { Self.harmless.contains(name.lowercased()) }
 
   /// The line, with its value hidden unless the header is known to be harmless.
-  public var description: String {
-    name.isToken ? "\(name): \(isHarmless ? value.printable : redactionMask)" : redactionMask
+  public var description: String { redacted(by: Redaction()) }
+
+  func redacted(by names: Redaction) -> String {
+    let isShown = names.reveals(name) || (isHarmless && !names.hides(name))
+    return name.isToken ? "\(name): \(isShown ? value.printable : redactionMask)" : redactionMask
   }
 }
 

@@ -243,10 +243,10 @@ extension TransportError {
   }
 
   /// Names the hop that failed, unless the error already names one.
-  func redirected(to url: RequestURL?, hidingPath: Bool) -> TransportError {
+  func redirected(to url: RequestURL?, by rule: RedactionRule) -> TransportError {
     guard let url, redirectedURL == nil else { return self }
     var error = self
-    error.fields.value.redirectedURL = url.redacted(hidingPath: hidingPath)
+    error.fields.value.redirectedURL = url.redacted(by: rule)
     error.fields.value.redirectedOrigin = url.origin
     return error
   }

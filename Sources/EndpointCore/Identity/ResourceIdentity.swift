@@ -35,7 +35,7 @@ package struct ResourceIdentity: Sendable {
   }
 
   package static func isCoveredByPartition(_ header: String) -> Bool {
-    SecretFinder(secretNames: []).isSecret(HiddenValues.Value(source: .header(header), text: ""))
+    SecretFinder().isSecret(HiddenValues.Value(source: .header(header), text: ""))
   }
 }
 

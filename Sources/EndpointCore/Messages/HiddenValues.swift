@@ -4,15 +4,13 @@ import Foundation
 package struct HiddenValues: Sendable {
   package struct Value: Hashable, Sendable {
     package enum Source: Hashable, Sendable {
-      /// User info, a secret path, or a cookie from the jar.
+      /// User info, a secret path, a cookie from the jar, or a body's field with a secret's name.
       case credentials
       /// It only looks like a token, and may be an id that responses repeat.
       case path
       case header(String)
       /// Of a query or a form.
       case parameter(String)
-      /// Of any other body.
-      case field(String)
     }
 
     package let source: Source
@@ -30,12 +28,13 @@ package struct HiddenValues: Sendable {
 
   package mutating func add(_ texts: [String]) { others += texts }
 
-  package var values: Set<Value> {
+  /// Of a body that is no form, only the secrets are listed.
+  package func values(by finder: SecretFinder) -> Set<Value> {
     var values = Set(others.map { Value(source: .credentials, text: $0) })
     // Hops and attempts repeat one body, which is searched once.
     var bodies: [[Data]] = []
     for request in requests + requests.flatMap(\.load.earlierHops) {
-      for field in request.headers where !field.isHarmless {
+      for field in request.headers where !field.isHarmless || finder.isSecret(field.name) {
         values.formUnion(
           Self.parts(ofHeader: field.value).map { Value(source: .header(field.name), text: $0) })
       }
@@ -55,26 +54,35 @@ package struct HiddenValues: Sendable {
         continue
       }
       bodies.append(parts)
-      values.formUnion(Self.values(ofBody: body))
+      values.formUnion(Self.values(ofBody: parts, by: finder))
     }
     return values.filter { !$0.text.isEmpty }
   }
 
-  /// Whether the text repeats a value that is a secret by its name or its place.
+  /// The values that are secrets by their names or their places.
+  package func secrets(by finder: SecretFinder) -> [String] {
+    values(by: finder).filter(finder.isSecret).map(\.text)
+  }
+
+  /// Whether the text repeats a secret. One that the user reveals in logs still counts.
   package func areRepeated(in text: String) -> Bool {
-    let finder = SecretFinder(secretNames: [])
-    let secrets = values.filter {
-      finder.isSecret($0) && $0.text.utf8.count >= SecretMask.minDistinctiveBytes
+    let secrets = secrets(by: SecretFinder(Redaction(hiding: names.hiding))).filter {
+      $0.utf8.count >= SecretMask.minDistinctiveBytes
     }
-    return !SecretMask(secrets.map(\.text)).apply(to: Array(text.utf8)).elementsEqual(text.utf8)
+    return !SecretMask(secrets).apply(to: Array(text.utf8)).elementsEqual(text.utf8)
   }
 
   /// A server's message, made fit for an error's text: masked, shortened, and with control characters spelled out.
   package func quote(_ message: String) -> String {
     let shownBytes = 1500
-    let masked = SecretMask(values.map(\.text)).apply(to: Array(message.utf8), keepingFirst: shownBytes)
-    return (String(bytes: masked) + (message.utf8.count > shownBytes ? "…" : "")).printable
+    let finder = SecretFinder(names)
+    let secrets = values(by: finder).filter { $0.source == .path || finder.isSecret($0) }
+    let masked = SecretMask(secrets.map(\.text)).apply(to: Array(message.utf8), keepingFirst: shownBytes)
+    return (finder.redactedURLs(in: String(bytes: masked)) + (message.utf8.count > shownBytes ? "…" : ""))
+      .printable
   }
+
+  private var names: Redaction { requests.reduce(Redaction()) { $1.redactionRule.names.merged(over: $0) } }
 
   /// Such as the token of "Bearer token", each value of a cookie, and the password of Basic credentials.
   private static func parts(ofHeader value: String) -> [String] {
@@ -105,30 +113,27 @@ package struct HiddenValues: Sendable {
   private static func values(ofForm text: String) -> [Value] {
     zip(text.utf8.split { $0 == "&" }, PercentEncoding.fields(ofForm: text)).flatMap { sent, field in
       let hasValue = field.value?.contains { $0 != "=" } == true
-      if field.value == "" && field.name.utf8.count < 16 { return [Value]() }
+      // A bare word may be a token, unless it is a short flag such as `pretty`.
+      let isFlag = field.value == "" || field.name.utf8.allSatisfy(\.isLetter)
+      if !hasValue && isFlag && field.name.utf8.count < 16 { return [Value]() }
       let raw = String(bytes: hasValue ? sent.drop { $0 != "=" }.dropFirst() : sent)
       return [raw, String(bytes: PercentEncoding.decode(raw)), hasValue ? field.value ?? "" : field.name].map
       { Value(source: hasValue ? .parameter(field.name) : .credentials, text: $0) }
     }
   }
 
-  private static func values(ofBody body: RequestBody) -> [Value] {
-    body.bytesInMemory.flatMap { data -> [Value] in
-      let bytes = Array(data.prefix(maxBodyBytes))
-      let first = bytes.first { $0 > 0x20 }
-      if first == UInt8(ascii: "{") || first == UInt8(ascii: "[") {
-        return JSONScalars.list(in: bytes).map { Value(source: .field($0.key), text: $0.text) }
-      }
-      let text = String(bytes: bytes)
-      if body.contentType == MediaType.form || (text.contains("=") && !text.contains(" ")) {
-        return values(ofForm: text)
-      }
-      // What stands between the tags of XML, or else the whole text.
-      let pieces =
-        first == UInt8(ascii: "<") ? text.split(separator: ">").map { $0.prefix { $0 != "<" } } : [text[...]]
-      return pieces.map {
-        Value(source: .field(""), text: $0.trimmingCharacters(in: .whitespacesAndNewlines))
-      }
+  private static func values(ofBody parts: [Data], by finder: SecretFinder) -> [Value] {
+    let bytes = Array(parts.joined().prefix(maxBodyBytes))
+    let first = bytes.first { $0 > 0x20 } ?? 0
+    guard "{[<-".utf8.contains(first) else {
+      return bytes.contains(0) ? [] : values(ofFields: String(bytes: bytes))
     }
+    return finder.secrets(inSent: bytes).map { Value(source: .credentials, text: $0) }
+  }
+
+  /// The pairs of a form, or of other text such as `name=value` on each line.
+  private static func values(ofFields text: String) -> [Value] {
+    let pairs = text.utf8.split { $0 == "&" || $0 <= 0x20 }.filter { $0.contains(UInt8(ascii: "=")) }
+    return pairs.flatMap { values(ofForm: String(bytes: $0)) }.filter { $0.source != .credentials }
   }
 }

@@ -7,6 +7,8 @@ package struct Load: Sendable {
   package var clock: LoadClock = LoadClock()
   /// The transport's `hasSecretPath`, which holds where the request's own options are silent.
   package var hidesPath: Bool = false
+  /// The transport's, which the request's own is added to.
+  var redaction: CopyOnWrite<Redaction>?
   /// The controller's log.
   package var log: LogEntryHandler?
   /// Whether `Authorization` is the controller's bearer token, and not the endpoint's own.
@@ -50,6 +52,7 @@ extension TransportRequest {
   /// Takes over what the transport's options say about describing a request, and its replicas.
   @inline(never) package mutating func adopt(_ transport: TransportContext) {
     if transport.hidesPaths && !load.hidesPath { load.hidesPath = true }
+    if let redaction = transport.redaction, load.redaction == nil { load.redaction = redaction }
     if !load.features.isSuperset(of: transport.features) { load.features.formUnion(transport.features) }
     if transport.replicas.count > load.replicas.count { load.replicas = transport.replicas }
   }

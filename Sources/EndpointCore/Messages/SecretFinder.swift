@@ -14,13 +14,26 @@ package struct SecretFinder {
   private static let secretParameters: Set<String> = [
     "key", "sig", "code", "auth", "pass", "pwd", "assertion",
   ]
-  private let extraNames: Set<String>
+  /// A field whose name ends like this only says something about a secret, as `secretName` does.
+  private static let describingEndings: [String] = [
+    "name", "count", "limit", "size", "mode", "policy", "affinity", "tokenizer",
+  ]
+
+  private var extraNames: Set<String>
+  private let revealedNames: Set<String>
   /// All secrets that were sent or received so far, as any later response may echo one.
   private var known: Set<String> = []
   /// Each secret in a body gets a number of its own, so that cursors and tokens stay distinct.
   private var numbers: [String: Int] = [:]
 
-  package init(secretNames: Set<String>) { extraNames = Set(secretNames.map(Self.folded)) }
+  package init(_ names: Redaction = Redaction()) {
+    extraNames = Set(names.hiding.map(Self.folded))
+    revealedNames = Set(names.revealing.map(Self.folded))
+  }
+
+  package mutating func hide(namesOf request: TransportRequest) {
+    extraNames.formUnion(request.redactionRule.names.hiding.map(Self.folded))
+  }
 
   package var knownCount: Int { known.count }
 
@@ -86,11 +99,9 @@ package struct SecretFinder {
 
   /// Replaces the values of JSON's fields, XML's elements or a form's parts that have a secret's name.
   private mutating func redactedFields(in body: [UInt8]) -> [UInt8] {
-    let isMarkup = body.first { $0 > 0x20 && $0 < 0x80 } == UInt8(ascii: "<")
     let secrets: [(range: Range<Int>, name: String, isNumber: Bool)] =
-      isMarkup || body.starts(with: "--".utf8)
-      ? (isMarkup ? secretElements(in: body) : secretParts(in: body)).map { ($0, "", false) }
-      : JSONScalars.list(in: body).filter(isSecret).map { ($0.range, $0.key, $0.isNumber) }
+      secretsOutsideJSON(in: body)?.map { ($0, "", false) }
+      ?? JSONScalars.list(in: body).filter(isSecret).map { ($0.range, $0.key, $0.isNumber) }
     var result: [UInt8] = []
     var copied = 0
     for (range, name, isNumber) in secrets where body[range].contains(where: { $0 > 0x20 }) {
@@ -104,6 +115,18 @@ package struct SecretFinder {
       copied = range.upperBound
     }
     return result + body[copied...]
+  }
+
+  /// The values of a request's fields that have a secret's name. There, a number may be one too.
+  func secrets(inSent body: [UInt8]) -> [String] {
+    secretsOutsideJSON(in: body)?.map { String(bytes: body[$0]).trimmingPasteMarks }
+      ?? JSONScalars.list(in: body).filter { isSecret($0) || isSecret($0.key, holding: $0.text) }.map(\.text)
+  }
+
+  /// Nil unless the body is XML or a multipart form.
+  private func secretsOutsideJSON(in body: [UInt8]) -> [Range<Int>]? {
+    if body.first(where: { $0 > 0x20 && $0 < 0x80 }) == UInt8(ascii: "<") { return secretElements(in: body) }
+    return body.starts(with: "--".utf8) ? secretParts(in: body) : nil
   }
 
   private func secretElements(in body: [UInt8]) -> [Range<Int>] {
@@ -168,12 +191,13 @@ package struct SecretFinder {
     let name = Self.folded(name)
     // Such as token_type, which a replay needs.
     let isAboutOne = ["type", "url", "uri", "endpoint"].contains(where: name.hasSuffix)
-    return extraNames.contains(name) || (!isAboutOne && Self.secretWords.contains { name.contains($0) })
+    return extraNames.contains(name)
+      || (!isAboutOne && !revealedNames.contains(name) && Self.secretWords.contains { name.contains($0) })
   }
 
   /// Plain words under a name such as `sessionTitle` or `tokenStatus` are about a secret, and are none.
   private func isSecret(_ name: String, holding text: String) -> Bool {
-    guard isSecret(name) else { return false }
+    guard isSecret(name), !isDescription(name, holding: text) else { return false }
     let name = Self.folded(name)
     return !Self.isProse(text) || extraNames.contains(name)
       || Self.secretWords.contains { word in
@@ -181,6 +205,14 @@ package struct SecretFinder {
           ? ["", "s", "id", "key", "value", "code", "header"].contains { name.hasSuffix(word + $0) }
           : name.contains(word)
       }
+  }
+
+  /// Such as a secret's name, or a count of tokens.
+  private func isDescription(_ name: String, holding text: String) -> Bool {
+    let name = Self.folded(name)
+    return !extraNames.contains(name)
+      && (Self.describingEndings.contains(where: name.hasSuffix)
+        || (name.contains("tokens") && text.utf8.allSatisfy(\.isDigit)))
   }
 
   private static func isProse(_ text: String) -> Bool {
@@ -198,12 +230,12 @@ package struct SecretFinder {
     switch value.source {
     case .credentials: return true
     case .path: return false
-    case .parameter(let name): return isSecretParameter(name)
-    case .field(let name): return isSecret(name, holding: value.text)
+    case .parameter(let name): return isSecretParameter(name) && !isDescription(name, holding: value.text)
     case .header(let name):
       let folded = Self.folded(name)
-      return isSecret(name) || folded.contains("auth")
-        || (folded.hasSuffix("key") && !folded.hasSuffix("idempotencykey"))
+      let isCredential =
+        folded.contains("auth") || (folded.hasSuffix("key") && !folded.hasSuffix("idempotencykey"))
+      return isSecret(name) || (isCredential && !revealedNames.contains(folded))
     }
   }
 
@@ -211,14 +243,16 @@ package struct SecretFinder {
   private func isSecret(_ scalar: JSONScalars.Scalar) -> Bool {
     let names = (scalar.outerKeys + [scalar.key]).map(Self.folded)
     if names.contains(where: extraNames.contains) { return true }
-    return !scalar.isNumber
+    return !scalar.isNumber && !revealedNames.contains(Self.folded(scalar.key))
       && (isSecret(scalar.key, holding: scalar.text) || EmbeddedSecrets.isWrappedKey(scalar.text)
-        || names.contains { ["secret", "secrets", "password"].contains($0) })
+        || (names.contains { ["secret", "secrets", "password"].contains($0) }
+          && !isDescription(scalar.key, holding: scalar.text)))
   }
 
   private func isSecretParameter(_ name: String) -> Bool {
-    isSecret(name) || Self.secretParameters.contains(Self.folded(name))
+    let folded = Self.folded(name)
+    return isSecret(name) || (Self.secretParameters.contains(folded) && !revealedNames.contains(folded))
   }
 
-  private static func folded(_ name: String) -> String { name.lowercased().filter { $0 != "_" && $0 != "-" } }
+  private static func folded(_ name: String) -> String { Redaction.folded(name) }
 }

@@ -18,6 +18,7 @@ public struct TransportContext: Sendable {
     var total: Nanoseconds?
     var hidesPaths: Bool = false
     var keepsCookies: Bool = false
+    var redaction: CopyOnWrite<Redaction>?
     var trace: TraceOptions?
     var isTracedByEnvironment: Bool = false
     var time: TimeSource = .system
@@ -55,13 +56,15 @@ public struct TransportContext: Sendable {
     context.fields.value.total = options.timeouts.total.map { Nanoseconds(clamping: $0) }
     context.fields.value.hidesPaths = options.hasSecretPath == true
     context.fields.value.keepsCookies = options.keepsCookies == true
+    context.fields.value.redaction = options.redaction.isEmpty ? nil : CopyOnWrite(options.redaction)
     if let trace = own.trace, trace.isOn { context.fields.value.trace = trace }
     return context
   }
 
-  /// Three of the options, which every load asks for.
+  /// The options that every load asks for.
   var total: Nanoseconds? { fields.value.total }
   var hidesPaths: Bool { fields.value.hidesPaths }
+  var redaction: CopyOnWrite<Redaction>? { fields.value.redaction }
   var keepsCookies: Bool { fields.value.keepsCookies }
   /// What holds for a request whose own options are silent.
   var trace: TraceOptions? { fields.value.trace }

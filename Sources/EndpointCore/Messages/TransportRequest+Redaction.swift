@@ -1,9 +1,22 @@
 extension TransportRequest: CustomStringConvertible, CustomReflectable {
   package var redactedURL: String {
-    url.redacted(hidingPath: hidesPath)
+    url.redacted(by: redactionRule)
   }
 
   package var hidesPath: Bool { (options.hasOnlyTimeouts ? nil : options.hasSecretPath) ?? load.hidesPath }
+
+  package var redactionRule: RedactionRule {
+    let inherited = load.redaction?.value ?? Redaction()
+    return RedactionRule(
+      hidesPath: hidesPath,
+      names: options.hasOnlyTimeouts ? inherited : options.redaction.merged(over: inherited))
+  }
+
+  /// For a copy of a request that has left its options behind.
+  mutating func inherit(_ rule: RedactionRule) {
+    load.hidesPath = rule.hidesPath
+    load.redaction = rule.names.isEmpty ? nil : CopyOnWrite(rule.names)
+  }
 
   /// The method and the redacted URL.
   public var description: String { "\(method) \(redactedURL)" }
@@ -20,7 +33,7 @@ extension TransportRequest: CustomStringConvertible, CustomReflectable {
     }
     if let socket = options.unixSocket { words += ["--unix-socket", socket.printable] }
     if url.userInfo != nil { words += ["--user", redactionMask] }
-    for field in headers { words += ["--header", field.description] }
+    for field in headers { words += ["--header", field.redacted(by: redactionRule.names)] }
     if body != nil { words += ["--data-binary", redactionMask] }
     return (words + [redactedURL]).map(ShellScript.quoted).joined(separator: " ")
   }
@@ -31,7 +44,7 @@ extension TransportError {
   package func redacted(by options: TransferOptions, in transport: TransportContext) -> TransportError {
     guard options.hasSecretPath ?? transport.hidesPaths, let url else { return self }
     var error = self
-    error.url = (try? RequestURL(url))?.redacted(hidingPath: true)
+    error.url = (try? RequestURL(url))?.redacted(by: RedactionRule(hidesPath: true))
     return error
   }
 }

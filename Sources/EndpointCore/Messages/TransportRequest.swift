@@ -179,7 +179,7 @@ public struct TransportRequest: Sendable {
   /// A copy that keeps none of the load's files or timers alive.
   package var withoutLoad: TransportRequest {
     var bare = TransportRequest(url: url, headers: headers, body: body)
-    bare.load.hidesPath = hidesPath
+    bare.inherit(redactionRule)
     bare.load.earlierHops = load.earlierHops
     return bare
   }

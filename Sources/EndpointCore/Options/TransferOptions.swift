@@ -28,6 +28,7 @@ public struct TransferOptions: Hashable, Sendable {
     var hasSecretPath: Bool?
     var trace: TraceOptions?
     var cache: CacheOptions = CacheOptions()
+    var redaction: Redaction = Redaction()
   }
 
   private static let noFields: CopyOnWrite<Fields> = CopyOnWrite(Fields())
@@ -73,6 +74,7 @@ public struct TransferOptions: Hashable, Sendable {
   ///   - hasSecretPath: Whether to hide the URL's path in logs and errors.
   ///   - trace: Whether to write what goes over the wire.
   ///   - cache: How to use the transport's cache.
+  ///   - redaction: Names whose values errors and logs show or hide.
   public init(
     timeouts: Timeouts? = nil,
     tls: TLSOptions? = nil,
@@ -92,7 +94,8 @@ public struct TransferOptions: Hashable, Sendable {
     isSafeToRepeat: Bool? = nil,
     hasSecretPath: Bool? = nil,
     trace: TraceOptions? = nil,
-    cache: CacheOptions? = nil
+    cache: CacheOptions? = nil,
+    redaction: Redaction? = nil
   ) {
     if let timeouts { self.timeouts = timeouts }
     let hasRoute =
@@ -103,7 +106,9 @@ public struct TransferOptions: Hashable, Sendable {
     let flag =
       followsRedirects ?? allowsInsecureRedirects ?? decompresses ?? keepsCookies ?? isSafeToRepeat
       ?? hasSecretPath
-    guard hasRoute || hasLimit || flag != nil || trace != nil || cache != nil else { return }
+    guard hasRoute || hasLimit || flag != nil || trace != nil || cache != nil || redaction != nil else {
+      return
+    }
     fields = Fields(
       tls: tls ?? TLSOptions(),
       proxy: proxy,
@@ -122,7 +127,8 @@ public struct TransferOptions: Hashable, Sendable {
       isSafeToRepeat: isSafeToRepeat,
       hasSecretPath: hasSecretPath,
       trace: trace,
-      cache: cache ?? CacheOptions())
+      cache: cache ?? CacheOptions(),
+      redaction: redaction ?? Redaction())
   }
 
   /// The time limits.
@@ -243,6 +249,12 @@ public struct TransferOptions: Hashable, Sendable {
     set { fields.cache = newValue }
   }
 
+  /// Names whose values errors, logs and traces show or hide. They are added to those that are inherited.
+  public var redaction: Redaction {
+    get { fields.redaction }
+    set { fields.redaction = newValue }
+  }
+
   /// These options, with the fields they leave nil taken from `base`.
   public func merged(over base: TransferOptions) -> TransferOptions {
     var merged =
@@ -271,7 +283,8 @@ public struct TransferOptions: Hashable, Sendable {
       addressPolicy: own.addressPolicy ?? base.addressPolicy,
       keepsCookies: own.keepsCookies ?? base.keepsCookies,
       isSafeToRepeat: own.isSafeToRepeat ?? base.isSafeToRepeat,
-      hasSecretPath: own.hasSecretPath ?? base.hasSecretPath)
+      hasSecretPath: own.hasSecretPath ?? base.hasSecretPath,
+      redaction: own.redaction.merged(over: base.redaction))
     if let trace = own.trace ?? base.trace { merged.trace = trace }
     if own.cache != CacheOptions() || base.cache != CacheOptions() {
       merged.cache = own.cache.merged(over: base.cache)

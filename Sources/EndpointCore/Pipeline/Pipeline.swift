@@ -197,7 +197,7 @@ package final class Pipeline: Sendable {
     let error = reject(rejection, response, request)
     guard reporting.contains(.responses) else { return error }
     if let kind = EndpointEvent.Kind(status: response.statusCode, failure: nil) {
-      let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
+      let hop = response.redirectedURL?.redacted(by: request.redactionRule)
       func event(_ error: any Error) -> EndpointEvent {
         EndpointEvent(kind: kind, url: request.redactedURL, redirectedURL: hop, error: error)
       }

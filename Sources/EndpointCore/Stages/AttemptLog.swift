@@ -3,7 +3,7 @@ enum AttemptLog {
   @inline(never) static func record(
     _ response: TransportResponse, to request: TransportRequest, in context: TransportContext
   ) async {
-    let hop = response.redirectedURL?.redacted(hidingPath: request.hidesPath)
+    let hop = response.redirectedURL?.redacted(by: request.redactionRule)
     guard let reader = response.stream?.unreadReader else {
       return await write(
         request, context, hop: hop, status: response.statusCode, outcome: .success(response.metrics))

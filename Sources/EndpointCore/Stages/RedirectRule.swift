@@ -45,7 +45,7 @@ package struct RedirectRule: Sendable {
     next.url.echoesSecret = !request.hidesPath && hidden.areRepeated(in: next.url.path)
     guard status != 301 || request.method != .post else {
       throw refusal(
-        "the POST's target has moved to \(next.url.redacted(hidingPath: request.hidesPath)) (301), and following would turn it into a GET. Send it to that URL."
+        "the POST's target has moved to \(next.url.redacted(by: request.redactionRule)) (301), and following would turn it into a GET. Send it to that URL."
       )
     }
     var earlier = request.withoutLoad

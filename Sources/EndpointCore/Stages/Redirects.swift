@@ -23,7 +23,7 @@ package final class Redirects: Sendable {
     var request = asked
     var response = first
     while let hop = try nextHop(after: response, to: request, by: rule) {
-      let trail = Trail(earlier: response.metrics, url: hop.url, hidesPath: hop.hidesPath)
+      let trail = Trail(earlier: response.metrics, url: hop.url, redaction: hop.redactionRule)
       do {
         guard hop.expiry(in: transport) > .now else {
           throw TransportError(
@@ -55,7 +55,7 @@ package final class Redirects: Sendable {
         followed: response.metrics.redirectCount)
     } catch var error {
       error.metrics = response.metrics
-      throw error.redirected(to: response.redirectedURL, hidingPath: request.hidesPath)
+      throw error.redirected(to: response.redirectedURL, by: request.redactionRule)
     }
   }
 }
@@ -64,10 +64,10 @@ package final class Redirects: Sendable {
 private struct Trail: Sendable {
   let earlier: TransferMetrics
   let url: RequestURL
-  let hidesPath: Bool
+  let redaction: RedactionRule
 
   func extend(_ error: TransportError) -> TransportError {
-    var error = error.sent(true).redirected(to: url, hidingPath: hidesPath)
+    var error = error.sent(true).redirected(to: url, by: redaction)
     error.metrics = (error.metrics ?? TransferMetrics()).following(earlier)
     return error
   }

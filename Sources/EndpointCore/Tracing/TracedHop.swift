@@ -43,7 +43,7 @@ struct TracedHop: Sendable {
     guard !bytes.contains(0), Charset.validLength(ofUTF8: bytes) + 3 >= bytes.count else {
       return "(a body that is not UTF-8 text)"
     }
-    var finder = SecretFinder(secretNames: [])
+    var finder = SecretFinder(names)
     let clean = finder.redacted(
       body: Array(bytes.prefix(Charset.validLength(ofUTF8: bytes))), headers: headers)
     let shown = SecretMask(secrets(inResponse: true)).apply(to: clean, keepingFirst: options.shownBodyBytes)
@@ -51,18 +51,24 @@ struct TracedHop: Sendable {
   }
 
   private func redacted(_ url: RequestURL) -> String {
-    url.redacted(
-      hidingPath: request.hidesPath || (request.url.echoesSecret && url.path == request.url.path),
-      revealing: options.revealedParameters)
+    let isEchoed = request.url.echoesSecret && url.path == request.url.path
+    let shown = Redaction(revealing: options.revealedParameters).merged(over: names)
+    return url.redacted(by: RedactionRule(hidesPath: request.hidesPath || isEchoed, names: shown))
+  }
+
+  private var names: Redaction { request.redactionRule.names }
+
+  private func reveals(header name: String) -> Bool {
+    (options.reveals(header: name) || names.reveals(name)) && !names.hides(name)
   }
 
   private func line(of field: HeaderFields.Field, masking mask: SecretMask) -> String {
     guard field.name.isToken else { return redactionMask }
     let name = field.name.lowercased()
     let value: String
-    if options.reveals(header: name) {
+    if reveals(header: name) {
       value = field.value
-    } else if field.isHarmless || Self.shownHeaders.contains(name) {
+    } else if (field.isHarmless || Self.shownHeaders.contains(name)) && !names.hides(name) {
       value = mask.apply(to: field.value)
     } else if name == "location", let url = try? request.url.resolving(field.value) {
       value = mask.apply(to: redacted(url))
@@ -76,7 +82,7 @@ struct TracedHop: Sendable {
 
   /// A short or ordinary value, such as a page number, is left where it comes again. So is the data of a body.
   private func secrets(inResponse includesResponse: Bool) -> [String] {
-    let finder = SecretFinder(secretNames: [])
+    let finder = SecretFinder(names)
     var hidden = HiddenValues()
     hidden.add(request)
     // Only the head as it was sent has the jar's cookies and a proxy's credentials.
@@ -91,17 +97,16 @@ struct TracedHop: Sendable {
       hidden.add(
         TransportRequest(url: request.url, headers: HeaderFields(Dictionary(given) { $0 + "; " + $1 })))
     }
-    return hidden.values.filter { value in
+    return hidden.values(by: finder).filter { value in
       let isDistinctive = value.text.utf8.count >= SecretMask.minDistinctiveBytes
       return switch value.source {
       case .credentials, .path: true
-      case .header(let name): !options.reveals(header: name) && (isDistinctive || finder.isSecret(value))
+      case .header(let name): !reveals(header: name) && (isDistinctive || finder.isSecret(value))
       case .parameter(let name):
-        !options.revealedParameters.contains(name)
+        !Redaction(revealing: options.revealedParameters).merged(over: names).reveals(name)
           && (finder.isSecret(value)
             || (isDistinctive
               && ([request] + request.load.earlierHops).contains { $0.url.hasQueryValue(for: name) }))
-      case .field: finder.isSecret(value)
       }
     }.map(\.text)
   }

@@ -34,7 +34,7 @@ extension Pipeline {
       do throws(TransportError) { return try connect(channel, response, source) } catch var error {
         channel.discard()
         error.metrics = response.metrics
-        throw error.redirected(to: response.redirectedURL, hidingPath: request.hidesPath).located(at: request)
+        throw error.redirected(to: response.redirectedURL, by: request.redactionRule).located(at: request)
       }
     }
   }
@@ -56,7 +56,7 @@ extension TransportRequest {
   /// Enough to name the request in an error. A connection keeps this for days.
   fileprivate var nameOnly: TransportRequest {
     var bare = TransportRequest(method: method, url: url)
-    bare.load.hidesPath = hidesPath
+    bare.inherit(redactionRule)
     return bare
   }
 }

@@ -5,14 +5,15 @@ import Foundation
 struct RecordingRedactor {
   private var finder: SecretFinder
 
-  init(secretNames: Set<String>) { finder = SecretFinder(secretNames: secretNames) }
+  init(secretNames: Set<String>) { finder = SecretFinder(Redaction(hiding: secretNames)) }
 
   var knownCount: Int { finder.knownCount }
 
   mutating func describe(_ request: TransportRequest) -> RecordedExchange {
     var hidden = HiddenValues()
     hidden.add(request)
-    finder.learn(hidden.values.filter(finder.isSecret).map(\.text))
+    finder.hide(namesOf: request)
+    finder.learn(hidden.secrets(by: finder))
     let query =
       request.url.query.map {
         "?" + finder.redacted(query: $0) { "\(redactionMask)-\(shortDigest($0.utf8))" }
@@ -27,7 +28,7 @@ struct RecordingRedactor {
   }
 
   mutating func add(_ response: TransportResponse, body: Data, to exchange: inout RecordedExchange) {
-    finder.learn(response.hiddenValues.values.filter(finder.isSecret).map(\.text))
+    finder.learn(response.hiddenValues.secrets(by: finder))
     let clean = finder.redacted(body: Array(body), headers: response.headers)
     exchange.status = response.statusCode
     exchange.headers = response.headers.map(line)

@@ -1,0 +1,51 @@
+/// Names whose values errors, logs and traces show or hide, against the default.
+///
+/// By default a URL's query values and most headers' values are hidden. A server's message loses only credentials,
+/// and the values of fields and parameters with a secret's name, such as `password` or `api_key`.
+///
+/// ```swift
+/// let options = TransferOptions(redaction: Redaction(revealing: ["page"], hiding: ["iban"]))
+/// let api = try EndpointClient(baseURL: "https://bank.internal", options: options)
+/// ```
+///
+/// A name is that of a query parameter, a header, a form's field, a JSON key or an XML element. Letter case, `_` and
+/// `-` do not count. A call's names are added to its client's, and hiding wins.
+public struct Redaction: Hashable, Sendable {
+  /// The names whose values are shown. A recording ignores these.
+  public var revealing: Set<String>
+  /// The names whose values are secrets. For a JSON key, so is all that is under it.
+  public var hiding: Set<String>
+
+  /// Reveals and hides values by their names.
+  public init(revealing: Set<String> = [], hiding: Set<String> = []) {
+    self.revealing = revealing
+    self.hiding = hiding
+  }
+
+  var isEmpty: Bool { revealing.isEmpty && hiding.isEmpty }
+
+  func reveals(_ name: String) -> Bool { Self.names(revealing, include: name) && !hides(name) }
+
+  func hides(_ name: String) -> Bool { Self.names(hiding, include: name) }
+
+  func merged(over base: Redaction) -> Redaction {
+    isEmpty ? base : Redaction(revealing: revealing.union(base.revealing), hiding: hiding.union(base.hiding))
+  }
+
+  static func folded(_ name: String) -> String { name.lowercased().filter { $0 != "_" && $0 != "-" } }
+
+  private static func names(_ names: Set<String>, include name: String) -> Bool {
+    !names.isEmpty && names.lazy.map(folded).contains(folded(name))
+  }
+}
+
+/// All that a request's options say about describing it.
+package struct RedactionRule: Sendable {
+  var hidesPath: Bool
+  var names: Redaction
+
+  package init(hidesPath: Bool = false, names: Redaction = Redaction()) {
+    self.hidesPath = hidesPath
+    self.names = names
+  }
+}
