@@ -126,7 +126,7 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
     }
     let pipe = BodyPipe(
       capacity: Self.chunkBytes, onDrain: { self.engine.scheduler.run { self.resume.take()?() } },
-      onAbandon: {
+      onAbandon: { _ in
         self.engine.service.visits[visit].wasLeft = true
         self.engine.scheduler.run { self.fail(.cancelled) }
       })

@@ -28,7 +28,7 @@ package final class BodyPipe: BodySource {
     var ending: BodyEnding?
     var wakeReader: Action?
     var wakeWriter: Action?
-    var stopWriter: Action?
+    var stopWriter: (@Sendable (TransportError) -> Void)?
     var unstartedProducer: Producer?
   }
 
@@ -38,7 +38,8 @@ package final class BodyPipe: BodySource {
 
   /// A pipe that the loop writes to.
   package init(
-    capacity: Int, onDrain: @escaping @Sendable () -> Void, onAbandon: @escaping @Sendable () -> Void
+    capacity: Int, onDrain: @escaping @Sendable () -> Void,
+    onAbandon: @escaping @Sendable (TransportError) -> Void
   ) {
     self.capacity = capacity
     self.onDrain = onDrain
@@ -92,7 +93,7 @@ package final class BodyPipe: BodySource {
     }
     old.wakeReader?()
     if onDrain == nil { old.wakeWriter?() }
-    old.stopWriter?()
+    old.stopWriter?(error)
   }
 
   /// Swaps `chunk` for all that is buffered, so that its memory is used again. With nothing yet, `wake` is called later.
@@ -131,7 +132,7 @@ package final class BodyPipe: BodySource {
   }
 
   /// Returns what cancels it. A source may react to that with code of its own, so it never happens on the loop.
-  private func start(_ producer: @escaping Producer) -> Action {
+  private func start(_ producer: @escaping Producer) -> @Sendable (TransportError) -> Void {
     let task = Task(executorPreference: WorkerExecutor.background) { [self] in
       do throws(TransportError) {
         try await producer(write)
@@ -140,7 +141,7 @@ package final class BodyPipe: BodySource {
         finish(.failure(error))
       }
     }
-    return { WorkerExecutor.background.run { task.cancel() } }
+    return { _ in WorkerExecutor.background.run { task.cancel() } }
   }
 
   private func write(_ data: Data) async throws {

@@ -18,7 +18,7 @@ package final class BodyReader: Sendable {
 
   package init(_ source: any BodySource) { self.source = source }
 
-  deinit { close() }
+  deinit { close(with: .readerLeft) }
 
   /// Called once, when the body has ended or been dropped. A reader that meets the end waits for it.
   package func observeEnd(_ observer: @escaping Observer) { state.withLock { $0.observers.append(observer) } }

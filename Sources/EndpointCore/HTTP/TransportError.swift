@@ -88,6 +88,8 @@ public struct TransportError: Error, Sendable {
     case restart(by: ObjectIdentifier)
     /// It is real, but other replicas are up.
     case oneReplica
+    /// The reader of a body let go of it, and did not cancel it.
+    case readerLeft
   }
 
   private struct Fields: Sendable {
@@ -184,6 +186,12 @@ extension TransportError: CustomStringConvertible, CustomDebugStringConvertible,
 
 extension TransportError {
   package static var cancelled: TransportError { TransportError(kind: .cancelled, message: "cancelled") }
+
+  static var readerLeft: TransportError {
+    var error = cancelled
+    error.cause = .readerLeft
+    return error
+  }
 
   package static var shutDown: TransportError {
     TransportError(kind: .shutDown, message: "the transport was shut down")

@@ -2,8 +2,10 @@ import Foundation
 
 /// A response's body, chunk by chunk, as it arrives.
 ///
-/// A slow reader pauses the connection. A body that is cut short throws. Releasing the stream and its
-/// iterator, or cancelling the reading task, ends the transfer. It can be read once.
+/// A slow reader pauses the connection. A body that is cut short throws. It can be read once.
+///
+/// Cancelling the reading task ends the transfer. So does releasing the stream, as after a `break`. The rest of the
+/// body is then read in the background for up to 100 ms and 1 MiB, which keeps the connection if it ends by then.
 ///
 /// ```swift
 /// let api = try EndpointClient(baseURL: "https://feed.internal")

@@ -19,10 +19,15 @@ struct Receiving {
   }
 
   private static let tinyChunkBytes: Int = 256
+  private static let longestDiscarding: Nanoseconds = .second / 10
+  private static let maxDiscardedBytes: Int = 1 << 20
   private(set) var head: ResponseHead
   private(set) var byteCount: Int = 0
   private(set) var isYielding: Bool = false
   private(set) var pipe: BodyPipe?
+  /// When to give up on the end of a body that nobody reads.
+  private(set) var discardingEnd: Nanoseconds = .max
+  private var discardingLimit: Int = .max
   private var plan: BodyPlan?
   private var collector: BodyCollector?
   private var trailerSlot: Locked<HeaderFields>?
@@ -98,6 +103,7 @@ struct Receiving {
     guard let plan else { return .taken }
     if let pipe {
       guard bytes.count <= plan.limit - byteCount else { throw plan.tooLarge }
+      guard byteCount <= discardingLimit else { throw .cancelled }
       guard pipe.offer(bytes) == .taken else { return .full }
     } else if try collector?.append(bytes) == false {
       byteCount = plan.limit
@@ -106,6 +112,12 @@ struct Receiving {
     }
     byteCount += bytes.count
     return .taken
+  }
+
+  /// The pipe has been abandoned, and drops what it is offered.
+  mutating func beginDiscarding(at now: Nanoseconds) {
+    discardingEnd = now + Self.longestDiscarding
+    discardingLimit = byteCount + Self.maxDiscardedBytes
   }
 
   mutating func stopYielding() { isYielding = false }

@@ -12,6 +12,8 @@ final class EventLoop: @unchecked Sendable {
     case proceed(Transfer, TransportRequest?, Transfer.Caller)
     case release(Transfer)
     case cancel(Transfer)
+    /// The body's reader has left.
+    case discardRest(Transfer)
     /// The body's reader has caught up.
     case resume(Transfer)
     /// The upload's source has given more.
@@ -244,6 +246,7 @@ final class EventLoop: @unchecked Sendable {
     case .proceed(let transfer, let signed, let caller): transfer.proceed(sending: signed, for: caller)
     case .release(let transfer): transfer.release()
     case .cancel(let transfer): transfer.cancel()
+    case .discardRest(let transfer): transfer.discardRest()
     case .resume(let transfer): transfer.resume()
     case .resumeSending(let transfer): transfer.resumeSending()
     case .run(let work): work()

@@ -62,7 +62,17 @@ extension Transfer {
     BodyPipe(
       capacity: request.isDeliveredInMemory ? .max : request.isDownload ? 448 << 10 : 256 << 10,
       onDrain: { self.loop.submit(.resume(self)) },
-      onAbandon: { self.loop.submit(.cancel(self)) })
+      onAbandon: { self.loop.submit($0.cause == .readerLeft ? .discardRest(self) : .cancel(self)) })
+  }
+
+  /// A reader often leaves at a last event, just before the body's end. Reading on for a moment saves the connection.
+  func discardRest() {
+    guard isRunning, !request.isDeliveredInMemory, !request.isDownload, !isUploadUnfinished else {
+      return cancel()
+    }
+    receiving.beginDiscarding(at: .now)
+    reschedule()
+    resume()
   }
 
   /// Returns what curl's write callback should.

@@ -245,7 +245,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   func noteWait() { life.noteWait(hasLeft: history.hasLeft) }
 
   func reschedule() {
-    let phaseTime = upgrading?.isHandedOver == true ? .max : min(clock.nextCheck, connecting.fallbackTime)
+    let phaseTime =
+      upgrading?.isHandedOver == true
+      ? .max : min(clock.nextCheck, connecting.fallbackTime, receiving.discardingEnd)
     loop.timers.schedule(self, noLaterThan: min(phaseTime, upgrading?.nextTime ?? .max))
   }
 
@@ -254,6 +256,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       if upgrading.isHandedOver { return serveUpgrade() }
       if upgrading.nextTime <= now { return concludeRefusal(isWhole: false) }
     }
+    if receiving.discardingEnd <= now { return cancel() }
     stopClockOfEndedResponse(at: now)
     if let phase = clock.expiredPhase(at: now) { return timeOut(phase) }
     if connecting.fallbackTime <= now { seekOtherAddresses() }
