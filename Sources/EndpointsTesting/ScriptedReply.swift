@@ -10,6 +10,9 @@ public struct ScriptedReply: Sendable {
   var ending: TransportError?
   /// A recorded stream that was left early goes quiet after its bytes, until it is left again.
   var staysOpen: Bool = false
+  var source: (@Sendable () -> TransportBody)?
+  /// Set where it only stands for the reply that this gives.
+  var handler: (@Sendable (TestTransporter.RecordedRequest) async throws -> ScriptedReply)?
   var switchProtocols: (@Sendable (TransportRequest) throws -> TransportResponse)?
 
   /// A response with any status.
@@ -26,6 +29,20 @@ public struct ScriptedReply: Sendable {
     var headers = headers
     headers["Content-Type"] = headers["Content-Type"] ?? MediaType.json
     return response(statusCode, headers: headers, body: Data(text.utf8))
+  }
+
+  /// A response whose body is this value as JSON. A value that cannot be encoded fails the request.
+  public static func json(
+    encoding value: some Encodable, statusCode: Int = 200, headers: HeaderFields = HeaderFields()
+  )
+    -> ScriptedReply
+  {
+    do {
+      let text = String(bytes: try JSONCoding.encode(value, using: JSONCoding.plainEncoder))
+      return json(text, statusCode: statusCode, headers: headers)
+    } catch {
+      return ScriptedReply(outcome: .failure(error))
+    }
   }
 
   /// A failure of this kind, with the event that it would really cause.
@@ -48,11 +65,26 @@ public struct ScriptedReply: Sendable {
       ending: kind.map { TransportError(kind: $0, message: "scripted failure: \($0)") })
   }
 
+  /// A 200 whose body is what a sequence gives, such as an `AsyncStream` that the test feeds.
+  public static func stream<Chunks: AsyncSequence & Sendable>(
+    from chunks: Chunks, headers: HeaderFields = HeaderFields()
+  )
+    -> ScriptedReply where Chunks.Element == Data, Chunks.AsyncIterator: SendableMetatype
+  {
+    var reply = stream([], headers: headers)
+    reply.source = { TransportBody(chunks) }
+    return reply
+  }
+
   /// This reply, after a wait that can be cancelled.
   public func delayed(by delay: Duration) -> ScriptedReply {
     var reply = self
     reply.delay = delay
     return reply
+  }
+
+  func resolved(for request: TestTransporter.RecordedRequest) async throws -> ScriptedReply {
+    try await handler?(request) ?? self
   }
 
   func play(to request: TransportRequest) async throws -> TransportResponse {
@@ -66,6 +98,9 @@ public struct ScriptedReply: Sendable {
       for (index, chunk) in chunks.enumerated() {
         if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
         try await write(chunk)
+      }
+      if let reader = try source?().open() {
+        while let chunk = try await reader.next() { try await write(chunk) }
       }
       if let ending { throw ending }
       if staysOpen && request.destination == .stream { try await Alarm.sleep(for: Timeouts.never) }

@@ -29,6 +29,25 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
     public let body: Data?
     /// The endpoint's options.
     public let options: TransferOptions
+
+    /// The URL's path, with its escapes undone.
+    public var path: String { String(bytes: PercentEncoding.decode((try? RequestURL(url))?.path ?? "")) }
+
+    /// The first value of a query parameter.
+    public func query(_ name: String) -> String? {
+      PercentEncoding.fields(ofForm: (try? RequestURL(url))?.query ?? "").first { $0.name == name }.map {
+        $0.value ?? ""
+      }
+    }
+
+    /// The body as JSON, by `decoder` or else the default one.
+    public func json<Value: Decodable>(_ type: Value.Type = Value.self, decoder: (any JSONBodyDecoder)? = nil)
+      throws
+      -> Value
+    {
+      try JSONCoding.decode(
+        type, from: body ?? Data(), using: decoder ?? JSONCoding.plainDecoder, named: "the request's body")
+    }
   }
 
   private struct State {
@@ -74,6 +93,28 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
     state.withLock { $0.replies.set(reply, for: Route(method, pattern: path)) }
   }
 
+  /// Answers the requests with this method and path by a closure, which may keep state and may wait.
+  ///
+  /// Requests reach it side by side, so keep its state in an actor or a `Mutex`. The caller gets any error that it throws.
+  ///
+  /// ```swift
+  /// actor Counter {
+  ///   var count = 0
+  ///   func next() -> Int { count += 1; return count }
+  /// }
+  ///
+  /// let (server, counter) = (TestTransporter(), Counter())
+  /// server.on(.post, "/tickets") { request in .json(encoding: await counter.next(), statusCode: 201) }
+  /// ```
+  public func on(
+    _ method: RequestMethod, _ path: String,
+    handler: @escaping @Sendable (_ request: RecordedRequest) async throws -> ScriptedReply
+  ) {
+    var reply = ScriptedReply.response()
+    reply.handler = handler
+    on(method, path, reply: reply)
+  }
+
   /// Answers by the request's route, or else with the script's next reply. Without either it throws `invalidRequest`,
   /// and names the nearest route.
   public func send(_ request: TransportRequest) async throws -> TransportResponse {
@@ -106,7 +147,7 @@ extension TestTransporter {
         state.requests.append(recorded)
         return state.replies.takeReply(to: recorded, url: request.url, number: state.requests.count)
       }
-      return try await reply.get().play(to: request)
+      return try await reply.get().resolved(for: recorded).play(to: request)
     }
   }
 }
