@@ -83,12 +83,18 @@ public struct ScriptedReply: Sendable {
     return reply
   }
 
-  func resolved(for request: TestTransporter.RecordedRequest) async throws -> ScriptedReply {
-    try await handler?(request) ?? self
+  /// The reply to play, once its handler has given it and its delay is over.
+  func resolved(for request: TestTransporter.RecordedRequest, by timer: ReplyTimer) async throws
+    -> ScriptedReply
+  {
+    try await timer.run(.firstByte) {
+      let reply = try await handler?(request) ?? self
+      try await timer.sleep(for: reply.delay)
+      return reply
+    }
   }
 
-  func play(to request: TransportRequest) async throws -> TransportResponse {
-    if delay > .zero { try await Alarm.sleep(for: delay) }
+  func play(to request: TransportRequest, by timer: ReplyTimer) async throws -> TransportResponse {
     if let switchProtocols { return try switchProtocols(request) }
     var response = try outcome.get()
     response.metrics.bytesReceived = Int64(response.body.count)
@@ -96,11 +102,13 @@ public struct ScriptedReply: Sendable {
     response.metrics.bytesReceived = Int64(chunks.reduce(0) { $0 + $1.count })
     let pipe = TransportBody.pipe { write in
       for (index, chunk) in chunks.enumerated() {
-        if index > 0 && interval > .zero { try await Alarm.sleep(for: interval) }
+        if index > 0 && interval > .zero {
+          try await timer.run(.idle) { try await timer.sleep(for: interval) }
+        }
         try await write(chunk)
       }
       if let reader = try source?().open() {
-        while let chunk = try await reader.next() { try await write(chunk) }
+        while let chunk = try await timer.run(.idle, { try await reader.next() }) { try await write(chunk) }
       }
       if let ending { throw ending }
       if staysOpen && request.destination == .stream { try await Alarm.sleep(for: Timeouts.never) }

@@ -15,7 +15,8 @@ import Foundation
 /// ```
 ///
 /// It serves a `Communicator` and an `EndpointController` alike, under any decorators. Downloads are written,
-/// streams are streamed and events are posted as with a real one. It follows no redirect and runs no timer.
+/// streams are streamed and events are posted as with a real one. It follows no redirect, and
+/// enforces time limits only on a ``TestClock``.
 public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport {
   /// A request as the transporter got it.
   public struct RecordedRequest: Sendable {
@@ -55,6 +56,8 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
     var requests: [RecordedRequest] = []
   }
 
+  /// Tells the decorators above it of its clock.
+  public let transportContext: TransportContext
   private let state: Locked<State> = Locked(State())
   private let stages: Stages
 
@@ -65,8 +68,14 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
   }
 
   /// Answers with these replies, first to last. They can also be slow, streamed or cut off.
-  public init(replies: [ScriptedReply] = []) {
-    stages = Stages(above: Script(state: state))
+  ///
+  /// With a `clock`, its delays, the decorators above it and the time limits all run on that.
+  public init(replies: [ScriptedReply] = [], clock: TestClock? = nil) {
+    var context = TransportContext()
+    context.time = clock?.timeSource ?? .system
+    context.limitClock = clock
+    transportContext = context
+    stages = Stages(above: Script(state: state, clock: clock), context: context)
     for reply in replies { enqueue(reply) }
   }
 
@@ -132,8 +141,9 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
 extension TestTransporter {
   private struct Script: BuiltInTransport {
     let state: Locked<State>
+    let clock: TestClock?
 
-    /// It enforces no limit, and a test must not depend on the real clock through the load's.
+    /// A test must not depend on the real clock through the load's limit.
     var hasUserCodeBelow: Bool { false }
 
     func send(_ request: TransportRequest) async throws -> TransportResponse {
@@ -147,7 +157,8 @@ extension TestTransporter {
         state.requests.append(recorded)
         return state.replies.takeReply(to: recorded, url: request.url, number: state.requests.count)
       }
-      return try await reply.get().resolved(for: recorded).play(to: request)
+      let timer = ReplyTimer(clock: clock, request: request)
+      return try await reply.get().resolved(for: recorded, by: timer).play(to: request, by: timer)
     }
   }
 }

@@ -45,8 +45,8 @@ package final class BodyReader: Sendable {
   var hasFailed: Bool { if case .failure? = source.ending { true } else { false } }
 
   /// Ends the body with `error` if it is still arriving after `delay`.
-  func fail(after delay: Duration, with error: TransportError) {
-    let alarm = Alarm(after: delay) { [source] in
+  func fail(after delay: Duration, by clock: (any LimitClock)? = nil, with error: TransportError) {
+    let alarm = Alarm(after: delay, by: clock) { [source] in
       if source.ending == nil { source.abandon(with: error) }
     }
     state.withLock { $0.alarm = alarm }

@@ -27,6 +27,19 @@ package final class Alarm: @unchecked Sendable {
     source.activate()
   }
 
+  /// Nil is the real clock.
+  package convenience init(
+    after delay: Duration, by clock: (any LimitClock)?, action: @escaping @Sendable () -> Void
+  ) {
+    guard let clock else {
+      self.init(after: delay, action: action)
+      return
+    }
+    self.init(cancelledBy: clock.setAlarm(after: Nanoseconds(clamping: delay), action))
+  }
+
+  private init(cancelledBy cancel: @escaping @Sendable () -> Void) { cancelSimulated = cancel }
+
   deinit { cancel() }
 
   package func cancel() {

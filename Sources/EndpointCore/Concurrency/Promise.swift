@@ -35,8 +35,10 @@ package final class Promise<Value: Sendable>: Sendable {
   }
 
   /// The value, or else `fallback` once `delay` has passed.
-  package func value(within delay: Duration, or fallback: Result<Value, any Error>) async throws -> Value {
-    let alarm = Alarm(after: delay) { self.settle(fallback) }
+  package func value(
+    within delay: Duration, by clock: (any LimitClock)? = nil, or fallback: Result<Value, any Error>
+  ) async throws -> Value {
+    let alarm = Alarm(after: delay, by: clock) { self.settle(fallback) }
     defer { alarm.cancel() }
     return try await value
   }

@@ -28,6 +28,10 @@ extension TimeSource {
     self.init(now: now, schedule: Self.system.schedule, start: (Date.timeIntervalSinceReferenceDate, .now))
   }
 
+  package init(now: @escaping @Sendable () -> Nanoseconds, scheduler: @escaping Scheduler) {
+    self.init(now: now, schedule: scheduler, start: (Date.timeIntervalSinceReferenceDate, now()))
+  }
+
   /// A user's clock, which starts at the present.
   package init(_ clock: some Clock<Duration>) {
     let (start, offset) = (clock.now, Nanoseconds.now)

@@ -14,8 +14,11 @@ final class DeadlineWatch: Sendable {
   private let startTime: Nanoseconds
   private let state: Locked<State>
 
-  init(total: Nanoseconds) {
-    startTime = .now
+  let clock: (any LimitClock)?
+
+  init(total: Nanoseconds, by clock: (any LimitClock)? = nil) {
+    self.clock = clock
+    startTime = .now(on: clock)
     state = Locked(State(expiry: startTime.advanced(saturating: total)))
   }
 
@@ -23,7 +26,7 @@ final class DeadlineWatch: Sendable {
 
   var timeLeft: Nanoseconds {
     let end = state.withLock { $0.expiry }.advanced(saturating: Self.slack)
-    return end == .max ? .max : end - .now
+    return end == .max ? .max : end - .now(on: clock)
   }
 
   var limitText: String { (state.withLock { $0.expiry } - startTime).readableText }
@@ -39,7 +42,7 @@ final class DeadlineWatch: Sendable {
     let left = timeLeft
     guard left > 0 else { return isLate.settle(.success(true)) }
     state.withLock { state in
-      if state.isWatching { state.alarm = Alarm(after: .nanoseconds(left)) { self.arm(isLate) } }
+      if state.isWatching { state.alarm = Alarm(after: .nanoseconds(left), by: clock) { self.arm(isLate) } }
     }
   }
 }

@@ -53,6 +53,7 @@ extension TransportRequest {
   @inline(never) package mutating func adopt(_ transport: TransportContext) {
     if transport.hidesPaths && !load.hidesPath { load.hidesPath = true }
     if let redaction = transport.redaction, load.redaction == nil { load.redaction = redaction }
+    if let clock = transport.limitClock { load.clock.source = clock }
     if !load.features.isSuperset(of: transport.features) { load.features.formUnion(transport.features) }
     if transport.replicas.count > load.replicas.count { load.replicas = transport.replicas }
   }
@@ -66,6 +67,12 @@ extension TransportRequest {
   /// When that runs out.
   @inline(never) package func expiry(in transport: TransportContext) -> Nanoseconds {
     load.clock.expiry(total: total(in: transport))
+  }
+
+  /// Zero once it has run out, and `.max` if it never does.
+  package func timeLeft(in transport: TransportContext) -> Nanoseconds {
+    let expiry = expiry(in: transport)
+    return expiry == .max ? .max : max(0, expiry - load.clock.now)
   }
 
   /// Starts the clock of `total`, unless it is running.

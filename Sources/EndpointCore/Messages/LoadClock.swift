@@ -15,6 +15,9 @@ package struct LoadClock: Sendable {
   private var chosenExpiry: Nanoseconds = .max
   private var startTime: Nanoseconds?
   private(set) var watch: DeadlineWatch?
+  var source: (any LimitClock)?
+
+  var now: Nanoseconds { .now(on: source) }
 
   private(set) var deadline: ContinuousClock.Instant? {
     get { deadlineSinceEpoch.map { Self.epoch + $0 } }
@@ -25,7 +28,7 @@ package struct LoadClock: Sendable {
 
   func expiry(total: Nanoseconds) -> Nanoseconds {
     if deadlineSinceEpoch != nil && !isDeadlineDerived { return chosenExpiry }
-    return (startTime ?? .now).advanced(saturating: total)
+    return (startTime ?? now).advanced(saturating: total)
   }
 
   mutating func startLoad(at now: Nanoseconds, watchedBy watch: DeadlineWatch?) {
@@ -36,14 +39,14 @@ package struct LoadClock: Sendable {
 
   mutating func start(total: Nanoseconds) {
     stop()
-    startTime = .now
+    startTime = now
     watch?.extend(to: expiry(total: total))
   }
 
   func extendWatch(total: @autoclosure () -> Nanoseconds) { watch?.extend(to: expiry(total: total())) }
 
   mutating func publishDeadline(total: Nanoseconds) {
-    deadline = .now + .nanoseconds(expiry(total: total) - .now)
+    deadline = .now + .nanoseconds(expiry(total: total) - now)
     isDeadlineDerived = true
   }
 
@@ -51,25 +54,19 @@ package struct LoadClock: Sendable {
     guard new != deadline else { return }
     deadline = new
     isDeadlineDerived = false
-    chosenExpiry = new.map { Nanoseconds(instant: $0) } ?? .max
+    chosenExpiry = new.map { now.advanced(saturating: Nanoseconds(clamping: $0 - .now)) } ?? .max
     if new != nil { watch?.extend(to: chosenExpiry) } else { startTime = nil }
   }
 
   /// Nil stands for the transport's, which the next stage knows.
   mutating func noteNewTotal(_ total: Duration?) {
     stop()
-    if let total { watch?.extend(to: Nanoseconds.now.advanced(saturating: Nanoseconds(clamping: total))) }
+    if let total { watch?.extend(to: now.advanced(saturating: Nanoseconds(clamping: total))) }
   }
 
   private mutating func stop() {
     startTime = nil
     if isDeadlineDerived { deadlineSinceEpoch = nil }
     isDeadlineDerived = false
-  }
-}
-
-extension Nanoseconds {
-  fileprivate init(instant: ContinuousClock.Instant) {
-    self = Nanoseconds.now.advanced(saturating: Nanoseconds(clamping: instant - .now))
   }
 }

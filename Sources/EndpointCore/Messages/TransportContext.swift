@@ -22,6 +22,7 @@ public struct TransportContext: Sendable {
     var trace: TraceOptions?
     var isTracedByEnvironment: Bool = false
     var time: TimeSource = .system
+    var limitClock: (any LimitClock)?
     var log: LogEntryHandler?
     var observers: [AnyObserver] = []
     var engine: (any EngineFacts)?
@@ -79,10 +80,16 @@ public struct TransportContext: Sendable {
     }
   }
 
-  /// Features sleep and age on it. Timeouts always run on the real clock.
+  /// Features sleep and age on it. A decorator may have one of its own.
   package var time: TimeSource {
     get { fields.value.time }
     set { fields.value.time = newValue }
+  }
+
+  /// The clock of the time limits, for the whole stack. Nil is the real one, which the engine always has.
+  package var limitClock: (any LimitClock)? {
+    get { fields.value.limitClock }
+    set { fields.value.limitClock = newValue }
   }
 
   package var log: LogEntryHandler? {

@@ -27,7 +27,7 @@ extension DeadlineWatch {
       let message =
         "the body had not ended within \(limitText) in total. Raise Timeouts.total if it needs longer."
       reader.fail(
-        after: .nanoseconds(timeLeft),
+        after: .nanoseconds(timeLeft), by: clock,
         with: TransportError(kind: .interrupted, message: message, timeout: .total))
     }
     return response

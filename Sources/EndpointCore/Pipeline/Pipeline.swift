@@ -127,7 +127,7 @@ package final class Pipeline: Sendable {
     // A limit of zero is reported by the engine, as a mistake.
     let total = transport.hasUserCode ? request.total(in: context) : 0
     let watch =
-      total > 0 && total < .max ? DeadlineWatch(total: total) : nil
+      total > 0 && total < .max ? DeadlineWatch(total: total, by: context.limitClock) : nil
     request.startLoad(in: context, watchedBy: watch)
   }
 

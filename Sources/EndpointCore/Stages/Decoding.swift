@@ -30,7 +30,8 @@ package final class Decoding: Sendable {
     var plan = BodyRules(options).plan(for: request, status: coded.statusCode, headers: coded.headers)
     plan.isDispensable = plan.isDispensable || coded.isTruncated
     // A stored answer may be standing in for a load whose time has run out.
-    let expiry = coded.isFromCacheAlone ? .max : request.expiry(in: transport)
+    let expiry =
+      coded.isFromCacheAlone ? .max : Nanoseconds.now.advanced(saturating: request.timeLeft(in: transport))
     var response = coded
     response.wasDecoded = true
     // A relay that passed these on with the decoded body would corrupt it.

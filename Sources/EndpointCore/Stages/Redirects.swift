@@ -25,7 +25,7 @@ package final class Redirects: Sendable {
     while let hop = try nextHop(after: response, to: request, by: rule) {
       let trail = Trail(earlier: response.metrics, url: hop.url, redaction: hop.redactionRule)
       do {
-        guard hop.expiry(in: transport) > .now else {
+        guard hop.timeLeft(in: transport) > 0 else {
           throw TransportError(
             kind: .notResponding, message: "the total time ran out during a redirect", timeout: .total)
         }

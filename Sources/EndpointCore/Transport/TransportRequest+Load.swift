@@ -14,7 +14,7 @@ extension TransportRequest {
     adopt(transport)
     let isForCredential = if case .fetchingCredential = LoadScope.current { true } else { false }
     load.progress = LoadProgress(firstAttempt: attempt, goesFirst: isForCredential)
-    load.clock.startLoad(at: .now, watchedBy: watch)
+    load.clock.startLoad(at: load.clock.now, watchedBy: watch)
   }
 
   /// What each of our transports does first. Returns false if the request belongs to no load that is running.

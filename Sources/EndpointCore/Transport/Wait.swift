@@ -36,7 +36,10 @@ package struct Wait: Sendable {
     return wait
   }
 
-  package var timeLeft: Nanoseconds { deadline == .max ? .max : max(0, deadline - .now) }
+  package var timeLeft: Nanoseconds { deadline == .max ? .max : max(0, deadline - now) }
+
+  /// The reading of the clock that `deadline` is on.
+  package var now: Nanoseconds { .now(on: context.limitClock) }
 
   /// Throws if a wait would end at once.
   package func check() throws(TransportError) {
@@ -50,7 +53,9 @@ package struct Wait: Sendable {
       promise.settle(.failure(TransportError.shutDown.sent(requestWasSent)))
     }
     let alarm =
-      deadline == .max ? nil : Alarm(after: .nanoseconds(timeLeft)) { promise.settle(.failure(timeout)) }
+      deadline == .max
+      ? nil
+      : Alarm(after: .nanoseconds(timeLeft), by: context.limitClock) { promise.settle(.failure(timeout)) }
     defer { _ = (stopListening?(), alarm?.cancel()) }
     do {
       return try await promise.value
@@ -62,7 +67,9 @@ package struct Wait: Sendable {
   /// Nil if `limit` passes first.
   package func value<Value>(of promise: Promise<Value>, within limit: Nanoseconds) async throws -> Value? {
     let alarm =
-      limit < timeLeft ? Alarm(after: .nanoseconds(limit)) { promise.settle(.failure(LimitPassed())) } : nil
+      limit < timeLeft
+      ? Alarm(after: .nanoseconds(limit), by: context.limitClock) { promise.settle(.failure(LimitPassed())) }
+      : nil
     defer { alarm?.cancel() }
     do { return try await value(of: promise) } catch is LimitPassed { return nil }
   }

@@ -25,11 +25,11 @@ final class RateLimiter: HopPacer {
     if update(origin, { $0.releaseAtOnce(at: $1) }) { return }
     let wait = try Wait(for: "the rate limit", by: hop, in: context)
     let queueLimit = hop.options.timeouts.queue ?? context.options.timeouts.queue ?? Defaults.queue
-    let queueEnd = Nanoseconds.now.advanced(saturating: Nanoseconds(clamping: queueLimit))
+    let queueEnd = wait.now.advanced(saturating: Nanoseconds(clamping: queueLimit))
     var isFirstWait = true
     while true {
       let (limit, phase) = (
-        min(queueEnd, wait.deadline) - .now, wait.deadline <= queueEnd ? Timeouts.Phase.total : .queue
+        min(queueEnd, wait.deadline) - wait.now, wait.deadline <= queueEnd ? Timeouts.Phase.total : .queue
       )
       let waiter = try update(origin) { line, now in
         let place = hop.progress?.place ?? .max
@@ -45,7 +45,7 @@ final class RateLimiter: HopPacer {
       try hop.load.hooks.check(hop)
       if exchange(&isFirstWait, with: false) { context.tally?.count(.rateLimitWait) }
       hop.trace?.note("waiting for the rate limit")
-      switch try await wait.value(of: waiter.wakeUp, within: queueEnd - .now) {
+      switch try await wait.value(of: waiter.wakeUp, within: queueEnd - wait.now) {
       case true?: return
       case false?: try hop.load.hooks.check(hop)
       case nil: throw update(origin) { Self.refusal(by: $0, at: $1, wait: "too long", .queue) }

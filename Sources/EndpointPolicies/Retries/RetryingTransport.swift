@@ -72,10 +72,10 @@ private final class RetryingTransport: BuiltInDecorator {
     _ request: inout TransportRequest, after outcome: inout Result<TransportResponse, TransportError>
   ) async throws -> TransportResponse {
     // On the injected clock, whose waits may take no real time.
-    let deadline = time.now().advanced(saturating: request.expiry(in: context) - .now)
+    let deadline = time.now().advanced(saturating: request.timeLeft(in: context))
     while true {
       let attempt = 1 + (request.progress?.retryCount ?? 0)
-      let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.expiry(in: context) - .now))
+      let timeLeft = Duration.nanoseconds(min(deadline - time.now(), request.timeLeft(in: context)))
       let decision = try decision(on: outcome, of: request)
       let verdict = Result { [outcome] () throws(RetryPolicy.Stop) in
         try policy.delay(

@@ -156,7 +156,9 @@ package final class RenewedValue<Value: Sendable>: Sendable {
       let late = TransportError(
         kind: .notResponding, message: "the \(noun) source gave nothing within \(timeout.readableText)")
       do {
-        finishFetch(.success(try await result.value(within: timeout, or: .failure(late))), started: started)
+        finishFetch(
+          .success(try await result.value(within: timeout, by: context.limitClock, or: .failure(late))),
+          started: started)
       } catch {
         context.tally?.count(.credentialFailure)
         finishFetch(.failure(error), started: started)
