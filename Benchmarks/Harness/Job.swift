@@ -1,6 +1,6 @@
 import Foundation
 
-/// One run of one contender. docs/performance.md describes the arguments and the output.
+/// One run of one contender. docs/operating/performance.md describes the arguments and the output.
 package struct Job: Sendable {
   package let work: String
   package let url: URL

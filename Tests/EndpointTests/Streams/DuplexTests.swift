@@ -30,7 +30,7 @@ import Testing
     let response = try await client(server.url, TransferOptions(timeouts: Timeouts(idle: .seconds(0.6))))
       .stream(
         "", method: .post, body: .stream(heartbeats(30)))
-    // That libcurl gives no sign of a chunked body's end, as docs/libcurl.md says.
+    // That libcurl gives no sign of a chunked body's end, as docs/reference/libcurl.md says.
     if isChunked && CurlLibrary.version.readsWhilePaused {
       #expect(try await failure { try await response.all() }.timeout == .idle)
     } else {

@@ -65,7 +65,7 @@ actor Recorder: TransportDecorator {
       }
     }
     let manual = try words(
-      Fixtures.repository / "docs/decorators.md",
+      Fixtures.repository / "docs/how-to/decorators.md",
       through: "let controller = EndpointController<EndpointDefaultServerError>(transport: Recorder")
     #expect(try words(URL(fileURLWithPath: #filePath), through: "@Suite") == manual)
   }

@@ -51,7 +51,7 @@ extension EarlyAnswerTests {
       peer.write((isTogether ? answer : Data()) + Frame.reset(stream, .none))
     }
     let controller = client(server.http2URL, Fixtures.trusting.with { $0.timeouts.total = .seconds(10) })
-    // These are the limits that docs/libcurl.md states.
+    // These are the limits that docs/reference/libcurl.md states.
     let version = CurlLibrary.version
     let isLost =
       version.mishandlesEarlyAnswers && (!hasLength || (isTogether && version >= CurlVersion(7, 88)))

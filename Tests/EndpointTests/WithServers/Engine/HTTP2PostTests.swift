@@ -176,7 +176,7 @@ import Testing
     #expect(server.requests.count == 100)
   }
 
-  /// Before libcurl 8.3 nothing proves a refusal on a reused connection, as docs/libcurl.md states.
+  /// Before libcurl 8.3 nothing proves a refusal on a reused connection, as docs/reference/libcurl.md states.
   @Test(arguments: [false, true]) func aRefusalOnAWarmConnectionIsRepeatedIfItCanBeProven(byGoAway: Bool)
     async throws
   {

@@ -126,7 +126,7 @@ extension DuplexTests {
       wire.end()
     }
     defer { exchange.server.stop() }
-    // Over HTTP/2 only the server's window is sure to go out, and on some libcurls not even that. See docs/libcurl.md.
+    // Over HTTP/2 only the server's window is sure to go out, and on some libcurls not even that. See docs/reference/libcurl.md.
     if isHTTP2 && CurlLibrary.version.pausesBothDirections {
       try await pause(1.5)
     } else {
