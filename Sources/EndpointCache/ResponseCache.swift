@@ -5,6 +5,17 @@ import Foundation
 ///
 /// An entry is served only to a request with the same credentials, custom headers, cookies and TLS settings.
 ///
+/// A request's own `Cache-Control` may say `no-cache`, `no-store`, `max-age`, `min-fresh`, `max-stale`,
+/// `only-if-cached` or `stale-if-error`. A request with a `Range` or a condition of its own goes to the server. If
+/// it brings another version, the stored one goes.
+///
+/// Concurrent misses for one entry make one request, if its answer comes fresh. The others go by themselves if it
+/// fails. They wait only half a second for a body that has no length, or that its reader holds up.
+///
+/// Some things are never stored: a body that was cut, truncated, followed by trailers or without proof of its end;
+/// `Set-Cookie`; a 401 or a 429; and a response that changes the jar's cookies for its URL. A stored error never
+/// answers a retry.
+///
 /// ```swift
 /// let transport = CurlTransport(cache: .directory("/var/cache/billing", maxBytes: 64 << 20))
 /// let api = try EndpointClient(baseURL: "https://config.internal", transport: transport)
@@ -34,6 +45,11 @@ public struct ResponseCache: Sendable {
   }
 
   /// A cache in a folder, which is made if need be. It outlasts the process, and several processes may share it.
+  ///
+  /// Entries are counted in blocks of 4 KiB, and those used longest ago make room. Streams and downloads that are
+  /// being copied may take as much again in each process. Any of the processes may be killed. While another holds
+  /// the folder's lock, loads go on uncached. A damaged entry is a miss. A full disk fails no load, and gives a
+  /// warning. `validate()` reports a folder that cannot be used.
   public static func directory(_ path: String, maxBytes: Int) -> ResponseCache {
     ResponseCache(store: FolderStore(path: path, maxBytes: maxBytes))
   }

@@ -8,6 +8,11 @@ extension HTTPTransport {
   /// So a redirect, a resumed download and a retry each get a new signature. A request with an `Authorization` of its
   /// own or a presigned URL is left alone. Where S3 reports a failure in the body of a 200, the status becomes 500.
   ///
+  /// That holds for a PUT or POST that is loaded into memory. For S3, the body is hashed unless it is a one-shot
+  /// stream, or a file under TLS. For another service it always is, so a one-shot stream is refused. If the server
+  /// refuses a key and the signer's closure has another, the request is sent once more. A wrong clock is not
+  /// corrected.
+  ///
   /// - Parameters:
   ///   - origin: A URL whose scheme, host and port get signatures. Its path is ignored.
   ///   - signer: The service, the region and the key.

@@ -28,6 +28,14 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
 
   /// Makes a transport. An unusable setting is reported by ``validate()``, and by each request.
   ///
+  /// Downloads count as busy connections, and idle connections never do. Open streams count only toward a cap that
+  /// you set. An HTTP/2 host may have one connection more while another takes no new request, as after a rotation.
+  /// One that the server is closing counts until its last request ends. The last eighth of `maxConnections` is for
+  /// hosts that have none.
+  ///
+  /// Each pool keeps up to `maxConnections` idle connections, or a quarter of the limit on open files if that is
+  /// less. Busy ones stay a sixteenth below the descriptor budget, whatever `maxConnections` says.
+  ///
   /// - Parameters:
   ///   - options: The options that each endpoint's own are merged over.
   ///   - cache: Where responses are kept, if anywhere.
@@ -73,6 +81,10 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
   /// It reads the TLS files, compares the key with its certificate, looks at their dates, and tries each option on
   /// this libcurl and its OpenSSL. What is only odd, such as a certificate that expires soon, goes to the log.
   ///
+  /// The dates are those of the certificate, your authorities and the revocation list. It also reads the proxy
+  /// variables. It knows only the transport's options, and not a call's. It does not check that a revocation list
+  /// is your authority's. Where libcurl does not use OpenSSL, it cannot look at dates or keys.
+  ///
   /// - Throws: A `ConfigurationError` with all the faults.
   public func validate() async throws { try await engine.validate(adding: await cache?.findProblem()) }
 
@@ -103,6 +115,10 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
   ///
   /// **It holds every secret of the request and of those options,** so keep it out of logs; `TransportRequest.curlCommand` is
   /// the redacted form. It makes one hop, without an address policy, and without the headers that decorators would add.
+  ///
+  /// It includes the jar's cookies. A certificate or body that is not a plain file goes into a private temporary
+  /// folder while the command runs. A streamed body is read from standard input. To include a decorator's token,
+  /// ask for the command in a decorator below that one.
   ///
   /// ```swift
   /// let transport = CurlTransport()

@@ -8,8 +8,12 @@ extension WebSocketConnection {
     /// Longer messages are sent in fragments of this size. By default each message is one frame.
     public var maxFrameBytes: Int?
     /// Whether permessage-deflate is offered. It is by default.
+    ///
+    /// Messages of 256 bytes or more are compressed, each by itself.
     public var compresses: Bool
     /// How long the server may be silent before it is pinged. The default is 30 s, and `Timeouts.never` sends no pings.
+    ///
+    /// A server that is still taking in what we sent is not silent.
     public var pingInterval: Duration
     /// How long it may stay silent after that. The default is 30 s.
     public var pongTimeout: Duration

@@ -6,6 +6,13 @@ import Foundation
 /// The sequence ends when either side closes in order, and throws if the connection ends otherwise. One task may
 /// read while any number send. Releasing the connection closes it with 1001.
 ///
+/// Each direction buffers 256 KiB, or one larger message. When the reader is that far behind, the socket is not
+/// read. The server's pings then go unanswered, and our ping clock stops. Until then pings are answered with no
+/// reader.
+///
+/// After a breach of the protocol we close with 1002 or 1007, after too large a message with 1009, and at a
+/// shutdown with 1001.
+///
 /// ```swift
 /// let socket = try await EndpointClient(baseURL: "wss://feed.internal").webSocket("prices")
 /// try await socket.send(.text("subscribe"))
@@ -103,6 +110,9 @@ public final class WebSocketConnection: AsyncSequence, Sendable {
   /// Sends what is queued, closes with 1000, and waits until the connection is gone.
   ///
   /// In a cancelled task it does not wait, and closing goes on by itself.
+  ///
+  /// If the reader is 256 KiB behind and holds that up for a second, later messages are dropped. The reader then
+  /// throws `interrupted` after the earlier ones.
   public func close() async {
     session.close(CloseStatus(code: 1000))
     try? await session.closing.wait()

@@ -67,6 +67,17 @@ extension EndpointController {
 
   /// Downloads to a file, which is replaced whole or not at all. A download that was cut off continues the next time.
   ///
+  /// A replaced file keeps its permissions, and its owner where that is allowed. A new one follows the umask. A
+  /// symbolic link is replaced by a new file, which is no more open than its target. A destination that a rename
+  /// cannot replace is refused before the transfer: a folder, a device, an immutable file or a mount point.
+  ///
+  /// A full disk, a read-only folder or a file size limit fails as `file`, and deletes the partial file. A shortage
+  /// of descriptors or memory fails as `resources`, and keeps it.
+  ///
+  /// Compression is not asked for, as it prevents resuming. If the server compresses anyway, the file is decoded
+  /// unless `decompresses` is false. Of two downloads to one destination, the second uses a file of its own, which
+  /// cannot be resumed. The last to finish wins.
+  ///
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL.
   ///   - destination: The file's URL. Missing folders are made.

@@ -3,6 +3,9 @@ import EndpointCore
 extension EndpointController {
   /// Opens a WebSocket, and returns once the server has accepted it.
   ///
+  /// A refusal has as much of its body as comes within 2 s, up to 1 MiB. The log and the trace show the opening,
+  /// and no message.
+  ///
   /// - Parameters:
   ///   - path: A path under the base, or a whole URL, whose scheme may be http, https, ws or wss.
   ///   - subprotocols: The subprotocols to offer, best first.

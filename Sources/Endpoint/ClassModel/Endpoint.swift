@@ -5,6 +5,10 @@ import EndpointCore
 /// The URL is `serverUrl/pathPrefix/objId/pathSuffix?query`. Every part is text and is escaped, so a URL that
 /// is already encoded goes in `serverUrl` alone. Describing never fails: a bad part fails the load.
 ///
+/// A `.` or `..` segment or a line break in a part fails the load as `invalidRequest`, and so does an empty
+/// `objId`. `jsonParams` may be nested 500 deep. An empty dictionary is no body. A response with no media type or
+/// no body is not checked against `mimeTypes`.
+///
 /// ```swift
 /// let api = try EndpointClient(baseURL: "https://shop.internal/v1")
 /// let receipt = Endpoint<String>(pathPrefix: "orders", objId: "17", pathSuffix: "receipt")

@@ -104,6 +104,8 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   /// A new stream of this controller's events. It keeps the newest 256 that have not been read.
   ///
   /// Events from while nobody listened go to the next stream that is made.
+  ///
+  /// Their errors leave out a body of over 4 KiB. Up to 4,096 failing origins are remembered for `recovered`.
   public var events: AsyncStream<EndpointEvent> { loader.pipeline.events.subscribe() }
 
   /// Sends a bearer token with requests to one origin, unless their endpoint has credentials of its own.
@@ -149,6 +151,8 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   ///
   /// The completion runs on the callback queue. If `synchronous`, it runs on the calling thread instead,
   /// before this returns; any thread or task may do that.
+  ///
+  /// If a completion waits 2 s for its queue, a warning is logged.
   @discardableResult
   public func load<Payload>(
     _ endpoint: Endpoint<Payload>, page: Int = 1, synchronous: Bool = false,

@@ -5,6 +5,10 @@ import EndpointCore
 /// Write it as a string literal. The literal text is sent as written, and each interpolation is escaped as one
 /// segment or one query value. So text from a user can never change which resource is asked for.
 ///
+/// These are refused too: a leading `\(path:)` that starts with a slash, an interpolation that would lengthen a
+/// host's name by a dot, and a `#` in a path that is not a whole URL. `\(path:)` may end in a slash. In the literal
+/// text, only spaces and non-ASCII text are escaped.
+///
 /// ```swift
 /// let api = try EndpointClient(baseURL: "https://files.internal/v1")
 /// let name = "a/b?c"

@@ -52,6 +52,9 @@ public struct FormPart: Sendable {
 
 extension RequestBody {
   /// A `multipart/form-data` body with these parts, in order.
+  ///
+  /// It has a `Content-Length` if every part has a length. Quotes, backslashes and line breaks in a part's names
+  /// are percent-encoded. A multipart `Content-Type` of your own gets the body's boundary.
   public static func multipart(_ parts: [FormPart]) -> RequestBody {
     let boundary = "endpoint-" + String(UInt128.random(in: (1 << 127)...UInt128.max), radix: 16)
     var body = multipart(parts, boundary: boundary)

@@ -98,6 +98,10 @@ public struct RequestBody: Sendable, CustomStringConvertible, CustomReflectable 
   }
 
   /// A file, or a range of its bytes. It is read again for each redirect and retry.
+  ///
+  /// It is measured when the load starts, and opened when its turn comes. If it is rewritten while it is being
+  /// sent, or replaced before that, the load fails as `file` and the server never gets the last bytes. Appending to
+  /// it does no harm. A file that does not know its size, as in `/proc`, is read into memory, up to 16 MiB.
   public static func file(_ url: URL, range: Range<Int64>? = nil, contentType: String? = nil) -> RequestBody {
     RequestBody(
       segments: [.file(path: url.path(percentEncoded: false), range: range)],

@@ -5,6 +5,9 @@ import Synchronization
 ///
 /// That is three quarters of the process's limit, or less if the daemon itself uses more than the rest.
 /// `DescriptorLedger` decides who is next. While anyone waits, the event loops close their idle connections.
+///
+/// The longest idle connection of all transports goes first. After 100 ms of waiting, each transport closes all
+/// that it has idle, and busy HTTP/1 connections close with their next request.
 package final class DescriptorBudget: Sendable {
   package typealias Grant = @Sendable (DescriptorLease) -> Void
   package typealias Ticket = DescriptorLedger<Grant>.Ticket

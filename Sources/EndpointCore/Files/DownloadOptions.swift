@@ -3,8 +3,21 @@
 /// To cap its size, set ``TransferOptions/maxBodyBytes``.
 public struct DownloadOptions: Hashable, Sendable {
   /// Whether to continue from what an earlier attempt or process left, and to leave the same after a failure.
+  ///
+  /// It needs a GET, a strong `ETag` or else a `Last-Modified` at least a second old, and no content coding.
+  /// Progress is synced and recorded every 400 ms, also during a stall. With `verify`, the bytes on disk are hashed
+  /// first.
+  ///
+  /// The rest is asked for with `Range` and `If-Range`. A 200, a 416, another validator, a wrong range, a content
+  /// coding or a damaged record starts again from zero. Where access differs, or a redirect is involved, up to 64
+  /// KiB before the gap are fetched again and must match.
   public var resumes: Bool
   /// Whether to ask the server for the file only if it differs from the destination.
+  ///
+  /// It sends `If-None-Match` or `If-Modified-Since`. On a 304 the file is left alone, and the response has that
+  /// status. With `verify`, the old file is hashed first. A file is fetched again if it was edited, if the query
+  /// differs, or if it came from another object. With only a `Last-Modified`, the credentials and the replica must
+  /// be the same too.
   public var onlyIfChanged: Bool
   /// The highest average rate.
   public var maxBytesPerSecond: Int?

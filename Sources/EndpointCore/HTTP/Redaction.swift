@@ -3,6 +3,10 @@
 /// By default a URL's query values and most headers' values are hidden. A server's message loses only credentials,
 /// and the values of fields and parameters with a secret's name, such as `password` or `api_key`.
 ///
+/// A secret is found in a server's message also where it is escaped for a URL, JSON or HTML, or cut after twelve
+/// bytes. One of under six bytes is masked only as a whole word. The first 1 MiB of a body in memory is searched
+/// for secrets.
+///
 /// ```swift
 /// let options = TransferOptions(redaction: Redaction(revealing: ["page"], hiding: ["iban"]))
 /// let api = try EndpointClient(baseURL: "https://bank.internal", options: options)

@@ -4,12 +4,18 @@ import Foundation
 ///
 /// Files are watched: a replacement is in use within a second.
 ///
+/// Files are checked when a request needs them, at most twice a second. The system's folder is listed again only
+/// when it or one of its files has changed. An idle transport does nothing.
+///
 /// ```swift
 /// let tls = TLSOptions(trust: .file("ca.pem"), identity: .files(certificate: "tls.crt", key: "tls.key"))
 /// let transport = CurlTransport(options: TransferOptions(tls: tls))
 /// ```
 public struct TLSOptions: Hashable, Sendable {
   /// The authorities that may sign a server's certificate.
+  ///
+  /// Files are PEM or DER, of up to 64 MiB each. A transport parses each set of authorities once, off its event
+  /// loop, and shares it among all connections that trust it, a proxy's included.
   public struct Trust: Hashable, Sendable {
     package enum Source: Hashable, Sendable {
       case system
@@ -27,6 +33,9 @@ public struct TLSOptions: Hashable, Sendable {
     package let policy: Policy
 
     /// The system's authorities, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
+    ///
+    /// Those variables are read when the transport is made. Without them, it is libcurl's default file, and the
+    /// hashed names in its default folder. The files in `SSL_CERT_DIR` need no hashed names.
     public static let system: Trust = Trust(policy: .verify([.system]))
     /// Accepts any certificate from anyone, and logs a warning. Pins are still checked.
     public static let dangerouslyAcceptAnyCertificate: Trust = Trust(policy: .acceptAnyCertificate)
@@ -48,6 +57,10 @@ public struct TLSOptions: Hashable, Sendable {
   }
 
   /// The certificate and key that we present. Its description holds neither.
+  ///
+  /// Certificates and keys are PEM or DER, and a chain may be in either order. An error names the file and its
+  /// fault, such as a wrong password. OpenSSL 3 does not load a file that is encrypted with a legacy cipher, such
+  /// as RC2. The error then gives the command that converts it.
   public struct Identity: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
     package enum Source: Hashable, Sendable {
       case file(String)
@@ -113,12 +126,16 @@ public struct TLSOptions: Hashable, Sendable {
   /// The client certificate. It does not follow a redirect to another origin.
   public var identity: Identity?
   /// Base64 SHA-256 hashes of public keys (SPKI). The server's own key must match one. Empty means no pinning.
+  ///
+  /// Hexadecimal is read too. Pins also apply after a redirect.
   public var pins: [String]?
   /// The oldest version to accept. The default is 1.2.
   public var minimumVersion: Version?
   /// The newest version to offer.
   public var maximumVersion: Version?
   /// The TLS 1.2 ciphers to offer, by their OpenSSL names.
+  ///
+  /// OpenSSL skips an unknown cipher that stands beside a known one.
   public var ciphers: [String]?
   /// The TLS 1.3 cipher suites to offer.
   public var tls13Ciphers: [String]?
@@ -129,6 +146,8 @@ public struct TLSOptions: Hashable, Sendable {
   /// Whether the server must staple a good OCSP response.
   public var requiresOCSPStapling: Bool?
   /// Whether ``TransferMetrics/tls`` is filled in, and a server's certificate that expires soon is warned of. The default is false.
+  ///
+  /// It also works on reused and resumed connections, and after a failed check. It needs a libcurl with OpenSSL.
   public var recordsDetails: Bool?
 
   /// Sets some options and inherits the rest.

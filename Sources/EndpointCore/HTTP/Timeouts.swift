@@ -35,16 +35,29 @@ public struct Timeouts: Hashable, Sendable {
   public static let never: Duration = .century
 
   /// Waiting for a free connection. The default is 300 s.
+  ///
+  /// It also covers the wait for an HTTP/2 stream, and starts again for the descriptor budget.
   public var queue: Duration?
   /// Looking up the host's name. The default is 10 s.
   public var resolve: Duration?
   /// Opening the TCP connection, over all the host's addresses. The default is 10 s.
+  ///
+  /// If an address drops packets, the host's next one is tried. Each gets an equal share of what is left, from 100
+  /// ms up to a third of this limit or 2 s. A request that waits to share a connection which another is opening
+  /// runs against this limit, and then `tlsHandshake`.
   public var connect: Duration?
   /// The TLS handshake, with any proxy's tunnel before it. The default is 10 s.
   public var tlsHandshake: Duration?
   /// From the end of the request to the start of the response. The default is 60 s.
+  ///
+  /// A request counts as sent once the kernel has taken its last byte. A subclass's `URLRequest` with its own
+  /// `timeoutInterval` sets this and `idle`.
   public var firstByte: Duration?
   /// Silence while a body is sent or received. Waiting for a slow reader does not count. The default is 60 s.
+  ///
+  /// When both bodies flow at once, each has its own clock, so heartbeats in one do not hide a stall of the other.
+  /// The upload's stops while your source has nothing to send. The response's starts with its body's first byte, or
+  /// with the upload's end. While neither runs, this bounds the wait for your source. A slow reader stops both.
   public var idle: Duration?
   /// The whole load, with its queueing, redirects and retries.
   ///

@@ -6,6 +6,12 @@
   /// Lets a client from swift-openapi-generator use a transport of ours, with its TLS, timeouts, tokens and retries.
   ///
   /// Bodies stream both ways. An operation that accepts only JSON is loaded whole, as the generated code needs all of it.
+  ///
+  /// Such an operation is under `maxBodyBytes` and the default `total`. A request's body is retried if it can be
+  /// iterated more than once, as generated JSON can. The operation's id is its route.
+  ///
+  /// Any status is passed to the generated client, unless `retrying` would repeat it and the body could be read
+  /// only once. Of one that is not 2xx the first 1 MiB is kept, and reading past that throws.
   public struct OpenAPITransport: ClientTransport {
     private let bridge: GeneratedClientBridge
 

@@ -4,6 +4,9 @@
   /// Makes a client span for each hop, by OpenTelemetry's HTTP conventions, and sends its context, such as `traceparent`.
   ///
   /// The span's parent is the caller's current `ServiceContext`.
+  ///
+  /// A span's name is the method and the route, such as `GET /v1/plans/{}`, and `url.full` is redacted. A 4xx, a
+  /// 5xx or a failure makes it an error. A cancellation does not.
   public struct TracingObserver: LoadObserver {
     private struct HeaderInjector: Injector {
       let crossesOrigins: Bool

@@ -49,6 +49,10 @@ extension TransportRequest {
   /// Has a hook asked about each hop of this request.
   ///
   /// Signers sign in the order in which they were added. A pacer is asked once, however often it is added.
+  ///
+  /// A request that you make anew inside a decorator's `send` still belongs to the load, with its deadline and its
+  /// hooks. With the same method, path and range, it also has the same destination and accepted statuses. To
+  /// another origin only the pacers go with it. In a detached task it is a load of its own.
   public mutating func addHook(_ hook: any HopHook) { load.hooks.add(hook) }
 
   /// For a hook that neither paces nor signs, and must hear an outcome before a pacer wakes those who wait.

@@ -81,6 +81,14 @@ public struct TransportRequest: Sendable {
     set { fields.value.attempt = newValue }
   }
   /// When the load's total time runs out. Setting it overrides ``Timeouts/total``, which holds while this is nil.
+  ///
+  /// A decorator that is still running 50 ms after the deadline is cancelled, and the load waits for it to return.
+  /// If it then throws the cancellation, the load fails with `timeout == .total`. A response or an error of its own
+  /// stands.
+  ///
+  /// A later limit extends the whole load. An earlier one bounds only what the transport, `retrying` and
+  /// `authorizing` do with this request, so your decorator may still try another. It does not cancel a decorator of
+  /// yours further down.
   public var deadline: ContinuousClock.Instant? {
     get { load.clock.deadline }
     set { load.clock.setDeadline(newValue) }

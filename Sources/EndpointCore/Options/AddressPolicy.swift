@@ -2,6 +2,9 @@
 ///
 /// Each address is judged just before connecting to it, so redirects and changing DNS answers are covered.
 /// Ranges are addresses or CIDR blocks; a malformed one fails every request. Later rules win.
+///
+/// An IPv4 address inside an IPv6 one is judged too. A connection that was made under another policy is not reused.
+/// A proxy or a unix socket would bypass a policy, so with one set they fail as `blocked`.
 public struct AddressPolicy: Hashable, Sendable {
   private enum Base: Hashable, Sendable {
     case everything, nothing, publicAddresses

@@ -38,6 +38,8 @@ public struct ConnectionOptions: Hashable, Sendable {
   /// It does not follow a redirect to another origin. An empty string overrides an inherited one.
   public var connectTo: String?
   /// IP addresses to use for host names, in place of DNS.
+  ///
+  /// Without them, an answer from DNS is kept for 60 s.
   public var addresses: [String: [String]]?
   /// Which IP family to use. The default is ``Family/any``.
   public var family: Family?
@@ -58,6 +60,11 @@ public struct ConnectionOptions: Hashable, Sendable {
   /// The default is false. A server that closes a shared connection turns away the requests that it has not
   /// begun, and libcurl cannot always prove which those were, so they fail with an unknown outcome. Sharing
   /// saves connections and handshakes.
+  ///
+  /// From libcurl 8.3, which proves a refusal, they share without this option in two cases. One is that the host
+  /// has `maxConnectionsPerHost` connections, or the transport has none to spare. The other is that such
+  /// connections have reached half of `maxConnections` (but at least one host's cap), or a quarter of the limit on
+  /// open files.
   public var multiplexesAllMethods: Bool?
 
   /// Sets some options and inherits the rest.

@@ -13,6 +13,9 @@ public struct ProxyOptions: Hashable, Sendable, CustomStringConvertible, CustomR
   /// The default: `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`, in either letter case.
   ///
   /// They are read when the transport is made, and never apply to loopback.
+  ///
+  /// A password in them needs no escaping, but for a `%` before two hexadecimal digits. `no_proxy` takes domains
+  /// with their subdomains, addresses, CIDR blocks, ports and `*`.
   public static let environment: ProxyOptions = ProxyOptions(choice: .environment)
   /// No proxy, whatever the environment says.
   public static let direct: ProxyOptions = ProxyOptions(choice: .direct)

@@ -3,6 +3,11 @@
 /// A trace has each hop's head as it was really sent and received, with the lookups, connections and retries between.
 /// It is redacted, but for what is named here. `ENDPOINT_TRACE=1` turns ``standardError`` on for every transport.
 ///
+/// A trace that the code asks for goes to the log alone, also while that variable is set. One thread writes all
+/// traces, so their entries see no task-local values. They have the load's `tags`. An attempt waits up to a second
+/// for its lines. If the output stays blocked, loads go on, and past 10,000 waiting parts the rest is dropped and
+/// counted.
+///
 /// ```swift
 /// let options = TransferOptions(trace: TraceOptions(revealedHeaders: ["X-Request-ID"], bodyBytes: 200))
 /// try await EndpointClient(baseURL: "https://billing.internal").get("plans", options: options)
@@ -18,6 +23,9 @@ public struct TraceOptions: Hashable, Sendable {
   /// The query parameters whose values are shown.
   public var revealedParameters: Set<String> = []
   /// How much of the start of each body is shown, up to 64 KiB. Fields with a secret's name are masked in it.
+  ///
+  /// Only text is shown, decompressed. The request's secrets are masked in it too. **Any other data in a body is
+  /// shown.**
   public var bodyBytes: Int = 0
   let isOn: Bool
   let bypassesLog: Bool

@@ -170,6 +170,8 @@ public struct TransferOptions: Hashable, Sendable {
   }
 
   /// The most header bytes to accept in a response. The default is 256 KiB.
+  ///
+  /// libcurl takes at most 300 KiB, 100 KB in a line and, in newer versions, 5,000 lines.
   public var maxHeaderBytes: Int? {
     get { fields.maxHeaderBytes }
     set { fields.maxHeaderBytes = newValue }
@@ -194,6 +196,19 @@ public struct TransferOptions: Hashable, Sendable {
   }
 
   /// Whether to undo a `Content-Encoding`. If false, the body is the stored bytes. The default is true.
+  ///
+  /// gzip, deflate, brotli and zstd are decoded with the libraries that libcurl has loaded, on the task that reads
+  /// the body. The response then has no `Content-Encoding` or `Content-Length`. An unknown coding, such as a
+  /// charset in the wrong header, is ignored. Several gzip members or zstd frames are all read.
+  ///
+  /// - A compressed body that is cut short is `interrupted`, even inside intact framing.
+  /// - One that is damaged, followed by other bytes, in a coding that this libcurl lacks, or compressed by a
+  ///   `Transfer-Encoding` is `invalidResponse`.
+  /// - More than five codings, or inner layers of over 16 MiB that hold next to nothing, are `tooLarge`.
+  ///
+  /// `maxBodyBytes` and `truncateBodyAt` count decoded bytes, and `minimumRate` those on the wire. `total` covers
+  /// the decoding. A body that is being read holds its coding's window: 32 KiB for gzip, and up to 16 MiB for
+  /// brotli and 8 MiB for zstd. A wider zstd window is refused (RFC 9659).
   public var decompresses: Bool? {
     get { fields.decompresses }
     set { fields.decompresses = newValue }
@@ -218,6 +233,13 @@ public struct TransferOptions: Hashable, Sendable {
   }
 
   /// Whether to use the transport's in-memory cookie jar. The default is false.
+  ///
+  /// A request's own `Cookie` header goes after the jar's cookies, in the same line. It replaces the jar's cookie
+  /// of the same name, and is not stored. A request's own `Host` header names the host for its cookies.
+  ///
+  /// The jar holds 16 MiB, and 1 MiB for one domain. The cookies that were set longest ago make room. A
+  /// `Set-Cookie` line is dropped if it is over 64 KiB, is not UTF-8, or is for another site. Where libcurl has
+  /// libpsl, so is one for a public suffix such as `co.uk`.
   public var keepsCookies: Bool? {
     get { fields.keepsCookies }
     set { fields.keepsCookies = newValue }

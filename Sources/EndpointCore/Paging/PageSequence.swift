@@ -5,6 +5,21 @@ import Foundation
 /// The next page is the cursor's, if there is a cursor; else the `Link: rel=next`, if the server sends paging
 /// links; else the next number, until a page is empty or the server keeps repeating one. A loop throws, and so does a
 /// listing that ends short of the total that its server states.
+///
+/// Links end with a page that has no `next`, or one with `results="false"`. A cursor also ends when it comes back
+/// the same with no items. Counting also ends when a 400, 404 or 416 follows a page that was shorter than the
+/// first.
+///
+/// A counted page that equals the first or the one before may be data. So the next two pages and one far past it
+/// are loaded, and it is the end only if those repeat too.
+///
+/// These throw `invalidResponse`, after the pages before them:
+///
+/// - A link or cursor that was already followed, or 100 linked pages in a row that are empty or the same.
+/// - A 202, an announced page with no body that is no 204, or a next link that cannot be read.
+/// - A server that gives the first page for every number.
+/// - A listing that was read from its start, and ends short of the total in a header such as `X-Total-Count` or
+///   `Content-Range`. A refusal short of that total is thrown as it is.
 public struct PageSequence<Payload>: AsyncSequence {
   package typealias Loader =
     nonisolated(nonsending) (_ request: TransportRequest, _ page: Int) async throws -> (

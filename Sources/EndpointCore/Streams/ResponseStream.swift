@@ -7,6 +7,8 @@ import Foundation
 /// Cancelling the reading task ends the transfer. So does releasing the stream, as after a `break`. The rest of the
 /// body is then read in the background for up to 100 ms and 1 MiB, which keeps the connection if it ends by then.
 ///
+/// The socket pauses once 256 KiB wait. A compressed body waits compressed.
+///
 /// ```swift
 /// let api = try EndpointClient(baseURL: "https://feed.internal")
 /// for try await line in try await api.stream("log").lines { print(line) }

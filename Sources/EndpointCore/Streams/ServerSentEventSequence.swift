@@ -2,6 +2,9 @@ import Foundation
 
 extension ResponseStream {
   /// The body's server-sent events. A body that ends after a `data` line, with no blank line, throws.
+  ///
+  /// They are read by the WHATWG rules, under which bad UTF-8 becomes U+FFFD. Any media type but `text/html` is
+  /// read. A body with no event and other text, such as a JSON error, throws too.
   public var serverSentEvents: ServerSentEventSequence { serverSentEvents(reconnecting: nil) }
 
   /// The body's server-sent events, each of at most `maxBytes`, reconnecting if asked to.

@@ -5,6 +5,9 @@ import Foundation
 /// It is a sequence of the chunks that arrive, and ends when the server has ended its direction. A slow reader or a
 /// slow server pauses the other side. Releasing it closes it.
 ///
+/// Under TLS its end needs the server's closing alert, unless you have sent yours. There are no pings, so TCP
+/// keep-alive finds a dead host. At a shutdown it has the grace period, as a request has.
+///
 /// ```swift
 /// let docker = try EndpointClient(baseURL: "http://localhost", transport: CurlTransport.shared)
 /// let shell = try await docker.upgrade("containers/app/attach?stream=1&stdin=1&stdout=1", to: "tcp", method: .post)
@@ -55,6 +58,8 @@ public final class UpgradedConnection: AsyncSequence, Sendable {
   }
 
   /// Tells the server, after the bytes that are queued, that no more will come. Receiving goes on.
+  ///
+  /// Under TLS that is the closing alert. Without TLS, a proxy may end both directions instead.
   public func finishSending() { session.finishSending() }
 
   /// Sends what is queued, drops what is unread, and closes. It gives up on a server that takes nothing for 5 s.

@@ -7,6 +7,13 @@ extension HTTPTransport {
   /// `resources`. A redirect counts, and an answer from the cache does not. A 429 with `Retry-After` holds all
   /// requests to its origin, for an hour at most.
   ///
+  /// A token's request goes first. A request takes its turn when it may use or open a connection, so those that a
+  /// stall has kept in the queue do not leave in a bunch. Inside `balancing` each base URL has the rate, and
+  /// outside it they share it. One name's addresses always share it.
+  ///
+  /// A hold begins when its 429 has arrived whole, and does not stop a request that is already connecting or under
+  /// way. Paces are kept for up to 4,096 origins, and 250,000 requests may wait for each.
+  ///
   /// ```swift
   /// let transport = CurlTransport().rateLimited(perSecond: 20, burst: 5).retrying()
   /// ```

@@ -8,6 +8,13 @@ extension HTTPTransport {
   /// replica. A request moves on after a failure only if `retrying` would repeat it. The replicas count as one origin
   /// for credentials and for the cache.
   ///
+  /// With a single URL, the name is also looked up a second after a failure. While it has no answer, the last
+  /// addresses serve. Behind a proxy there are no addresses to choose from.
+  ///
+  /// Open streams count as requests under way. A replica that has sent a 429 with `Retry-After` is avoided for that
+  /// time. One that has rested is tried with a request that can move on, unless none comes for another cooldown. An
+  /// error names the URL that you asked for, or the replica that failed last.
+  ///
   /// ```swift
   /// let replicas = ["https://db-1.internal", "https://db-2.internal"].compactMap(URL.init(string:))
   /// let api = try EndpointClient(baseURL: "https://db-1.internal", transport: CurlTransport().balancing(across: replicas))

@@ -6,6 +6,10 @@ extension HTTPTransport {
   ///
   /// Each attempt gets a valid token and a new signature, wherever this stands among the decorators.
   ///
+  /// A failover, a new token, or a repeat for a reused connection that died does not count as an attempt. After
+  /// redirects, the hop that failed is charged, and an open breaker also stops a redirect to its origin. Budgets
+  /// and breakers are kept for up to 4,096 origins.
+  ///
   /// - Parameters:
   ///   - policy: When and how often to send again.
   ///   - clock: The clock to wait on, for a test.

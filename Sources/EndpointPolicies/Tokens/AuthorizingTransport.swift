@@ -8,6 +8,13 @@ extension HTTPTransport {
   /// and each request is sent once more. A request with an `Authorization` of its own is left alone, and so
   /// is one that `fetchToken` itself makes.
   ///
+  /// It is renewed when a fifth of its life is left, or a minute if that is less. If a renewal fails or takes over
+  /// 500 ms, the old token serves while it is valid. One that expires while its request waits is replaced before
+  /// sending, except after a POST has been redirected. A 401 that a POST or PATCH gets after a redirect is final.
+  ///
+  /// From its second failure in a row, the source is left alone for 100 ms, doubling up to 10 s. Requests get its
+  /// last error meanwhile. The source may use the same client, unless it detaches a task for that.
+  ///
   /// - Parameters:
   ///   - origin: A URL whose scheme, host and port get the token. Its path is ignored.
   ///   - timeout: How long a fetch may take before all who wait for it fail.

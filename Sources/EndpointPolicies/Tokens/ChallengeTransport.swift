@@ -7,6 +7,9 @@ extension HTTPTransport {
   /// The hook is asked once for all who wait. Its answer is kept for that challenge, renewed before it expires, and
   /// sent unasked from then on. A request with an `Authorization` of its own is left alone, and so is one that the hook makes.
   ///
+  /// An answer follows the rules of a token. Up to 256 are kept, and a request carries the one that its folder last
+  /// wanted. Schemes that need a new value for each request, such as Digest, are not served.
+  ///
   /// ```swift
   /// let transport = CurlTransport().answeringChallenges(origin: URL(string: "https://files.internal")!) { challenge in
   ///   challenge.scheme == "basic" ? .basic(username: "mirror", password: "…") : nil

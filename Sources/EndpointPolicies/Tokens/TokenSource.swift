@@ -35,6 +35,8 @@ public struct TokenSource: Sendable {
   ///
   /// The client authenticates with HTTP Basic, or in the form if `sendsSecretInBody`. `parameters` adds form
   /// fields such as `audience`. A refusal throws `ResponseError<EndpointDefaultServerError>`.
+  ///
+  /// The reply may be JSON or a form, and of any `token_type` that needs no proof of possession.
   public static func clientCredentials(
     tokenURL: URL, clientID: String, clientSecret: String, scopes: [String] = [],
     parameters: [String: String] = [:],

@@ -7,6 +7,20 @@ extension HTTPTransport {
   /// Put it directly around the `CurlTransport`, so that it sees the tokens that it must hide. Read a recording
   /// before you commit it: a secret under an ordinary name in a response cannot be recognized.
   ///
+  /// A request's headers, user info and body are left out. Its query's values, and path segments that look like
+  /// tokens, become 16-bit digests. A secret's value has no digest, and any value matches it. Any segment matches
+  /// such a segment, and the same one is preferred. A secret path is kept only as its number of segments.
+  ///
+  /// In a response, these are replaced: cookies; headers, JSON strings, XML elements, form fields and links'
+  /// parameters with a secret's name; a password in a URL or a connection string; a private key in PEM; and any
+  /// secret of six bytes or more that it repeats. A UUID, a date, digits or base64 are replaced by a value of the
+  /// same shape. A body that was changed no longer has its checksum.
+  ///
+  /// A secret's name has a word such as `token`, `secret`, `password`, `signature` or `session` in it. In a query
+  /// or a form, `key`, `sig` and `code` count too. In a request's headers, so does any name with `auth` or ending
+  /// in `key`. Plain words under a name such as `sessionTitle` stay. `secretNames` also hides the numbers and
+  /// objects under its names.
+  ///
   /// - Parameters:
   ///   - file: The recording, which is replaced. Its folder must exist.
   ///   - secretNames: Further names of parameters, headers and JSON fields to hide. A replay ignores the values of

@@ -1,6 +1,10 @@
 import EndpointCore
 
 /// How long a connection has been silent, over all the requests that share it. It reads no clock itself.
+///
+/// A shared HTTP/2 connection may be dead when a request times out with nothing received on it meanwhile, or is
+/// cancelled after it has been silent for a second. It then takes no new request, unless the caps leave no room for
+/// another. It is used again if it stirs, and closed when its last request gives up.
 package struct Liveness {
   /// A caller with a deadline of its own cancels before our timers run out. This much silence then counts.
   private static let suspiciousSilence: Nanoseconds = .second
