@@ -92,6 +92,7 @@ let package: Package = Package(
     .testTarget(
       name: "TestingKitTests",
       dependencies: ["Endpoint", "Endpoints", "EndpointsTesting", "TestSupport", "TestTraits"]),
+    .testTarget(name: "HowToTests", dependencies: ["Endpoint", "TestSupport", "TestTraits"]),
     .testTarget(name: "SimulationTests", dependencies: ["Simulation", "TestTraits"]),
   ]
 )

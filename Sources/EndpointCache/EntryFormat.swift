@@ -1,7 +1,7 @@
 import EndpointCore
 import Foundation
 
-/// An entry's file: a line with the version, a line of JSON, the body, and a CRC-32 of all that. See docs/how-to/cache.md.
+/// An entry's file: a line with the version, a line of JSON, the body, and a CRC-32 of all that. See docs/reference/stored-formats.md.
 package enum EntryFormat {
   private struct Record: Codable {
     /// The file's own name, so that one which was copied or renamed is no entry.

@@ -1,6 +1,6 @@
 import Foundation
 
-/// What a partial file holds. docs/how-to/download.md describes the format, which later releases must open.
+/// What a partial file holds. docs/reference/stored-formats.md describes the format, which later releases must open.
 package struct ResumeRecord: Codable, Equatable, Sendable {
   package var version: Int = 1
   /// The fingerprint of the origin and path.

@@ -1,7 +1,7 @@
 import EndpointCore
 import Foundation
 
-/// One line of a recording. docs/how-to/test.md describes the format, which later releases must open.
+/// One line of a recording. docs/reference/stored-formats.md describes the format, which later releases must open.
 struct RecordedExchange: Codable, Equatable, Sendable {
   /// The first line.
   struct Preamble: Codable, Equatable {

@@ -66,7 +66,7 @@ actor Recorder: TransportDecorator {
     }
     let manual = try words(
       Fixtures.repository / "docs/how-to/decorators.md",
-      through: "let controller = EndpointController<EndpointDefaultServerError>(transport: Recorder")
+      through: "let api = try EndpointClient(baseURL: \"https://billing.internal\", transport: Recorder")
     #expect(try words(URL(fileURLWithPath: #filePath), through: "@Suite") == manual)
   }
 
