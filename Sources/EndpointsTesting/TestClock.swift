@@ -36,6 +36,8 @@ public final class TestClock: Clock, Sendable {
     var time: Nanoseconds = 0
     var timers: [Int: Timer] = [:]
     var lastID: Int = 0
+    var useCount: Int = 0
+    var isSkipping: Bool = false
     /// Opens at the next new wait.
     var newWait: Latch = Latch()
 
@@ -47,14 +49,16 @@ public final class TestClock: Clock, Sendable {
     }
   }
 
+  private static let quietMoment: Duration = .milliseconds(10)
+
   private let state: Locked<State> = Locked(State())
   private let skipsWaits: Bool
   private let start: Nanoseconds = .now
 
   /// Makes a clock that stands at zero.
   ///
-  /// - Parameter skipsWaits: Whether it jumps to the end of each wait by itself. That suits a test of one call at a
-  ///   time. Where calls overlap, one's wait would use up another's time, so move the clock yourself.
+  /// - Parameter skipsWaits: Whether it jumps to the end of the next wait by itself, whenever no call has used it for
+  ///   10 real milliseconds. Where calls overlap and one may be busy for longer, move the clock yourself.
   public init(skipsWaits: Bool = false) { self.skipsWaits = skipsWaits }
 
   /// How far it has moved.
@@ -94,9 +98,8 @@ public final class TestClock: Clock, Sendable {
   public func sleep(until deadline: Instant, tolerance: Duration? = nil) async throws {
     try Task.checkCancellation()
     let woken = Promise<Void>()
-    let cancel = add(at: { _ in Nanoseconds(clamping: deadline.elapsed) }, isWait: true) {
-      woken.settle(.success(()))
-    }
+    let cancel = add(
+      at: { _ in Nanoseconds(clamping: deadline.elapsed) }, isWait: true, { woken.settle(.success(())) })
     defer { cancel() }
     do { try await woken.value } catch { throw CancellationError() }
   }
@@ -119,26 +122,30 @@ public final class TestClock: Clock, Sendable {
     let (id, isDue, newWait) = state.withLock { state in
       let timer = Timer(time: time(state.time), isWait: isWait, action: action)
       state.lastID += 1
+      state.useCount += 1
       state.timers[state.lastID] = timer
       return (state.lastID, timer.time <= state.time, isWait ? exchange(&state.newWait, with: Latch()) : nil)
     }
     newWait?.open()
-    if isDue {
-      WorkerExecutor.background.run { self.advance(by: .zero) }
-    } else if isWait && skipsWaits {
-      WorkerExecutor.background.run { self.skip(toTimer: id) }
+    if isDue { WorkerExecutor.background.run { self.advance(by: .zero) } }
+    if isWait && skipsWaits && !state.withLock({ exchange(&$0.isSkipping, with: true) }) {
+      Task(executorPreference: WorkerExecutor.background) { try await self.skipWaits() }
     }
     return { [state] in _ = state.withLock { $0.timers.removeValue(forKey: id) } }
   }
 
-  private func skip(toTimer id: Int) {
-    guard let first = state.withLock({ $0.timers[id] == nil ? nil : $0.first?.value }) else { return }
-    advance(to: first.time)
-    guard state.withLock({ $0.timers[id] != nil }) else { return }
-    // A limit that has run out may be about to cancel this wait.
-    Task(executorPreference: WorkerExecutor.background) {
-      if !first.isWait { try await Alarm.sleep(for: .milliseconds(50)) }
-      self.skip(toTimer: id)
+  /// Moves from timer to timer while anyone waits. Each step comes after a quiet moment, so that the tasks which the
+  /// last one woke have done their work at that time.
+  private func skipWaits() async throws {
+    while true {
+      let earlierUses = state.withLock { $0.useCount }
+      try await Alarm.sleep(for: Self.quietMoment)
+      let (isSkipping, next) = state.withLock { state in
+        state.isSkipping = state.timers.values.contains(where: \.isWait)
+        return (state.isSkipping, state.useCount == earlierUses ? state.first?.value.time : nil)
+      }
+      guard isSkipping else { return }
+      next.map(advance(to:))
     }
   }
 
@@ -154,7 +161,12 @@ public final class TestClock: Clock, Sendable {
 
 extension TestClock: LimitClock {
   /// It starts at the real clock's reading, and stays short of `.max`, which stands for never.
-  package var reading: Nanoseconds { start + min(state.withLock { $0.time }, .max / 2) }
+  package var reading: Nanoseconds {
+    state.withLock { state in
+      state.useCount += 1
+      return start + min(state.time, .max / 2)
+    }
+  }
 
   package func setAlarm(after delay: Nanoseconds, _ action: @escaping @Sendable () -> Void)
     -> @Sendable () -> Void

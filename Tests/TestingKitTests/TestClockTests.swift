@@ -44,6 +44,16 @@ import Testing
     #expect(times.value.map { ($0 / .seconds(1)).rounded() } == [0, 10, 20])
   }
 
+  @Test func overlappingWaitsAreSkippedTogether() async throws {
+    let clock = TestClock(skipsWaits: true)
+    let server = TestTransporter(clock: clock)
+    server.on(.get, "/a", reply: .response().delayed(by: .seconds(5)))
+    let api = try api(server)
+    try await concurrently(20) { _ in try await api.get("a") }
+    // On a busy machine a call may begin after a jump.
+    #expect((.seconds(5) ... .seconds(20)).contains(clock.elapsed))
+  }
+
   @Test func aTokenAgesOnIt() async throws {
     let (clock, fetches) = (TestClock(), Shared(0))
     let server = TestTransporter(clock: clock)
