@@ -26,6 +26,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var wasDecoded: Bool = false
     var sendSerial: Int32 = 0
     var hasUnprovenEnd: Bool = false
+    var isLastWord: Bool = false
   }
 
   private var fields: CopyOnWrite<Fields>
@@ -131,6 +132,12 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   package var attemptsNote: String? {
     get { fields.value.attemptsNote }
     set { fields.value.attemptsNote = newValue }
+  }
+
+  /// Whether a retry hook has said to stop, which holds for any `retrying` further out too.
+  package var isLastWord: Bool {
+    get { fields.value.isLastWord }
+    set { fields.value.isLastWord = newValue }
   }
 
   package var isFromCacheAlone: Bool { fields.value.metrics.isFromCacheAlone }

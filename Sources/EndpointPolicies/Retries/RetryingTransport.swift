@@ -93,7 +93,9 @@ private final class RetryingTransport: BuiltInDecorator {
       switch verdict {
       case .success(let wait): delay = wait
       case .failure(let stop):
-        return try outcome.adding(stop.note(afterAttempts: attempt, method: request.method))
+        var response = try outcome.adding(stop.note(afterAttempts: attempt, method: request.method))
+        response.isLastWord = stop == .hook
+        return response
       }
       guard request.body?.canBeSent != false else { throw Self.spentBodyError(after: outcome) }
       guard isHeld(request, after: outcome) || health.spendRetry(after: outcome, of: request) else {
@@ -119,8 +121,8 @@ private final class RetryingTransport: BuiltInDecorator {
   private func decision(on outcome: Result<TransportResponse, TransportError>, of request: TransportRequest)
     throws -> RetryDecision
   {
-    guard let decide, case .success(let response) = outcome else { return .byPolicy }
-    return try decide(request, response)
+    guard case .success(let response) = outcome else { return .byPolicy }
+    return response.isLastWord ? .stop : try decide?(request, response) ?? .byPolicy
   }
 
   /// Whether the response says that the request was not acted on. After a redirect, it is about another request.

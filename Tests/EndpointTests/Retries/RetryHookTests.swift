@@ -38,6 +38,15 @@ import Testing
     #expect(server.requests.count == 1)
   }
 
+  @Test func stopAlsoHoldsForTheClientsOwnRetries() async throws {
+    let server = try ScriptedServer.json(status: 502)
+    let api = try EndpointClient(
+      baseURL: "\(server.url)", retry: Self.quick,
+      transport: CurlTransport().retrying(Self.quick) { _, _ in .stop })
+    await #expect(throws: Rejected.self) { try await api.get("a") }
+    #expect(server.requests.count == 1)
+  }
+
   @Test func byPolicyChangesNothing() async throws {
     let server = try ScriptedServer.json(status: 503)
     let api = try api(server) { _, _ in .byPolicy }
