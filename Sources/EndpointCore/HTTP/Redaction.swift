@@ -15,9 +15,10 @@
 /// A name is that of a query parameter, a header, a form's field, a JSON key or an XML element. Letter case, `_` and
 /// `-` do not count. A call's names are added to its client's, and hiding wins.
 public struct Redaction: Hashable, Sendable {
-  /// The names whose values are shown. A recording ignores these.
+  /// The names whose values are shown, even a credential's. A recording ignores these.
   public var revealing: Set<String>
-  /// The names whose values are secrets. For a JSON key, so is all that is under it.
+  /// The names whose values are secrets, also as a word of a longer name: `iban` covers `payeeIban`. For a JSON key,
+  /// so is all that is under it.
   public var hiding: Set<String>
 
   /// Reveals and hides values by their names.
@@ -30,13 +31,27 @@ public struct Redaction: Hashable, Sendable {
 
   func reveals(_ name: String) -> Bool { Self.names(revealing, include: name) && !hides(name) }
 
-  func hides(_ name: String) -> Bool { Self.names(hiding, include: name) }
+  func hides(_ name: String) -> Bool {
+    guard !hiding.isEmpty else { return false }
+    let words = name.split { !$0.isLetter && !$0.isNumber }.flatMap(Self.words(ofCamelCase:)).prefix(16)
+    return Self.names(hiding, include: name)
+      || words.indices.contains { first in
+        (first..<words.count).contains { Self.names(hiding, include: words[first...$0].joined()) }
+      }
+  }
 
   func merged(over base: Redaction) -> Redaction {
     isEmpty ? base : Redaction(revealing: revealing.union(base.revealing), hiding: hiding.union(base.hiding))
   }
 
   static func folded(_ name: String) -> String { name.lowercased().filter { $0 != "_" && $0 != "-" } }
+
+  private static func words(ofCamelCase text: Substring) -> [String] {
+    text.reduce(into: []) { words, letter in
+      let isStart = words.isEmpty || (letter.isUppercase && words.last?.last?.isUppercase == false)
+      words.append((isStart ? "" : words.removeLast()) + String(letter))
+    }
+  }
 
   private static func names(_ names: Set<String>, include name: String) -> Bool {
     !names.isEmpty && names.lazy.map(folded).contains(folded(name))

@@ -12,27 +12,35 @@ package struct SecretFinder {
   ]
   /// These name a secret in a URL or a form, and ordinary data in a response.
   private static let secretParameters: Set<String> = [
-    "key", "sig", "code", "auth", "pass", "pwd", "assertion",
+    "key", "sig", "code", "auth", "pass", "pwd", "otp", "pin", "assertion",
   ]
   /// A field whose name ends like this only says something about a secret, as `secretName` does.
   private static let describingEndings: [String] = [
     "name", "count", "limit", "size", "mode", "policy", "affinity", "tokenizer",
   ]
 
-  private var extraNames: Set<String>
-  private let revealedNames: Set<String>
+  /// Too short to look for inside other names. In a response they are often ordinary data.
+  private static let secretSentFields: Set<String> = ["pwd", "pass", "auth", "otp", "pin"]
+
+  private var names: Redaction
+  /// A recording's own, which count only as whole names.
+  private let wholeNames: Set<String>
   /// All secrets that were sent or received so far, as any later response may echo one.
   private var known: Set<String> = []
   /// Each secret in a body gets a number of its own, so that cursors and tokens stay distinct.
   private var numbers: [String: Int] = [:]
 
-  package init(_ names: Redaction = Redaction()) {
-    extraNames = Set(names.hiding.map(Self.folded))
-    revealedNames = Set(names.revealing.map(Self.folded))
+  package init(_ names: Redaction = Redaction(), wholeNames: Set<String> = []) {
+    self.names = names
+    self.wholeNames = Set(wholeNames.map(Self.folded))
   }
 
   package mutating func hide(namesOf request: TransportRequest) {
-    extraNames.formUnion(request.redactionRule.names.hiding.map(Self.folded))
+    names.hiding.formUnion(request.redactionRule.names.hiding)
+  }
+
+  private func isNamedByUser(_ name: String) -> Bool {
+    (!wholeNames.isEmpty && wholeNames.contains(Self.folded(name))) || names.hides(name)
   }
 
   package var knownCount: Int { known.count }
@@ -117,10 +125,10 @@ package struct SecretFinder {
     return result + body[copied...]
   }
 
-  /// The values of a request's fields that have a secret's name. There, a number may be one too.
+  /// The values of a request's fields that have a secret's name.
   func secrets(inSent body: [UInt8]) -> [String] {
     secretsOutsideJSON(in: body)?.map { String(bytes: body[$0]).trimmingPasteMarks }
-      ?? JSONScalars.list(in: body).filter { isSecret($0) || isSecret($0.key, holding: $0.text) }.map(\.text)
+      ?? JSONScalars.list(in: body).filter(isSentSecret).map(\.text)
   }
 
   /// Nil unless the body is XML or a multipart form.
@@ -188,31 +196,31 @@ package struct SecretFinder {
   }
 
   package func isSecret(_ name: String) -> Bool {
-    let name = Self.folded(name)
+    let folded = Self.folded(name)
     // Such as token_type, which a replay needs.
-    let isAboutOne = ["type", "url", "uri", "endpoint"].contains(where: name.hasSuffix)
-    return extraNames.contains(name)
-      || (!isAboutOne && !revealedNames.contains(name) && Self.secretWords.contains { name.contains($0) })
+    let isAboutOne = ["type", "url", "uri", "endpoint"].contains(where: folded.hasSuffix)
+    return isNamedByUser(name)
+      || (!isAboutOne && Self.secretWords.contains { folded.contains($0) } && !names.reveals(name))
   }
 
   /// Plain words under a name such as `sessionTitle` or `tokenStatus` are about a secret, and are none.
   private func isSecret(_ name: String, holding text: String) -> Bool {
     guard isSecret(name), !isDescription(name, holding: text) else { return false }
-    let name = Self.folded(name)
-    return !Self.isProse(text) || extraNames.contains(name)
+    let folded = Self.folded(name)
+    return !Self.isProse(text) || isNamedByUser(name)
       || Self.secretWords.contains { word in
         Self.everydayWords.contains(word)
-          ? ["", "s", "id", "key", "value", "code", "header"].contains { name.hasSuffix(word + $0) }
-          : name.contains(word)
+          ? ["", "s", "id", "key", "value", "code", "header"].contains { folded.hasSuffix(word + $0) }
+          : folded.contains(word)
       }
   }
 
   /// Such as a secret's name, or a count of tokens.
   private func isDescription(_ name: String, holding text: String) -> Bool {
-    let name = Self.folded(name)
-    return !extraNames.contains(name)
-      && (Self.describingEndings.contains(where: name.hasSuffix)
-        || (name.contains("tokens") && text.utf8.allSatisfy(\.isDigit)))
+    let folded = Self.folded(name)
+    return !isNamedByUser(name)
+      && (Self.describingEndings.contains(where: folded.hasSuffix)
+        || (folded.contains("tokens") && text.utf8.allSatisfy(\.isDigit)))
   }
 
   private static func isProse(_ text: String) -> Bool {
@@ -235,23 +243,33 @@ package struct SecretFinder {
       let folded = Self.folded(name)
       let isCredential =
         folded.contains("auth") || (folded.hasSuffix("key") && !folded.hasSuffix("idempotencykey"))
-      return isSecret(name) || (isCredential && !revealedNames.contains(folded))
+      return isSecret(name) || (isCredential && !names.reveals(name))
     }
   }
 
   /// A number such as `max_tokens`, or a date inside `session`, is ordinary data unless the user names it.
   private func isSecret(_ scalar: JSONScalars.Scalar) -> Bool {
-    let names = (scalar.outerKeys + [scalar.key]).map(Self.folded)
-    if names.contains(where: extraNames.contains) { return true }
-    return !scalar.isNumber && !revealedNames.contains(Self.folded(scalar.key))
+    let keys = scalar.outerKeys + [scalar.key]
+    if keys.contains(where: isNamedByUser) { return true }
+    return !scalar.isNumber && !names.reveals(scalar.key)
       && (isSecret(scalar.key, holding: scalar.text) || EmbeddedSecrets.isWrappedKey(scalar.text)
-        || (names.contains { ["secret", "secrets", "password"].contains($0) }
+        || (keys.contains { ["secret", "secrets", "password"].contains(Self.folded($0)) }
           && !isDescription(scalar.key, holding: scalar.text)))
+  }
+
+  /// A request needs no replay, so more counts: a number, and all that is under a secret's name.
+  private func isSentSecret(_ scalar: JSONScalars.Scalar) -> Bool {
+    if isSecret(scalar) { return true }
+    guard !names.reveals(scalar.key), !isDescription(scalar.key, holding: scalar.text) else { return false }
+    return (scalar.outerKeys + [scalar.key]).contains { key in
+      isSecret(key, holding: scalar.text)
+        || (Self.secretSentFields.contains(Self.folded(key)) && !names.reveals(key))
+    }
   }
 
   private func isSecretParameter(_ name: String) -> Bool {
     let folded = Self.folded(name)
-    return isSecret(name) || (Self.secretParameters.contains(folded) && !revealedNames.contains(folded))
+    return isSecret(name) || (Self.secretParameters.contains(folded) && !names.reveals(name))
   }
 
   private static func folded(_ name: String) -> String { Redaction.folded(name) }

@@ -5,7 +5,7 @@ import Foundation
 struct RecordingRedactor {
   private var finder: SecretFinder
 
-  init(secretNames: Set<String>) { finder = SecretFinder(Redaction(hiding: secretNames)) }
+  init(secretNames: Set<String>) { finder = SecretFinder(wholeNames: secretNames) }
 
   var knownCount: Int { finder.knownCount }
 

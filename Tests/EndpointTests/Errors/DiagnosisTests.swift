@@ -61,6 +61,18 @@ import Testing
     #expect(error.serverReason == "ada, REDACTED, REDACTED")
   }
 
+  @Test func aSecretsNameCoversLongerNamesAndAllThatIsUnderIt() async throws {
+    let error = try await refusal("v-1 v-2 v-3 v-4 v-5 1234 v-6", Redaction(hiding: ["iban"])) {
+      try await $0.post(
+        "a",
+        json: [
+          "payee_iban": "v-1", "debtorIBAN": "v-2", "credentials": ["v": "v-4"], "pwd": "v-5", "pin": 1234,
+          "caliban": "v-6",
+        ], headers: ["X-Iban": "v-3"])
+    }
+    #expect(error.serverReason == String(repeating: "REDACTED ", count: 6) + "v-6")
+  }
+
   @Test func revealedNamesShowInTheURLAndTheMessage() async throws {
     let error = try await refusal("cursor-77 is past page 3", Redaction(revealing: ["page", "PageToken"])) {
       try await $0.get("a", query: ["page": 3, "page_token": "cursor-77", "q": "x"])
