@@ -135,7 +135,13 @@ private struct Node: Decodable {
     let textKeys = object.codingPath.last?.stringValue == "message" ? ["value"] + messageKeys : messageKeys
     let message = textKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
     let inner = nestingKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
-    if let text = ServerReason.join([code, message, inner]) { return text }
+    // One of a list of validation errors names its field beside its message, as GitHub's and FastAPI's do.
+    let field =
+      byName["field"].flatMap(string)
+      ?? byName["loc"].flatMap { try? object.decode([JSONValue].self, forKey: $0) }?.map {
+        $0.string ?? "\($0)"
+      }.joined(separator: ".")
+    if let text = ServerReason.join([code, message, inner]) { return ServerReason.join([field, text]) }
     // Validation errors by field, as in {"errors": {"name": ["is taken"]}}.
     let fields =
       isListOfFields

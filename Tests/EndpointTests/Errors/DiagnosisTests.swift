@@ -33,6 +33,19 @@ import Testing
     #expect(error.serverReason == message)
   }
 
+  @Test(arguments: [
+    (#"{"detail":[{"loc":["body","items",0],"msg":"field required"}]}"#, "body.items.0: field required"),
+    (
+      #"{"message":"Validation Failed","errors":[{"field":"title","code":"missing"}]}"#,
+      "Validation Failed: title: missing"
+    ),
+  ])
+  func aValidationErrorNamesItsField(body: String, reason: String) async throws {
+    let server = try ScriptedServer.json(body, status: 422)
+    let error = await #expect(throws: Rejected.self) { try await client(server.url).post("a") }
+    #expect(error?.serverReason == reason)
+  }
+
   @Test func credentialsAndSecretFieldsGo() async throws {
     let error = try await refusal(
       "t0k3n-value, k-123456, hunter2, 271828, sig-abcdef and pg://u:pw@db were refused"
