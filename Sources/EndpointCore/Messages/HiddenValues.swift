@@ -103,7 +103,9 @@ package struct HiddenValues: Sendable {
   }
 
   private static func parts(ofCredentials bytes: [UInt8]) -> [String] {
-    let halves = bytes.split(separator: UInt8(ascii: ":"), maxSplits: 1).map { String(bytes: $0) }
+    var halves = bytes.split(separator: UInt8(ascii: ":"), maxSplits: 1).map { String(bytes: $0) }
+    // A key often stands in the user's place, with no password or a dummy. A short name beside a password is only a name.
+    if halves.count == 2 && halves[0].utf8.count < 16 && halves[1].utf8.count > 1 { halves.removeFirst() }
     return halves + halves.map { String(bytes: PercentEncoding.decode($0)) } + [
       Data(bytes).base64EncodedString()
     ]

@@ -46,6 +46,17 @@ import Testing
     #expect(error?.serverReason == reason)
   }
 
+  @Test(arguments: [
+    ("metrics", "hunter2", "metrics2 REDACTED"), ("hunter2", "", "metrics2 REDACTED"),
+    ("hunter2", "x", "metrics2 REDACTED"),
+  ])
+  func aUserNameStaysUnlessItIsTheKey(user: String, password: String, reason: String) async throws {
+    let server = try ScriptedServer.json(#"{"error":"metrics2 hunter2"}"#, status: 404)
+    let api = try EndpointClient(
+      baseURL: "\(server.url)", credentials: .basic(user: user, password: password))
+    #expect(await #expect(throws: Rejected.self) { try await api.get("a") }?.serverReason == reason)
+  }
+
   @Test func credentialsAndSecretFieldsGo() async throws {
     let error = try await refusal(
       "t0k3n-value, k-123456, hunter2, 271828, sig-abcdef and pg://u:pw@db were refused"
