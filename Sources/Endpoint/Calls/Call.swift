@@ -16,7 +16,11 @@ struct Call {
   func makeRequest(accepting types: [String], for loader: Loader) throws -> TransportRequest {
     do {
       var url = try path.resolve(against: loader.defaultServer)
-      try query.forEachPair(called: "query parameter") { url.appendParameter($0, $1) }
+      do {
+        try query.forEachPair(called: "query parameter") { url.appendParameter($0, $1) }
+      } catch {
+        throw error.located(at: TransportRequest(method: method, url: url, options: options))
+      }
       var request = TransportRequest(method: method, url: url, options: options)
       request.adopt(loader.pipeline.context)
       request.acceptedStatuses = statusCodes
