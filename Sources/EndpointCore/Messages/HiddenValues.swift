@@ -116,7 +116,7 @@ package struct HiddenValues: Sendable {
     zip(text.utf8.split { $0 == "&" }, PercentEncoding.fields(ofForm: text)).flatMap { sent, field in
       let hasValue = field.value?.contains { $0 != "=" } == true
       // A bare word may be a token, unless it is a short flag such as `pretty`.
-      let isFlag = field.value == "" || field.name.utf8.allSatisfy(\.isLetter)
+      let isFlag = field.value == "" || (field.name.utf8.count < 8 && field.name.utf8.allSatisfy(\.isLetter))
       if !hasValue && isFlag && field.name.utf8.count < 16 { return [Value]() }
       let raw = String(bytes: hasValue ? sent.drop { $0 != "=" }.dropFirst() : sent)
       return [raw, String(bytes: PercentEncoding.decode(raw)), hasValue ? field.value ?? "" : field.name].map

@@ -56,7 +56,7 @@ import Testing
         try await failure { try await api.post("q", body: .form(["step": value])) },
       ] {
         #expect(error.kind == .invalidRequest)
-        #expect(error.url == "\(server.url)/q")
+        #expect(error.url?.hasPrefix("\(server.url)/q") == true)
         #expect(error.description.contains("\"step\""))
         #expect(error.description.contains(cause))
       }

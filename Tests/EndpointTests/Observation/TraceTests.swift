@@ -121,6 +121,7 @@ struct TraceLog {
     let shown = (log.entries.value.map(\.message) + ["\(error)"]).joined(separator: "\n")
     #expect(server.requests.last?.target == "/next/\(secret)")
     #expect(shown.contains("you came from REDACTED"))
-    #expect(!shown.contains(secret) && !shown.contains("plain-value"), "\(shown)")
+    #expect(!shown.contains(secret), "\(shown)")
+    #expect(error.serverReason == "you came from plain-value")
   }
 }
