@@ -34,7 +34,7 @@ extension Endpoint {
     do throws(TransportError) {
       try request.fill(body: try makeBody(), contentType: contentType, headers: headers)
       if username != nil || password != nil {
-        let header = try EndpointCredentials.basicHeader(user: username ?? "", password: password ?? "")
+        let header = try basicAuthorization(user: username ?? "", password: password ?? "")
         if !request.headers.contains(name: "Authorization") { request.addHeader("Authorization", header) }
       }
       return request

@@ -57,20 +57,12 @@ public struct EndpointCredentials: Sendable, CustomStringConvertible, CustomRefl
     var headers = headers
     switch kind {
     case .basic(let user, let password):
-      headers["Authorization"] = try Self.basicHeader(user: user, password: password)
+      headers["Authorization"] = try basicAuthorization(user: user, password: password)
     case .bearer(let token):
       guard !token.bareToken.isEmpty else { throw .invalidRequest("the bearer token is empty") }
       headers["Authorization"] = "Bearer " + token.bareToken
     case .source: break
     }
     return headers
-  }
-
-  static func basicHeader(user: String, password: String) throws(TransportError) -> String {
-    guard !user.utf8.contains(UInt8(ascii: ":")) else {
-      throw .invalidRequest("a Basic username cannot hold a colon")
-    }
-    return "Basic "
-      + Data("\(user.trimmingLineBreaks):\(password.trimmingLineBreaks)".utf8).base64EncodedString()
   }
 }
