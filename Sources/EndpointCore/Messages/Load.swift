@@ -69,6 +69,9 @@ extension TransportRequest {
     load.clock.expiry(total: total(in: transport))
   }
 
+  /// The reading of the clock that its limits run on.
+  package var limitTime: Nanoseconds { load.clock.now }
+
   /// Zero once it has run out, and `.max` if it never does.
   package func timeLeft(in transport: TransportContext) -> Nanoseconds {
     let expiry = expiry(in: transport)

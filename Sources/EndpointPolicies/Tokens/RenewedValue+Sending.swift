@@ -57,8 +57,8 @@ extension RenewedValue {
     // A fetch that had to queue brings a value that only seems to have expired.
     let life = (ticket.expiry - now < Self.shortestGuardedLife ? ticket.latest.expiry : ticket.expiry) - now
     let check = ExpiryCheck(
-      restart: Restart(by: self, of: request, in: context), clock: context.limitClock,
-      expiry: Nanoseconds.now(on: context.limitClock).advanced(
+      restart: Restart(by: self, of: request, in: context),
+      expiry: request.limitTime.advanced(
         saturating: max(life, Self.shortestGuardedLife)))
     request.addCheck(check)
     return check
@@ -68,11 +68,10 @@ extension RenewedValue {
 /// Sends a hop back if its credential has expired while it waited.
 private struct ExpiryCheck: HopHook {
   let restart: Restart
-  let clock: (any LimitClock)?
   let expiry: Nanoseconds
 
   func check(_ hop: TransportRequest) throws {
-    if expiry <= .now(on: clock) && !hop.hasCrossedOrigins {
+    if expiry <= hop.limitTime && !hop.hasCrossedOrigins {
       try restart.demand(of: hop, because: "the credential has expired")
     }
   }
