@@ -33,7 +33,7 @@ public struct Redaction: Hashable, Sendable {
 
   func hides(_ name: String) -> Bool {
     guard !hiding.isEmpty else { return false }
-    let words = name.split { !$0.isLetter && !$0.isNumber }.flatMap(Self.words(ofCamelCase:)).prefix(16)
+    let words = Self.words(of: name).prefix(16)
     return Self.names(hiding, include: name)
       || words.indices.contains { first in
         (first..<words.count).contains { Self.names(hiding, include: words[first...$0].joined()) }
@@ -45,6 +45,10 @@ public struct Redaction: Hashable, Sendable {
   }
 
   static func folded(_ name: String) -> String { name.lowercased().filter { $0 != "_" && $0 != "-" } }
+
+  static func words(of name: String) -> [String] {
+    name.prefix(256).split { !$0.isLetter && !$0.isNumber }.flatMap(words(ofCamelCase:))
+  }
 
   private static func words(ofCamelCase text: Substring) -> [String] {
     text.reduce(into: []) { words, letter in

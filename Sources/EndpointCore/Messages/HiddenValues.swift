@@ -54,7 +54,10 @@ package struct HiddenValues: Sendable {
         continue
       }
       bodies.append(parts)
-      values.formUnion(Self.values(ofBody: parts, by: finder))
+      // A multipart form is searched whole for its parts' names, and then part by part.
+      for bytes in [parts.joined()] + (parts.count > 1 ? parts.map { [$0].joined() } : []) {
+        values.formUnion(Self.values(ofBody: Array(bytes.prefix(Self.maxBodyBytes)), by: finder))
+      }
     }
     return values.filter { !$0.text.isEmpty }
   }
@@ -76,7 +79,7 @@ package struct HiddenValues: Sendable {
   package func quote(_ message: String) -> String {
     let shownBytes = 1500
     let finder = SecretFinder(names)
-    let secrets = values(by: finder).filter { $0.source == .path || finder.isSecret($0) }
+    let secrets = values(by: finder).filter(finder.isSecretInMessage)
     let masked = SecretMask(secrets.map(\.text)).apply(to: Array(message.utf8), keepingFirst: shownBytes)
     return (finder.redactedURLs(in: String(bytes: masked)) + (message.utf8.count > shownBytes ? "…" : ""))
       .printable
@@ -124,8 +127,7 @@ package struct HiddenValues: Sendable {
     }
   }
 
-  private static func values(ofBody parts: [Data], by finder: SecretFinder) -> [Value] {
-    let bytes = Array(parts.joined().prefix(maxBodyBytes))
+  private static func values(ofBody bytes: [UInt8], by finder: SecretFinder) -> [Value] {
     let first = bytes.first { $0 > 0x20 } ?? 0
     guard "{[<-".utf8.contains(first) else {
       return bytes.contains(0) ? [] : values(ofFields: String(bytes: bytes))

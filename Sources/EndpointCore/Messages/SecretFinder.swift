@@ -14,7 +14,7 @@ package struct SecretFinder {
   private static let secretParameters: Set<String> = [
     "key", "sig", "code", "auth", "pass", "pwd", "otp", "pin", "assertion",
   ]
-  /// A field whose name ends like this only says something about a secret, as `secretName` does.
+  /// A field whose last word is one of these only says something about a secret, as `secretName` does.
   private static let describingEndings: [String] = [
     "name", "count", "limit", "size", "mode", "policy", "affinity", "tokenizer",
   ]
@@ -127,8 +127,48 @@ package struct SecretFinder {
 
   /// The values of a request's fields that have a secret's name.
   func secrets(inSent body: [UInt8]) -> [String] {
-    secretsOutsideJSON(in: body)?.map { String(bytes: body[$0]).trimmingPasteMarks }
-      ?? JSONScalars.list(in: body).filter(isSentSecret).map(\.text)
+    guard !body.starts(with: "--".utf8) else { return secretParts(in: body).map { String(bytes: body[$0]) } }
+    let scalars =
+      body.first { $0 > 0x20 } == UInt8(ascii: "<") ? Self.elements(in: body) : JSONScalars.list(in: body)
+    // A large body repeats a few keys, so each is looked at once.
+    let suspects = scalars.reduce(into: Set<String>()) { $0.formUnion($1.outerKeys + [$1.key]) }.filter {
+      isSecret($0) || isSecretSentField($0)
+    }
+    return scalars.filter { scalar in
+      suspects.contains(scalar.key) || scalar.outerKeys.contains(where: suspects.contains)
+        ? isSentSecret(scalar) : EmbeddedSecrets.isWrappedKey(scalar.text)
+    }.map(\.text)
+  }
+
+  /// The texts of XML, each with the names of the elements around it.
+  private static func elements(in body: [UInt8]) -> [JSONScalars.Scalar] {
+    var open: [String] = []
+    return body.split { $0 == "<" }.compactMap { piece in
+      if piece.first == UInt8(ascii: "/") { _ = open.popLast() }
+      guard piece.first?.isLetter == true, let close = piece.firstIndex(of: UInt8(ascii: ">")),
+        piece[close - 1] != "/"
+      else { return nil }
+      let name = String(bytes: piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? [])
+      defer { open.append(name) }
+      return JSONScalars.Scalar(
+        key: name, outerKeys: open.suffix(32), text: String(bytes: piece[(close + 1)...]).trimmingPasteMarks,
+        isNumber: false, range: (close + 1)..<piece.endIndex)
+    }
+  }
+
+  /// An error's text needs no replay, so more counts there than in a recording.
+  func isSecretInMessage(_ value: HiddenValues.Value) -> Bool {
+    switch value.source {
+    case .credentials, .path: true
+    case .header(let name): isSecret(value) || isSecretSentField(name)
+    case .parameter(let name):
+      isSecret(value)
+        || (["key", "assertion"].contains(where: Self.folded(name).hasSuffix) && !names.reveals(name))
+    }
+  }
+
+  private func isSecretSentField(_ name: String) -> Bool {
+    Self.secretSentFields.contains(Self.folded(name)) && !names.reveals(name)
   }
 
   /// Nil unless the body is XML or a multipart form.
@@ -219,7 +259,7 @@ package struct SecretFinder {
   private func isDescription(_ name: String, holding text: String) -> Bool {
     let folded = Self.folded(name)
     return !isNamedByUser(name)
-      && (Self.describingEndings.contains(where: folded.hasSuffix)
+      && (Self.describingEndings.contains(Redaction.words(of: name).last?.lowercased() ?? "")
         || (folded.contains("tokens") && text.utf8.allSatisfy(\.isDigit)))
   }
 
@@ -263,7 +303,7 @@ package struct SecretFinder {
     guard !names.reveals(scalar.key), !isDescription(scalar.key, holding: scalar.text) else { return false }
     return (scalar.outerKeys + [scalar.key]).contains { key in
       isSecret(key, holding: scalar.text)
-        || (Self.secretSentFields.contains(Self.folded(key)) && !names.reveals(key))
+        || isSecretSentField(key)
     }
   }
 

@@ -97,6 +97,21 @@ import Testing
     #expect(error.serverReason == String(repeating: "REDACTED ", count: 6) + "v-6")
   }
 
+  @Test func aSecretIsFoundWhereverItWasSent() async throws {
+    let secret = "v-271828"
+    let bodies: [RequestBody] = [
+      .json(["secrets": ["service_account": secret]]), .json(["token_for_account": secret]),
+      .multipart([.part("meta", .json(["password": secret]))]), .form(["client_assertion": secret]),
+      .text("<a><pin>\(secret)</pin></a>"), .text("<credentials><b/><c>\(secret)</c></credentials>"),
+    ]
+    var errors = [
+      try await refusal(secret) { try await $0.get("a", query: ["subscription-key": secret]) },
+      try await refusal(secret) { try await $0.get("a", headers: ["OTP": secret]) },
+    ]
+    for body in bodies { errors.append(try await refusal(secret) { try await $0.post("a", body: body) }) }
+    #expect(errors.map(\.serverReason) == Array(repeating: "REDACTED", count: 8))
+  }
+
   @Test func revealedNamesShowInTheURLAndTheMessage() async throws {
     let error = try await refusal("cursor-77 is past page 3", Redaction(revealing: ["page", "PageToken"])) {
       try await $0.get("a", query: ["page": 3, "page_token": "cursor-77", "q": "x"])
