@@ -120,6 +120,14 @@ private struct Node: Decodable {
     }
   }
 
+  /// Such as `body.items.0`. Only its first steps are read.
+  private static func path(in object: KeyedDecodingContainer<Key>, at key: Key) -> String? {
+    guard var steps = try? object.nestedUnkeyedContainer(forKey: key) else { return nil }
+    return (0..<min(steps.count ?? 0, 8)).compactMap { _ in
+      (try? steps.decode(String.self)) ?? (try? steps.decode(Int.self))?.description
+    }.joined(separator: ".")
+  }
+
   private static func text(of object: KeyedDecodingContainer<Key>, isListOfFields: Bool) -> String? {
     let keys = object.allKeys.filter { $0.stringValue.utf8.count < 64 }.sorted {
       $0.stringValue < $1.stringValue
@@ -136,11 +144,7 @@ private struct Node: Decodable {
     let message = textKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
     let inner = nestingKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
     // One of a list of validation errors names its field beside its message, as GitHub's and FastAPI's do.
-    let field =
-      byName["field"].flatMap(string)
-      ?? byName["loc"].flatMap { try? object.decode([JSONValue].self, forKey: $0) }?.map {
-        $0.string ?? "\($0)"
-      }.joined(separator: ".")
+    let field = byName["field"].flatMap(string) ?? byName["loc"].flatMap { path(in: object, at: $0) }
     if let text = ServerReason.join([code, message, inner]) { return ServerReason.join([field, text]) }
     // Validation errors by field, as in {"errors": {"name": ["is taken"]}}.
     let fields =

@@ -35,6 +35,7 @@ import Testing
 
   @Test(arguments: [
     (#"{"detail":[{"loc":["body","items",0],"msg":"field required"}]}"#, "body.items.0: field required"),
+    (#"{"loc":[0,1,2,3,4,5,6,7,8,9],"msg":"no"}"#, "0.1.2.3.4.5.6.7: no"),
     (
       #"{"message":"Validation Failed","errors":[{"field":"title","code":"missing"}]}"#,
       "Validation Failed: title: missing"
