@@ -127,7 +127,9 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   public func transportRequest<Payload>(for endpoint: Endpoint<Payload>, page: Int = 1) throws
     -> TransportRequest
   {
-    try loader.makeRequest(for: endpoint, page: page)
+    var request = try loader.makeRequest(for: endpoint, page: page)
+    loader.pipeline.addOptions(to: &request)
+    return request
   }
 
   /// Loads an endpoint and returns its payload. Cancelling the task cancels the load.

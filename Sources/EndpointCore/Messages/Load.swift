@@ -9,6 +9,8 @@ package struct Load: Sendable {
   package var hidesPath: Bool = false
   /// The transport's, which the request's own is added to.
   var redaction: CopyOnWrite<Redaction>?
+  /// The client's, where they are not its transport's. They hold for a request that a decorator makes anew, too.
+  var clientOptions: TransferOptions = TransferOptions()
   /// The controller's log.
   package var log: LogEntryHandler?
   /// Whether `Authorization` is the controller's bearer token, and not the endpoint's own.

@@ -118,7 +118,7 @@ package final class Pipeline: Sendable {
   }
 
   @inline(never) private func startLoad(_ request: inout TransportRequest) throws(TransportError) {
-    if !options.isEmpty { request.options = request.options.merged(over: options) }
+    addOptions(to: &request)
     do { try loads.enter() } catch {
       throw TransportError(kind: .shutDown, message: "the client was shut down", requestWasSent: false)
         .located(at: request)
@@ -129,6 +129,12 @@ package final class Pipeline: Sendable {
     let watch =
       total > 0 && total < .max ? DeadlineWatch(total: total, by: context.limitClock) : nil
     request.startLoad(in: context, watchedBy: watch)
+  }
+
+  package func addOptions(to request: inout TransportRequest) {
+    guard !options.isEmpty else { return }
+    request.options = request.options.merged(over: options)
+    request.load.clientOptions = options
   }
 
   @inline(never) private func endLoad(_ request: TransportRequest) {

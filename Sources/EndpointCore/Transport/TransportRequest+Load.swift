@@ -42,6 +42,7 @@ extension TransportRequest {
     let standsForOriginal =
       progress == nil && method == original.method && url.path == original.url.path
       && headers["Range"] == original.headers["Range"]
+    options = options.merged(over: original.load.clientOptions)
     options.timeouts.total = original.options.total
     load = original.load
     if standsForOriginal {

@@ -73,6 +73,17 @@ import Testing
     try await api.get("hook", options: TransferOptions(maxBodyBytes: 200))
   }
 
+  @Test func itsOptionsHoldForARequestThatADecoratorRebuilds() async throws {
+    let server = try ScriptedServer.json()
+    let rebuilding = Decorating(CurlTransport()) { request, base in
+      try await base.send(TransportRequest(url: request.url))
+    }
+    let api = try EndpointClient(
+      baseURL: "\(server.url)", options: TransferOptions(addressPolicy: .publicOnly), transport: rebuilding)
+    #expect(try await failure { try await api.get("a") }.kind == .blocked)
+    #expect(try api.transportRequest(for: raw()).options.addressPolicy == .publicOnly)
+  }
+
   @Test func shutdownEndsItsOwnTransportAlone() async throws {
     let server = try BudgetTests.watches()
     let api = try EndpointClient(baseURL: "\(server.url)", retry: RetryPolicy())
