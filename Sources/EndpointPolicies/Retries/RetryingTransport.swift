@@ -131,6 +131,7 @@ private final class RetryingTransport: BuiltInDecorator {
     _ decision: RetryDecision
   ) -> Bool {
     guard case .success(let response) = outcome, response.redirectedURL == nil,
+      !(300..<400).contains(response.statusCode),
       request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
     else { return false }
     return decision == .retry

@@ -80,11 +80,14 @@ import Testing
     let api = try api(server) { _, _ in .retry }
     await #expect(throws: TransportError.self) { try await api.post("cut") }
     await #expect(throws: Rejected.self) { try await api.post("moved") }
+    await #expect(throws: Rejected.self) {
+      try await api.post("moved", options: TransferOptions(followsRedirects: false))
+    }
     try await api.post("done")
     await #expect(throws: Rejected.self) {
       try await api.post("once", options: TransferOptions(isSafeToRepeat: false))
     }
-    #expect(server.requests.map(\.target) == ["/cut", "/moved", "/busy", "/done", "/once"])
+    #expect(server.requests.map(\.target) == ["/cut", "/moved", "/busy", "/moved", "/done", "/once"])
   }
 
   @Test func theHooksErrorEndsTheCall() async throws {
