@@ -18,8 +18,10 @@ final class Loader: Sendable {
   {
     do {
       if endpoint.dateFormatter != nil {
+        // A download decodes nothing.
+        let decoder = endpoint is FileDownloadEndpoint ? JSONCoding.plainDecoder : endpoint.extras.decoder
         try pipeline.coders.checkTakesFormatter(
-          besides: Coders(decoder: endpoint.extras.decoder, encoder: endpoint.extras.encoder))
+          besides: Coders(decoder: decoder, encoder: endpoint.extras.encoder))
       }
       var request = try pipeline.coders.providing { try describe(endpoint, page: page, isStream: isStream) }
       request.adopt(pipeline.context)

@@ -52,6 +52,13 @@ import Testing
     #expect(error?.description.hasSuffix("cannot decode Plan: the decoder threw Refusal") == true)
   }
 
+  @Test func aDownloadNeedsNoDecoderForItsFormatter() async throws {
+    let file = try Fixtures.newFolder() / "f"
+    try await api.load(
+      FileDownloadEndpoint(destination: file, dateFormatter: .iso8601Full, encoder: JSONEncoder()))
+    #expect(file.contents?.text == #"{"id":1}"#)
+  }
+
   @Test func aFormatterThatItWouldIgnoreIsRefused() async throws {
     let error = try await failure { try await api.load(CodableEndpoint<Plan>(dateFormatter: .iso8601Full)) }
     #expect(error.kind == .invalidRequest)
