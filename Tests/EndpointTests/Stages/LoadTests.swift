@@ -13,6 +13,7 @@ import Testing
     server = try ScriptedServer { request, peer in
       if request.target == "/hang" { return peer.hang() }
       if request.target == "/slow" { peer.pause(0.5) }
+      if request.target == "/slower" { peer.pause(1.3) }
       peer.respond(json: "1")
     }
   }
@@ -52,7 +53,9 @@ import Testing
   @Test(arguments: ["total", "deadline", "never"], [false, true]) func aDecoratorMovesTheLimit(
     change: String, isRetried: Bool
   ) async throws {
-    let patient = Decorating(CurlTransport(options: short)) { request, base in
+    // The decorator must get to run within this, also on a busy machine.
+    let options = TransferOptions(timeouts: Timeouts(total: .seconds(1)))
+    let patient = Decorating(CurlTransport(options: options)) { request, base in
       var request = request
       if change == "deadline" {
         request.deadline = .now + .seconds(30)
@@ -61,7 +64,7 @@ import Testing
       }
       return try await base.send(request)
     }
-    #expect(try await controller(isRetried ? patient.retrying() : patient).load(raw("slow")).text == "1")
+    #expect(try await controller(isRetried ? patient.retrying() : patient).load(raw("slower")).text == "1")
   }
 
   @Test func aShorterLimitForOneTryLeavesTheRestOfTheLoad() async throws {

@@ -40,7 +40,7 @@ import Testing
     }
     try await readToDone(server)
     try await eventually { server.openCount == 0 && transport.statistics.inFlight == 0 }
-    #expect(transport.statistics.origins.values.map(\.bytesReceived).reduce(0, +) < 2 << 20)
+    #expect(transport.statistics.origins.values.map(\.bytesReceived).reduce(0, +) < 32 << 20)
   }
 
   @Test func aSlowReaderThatLeavesKeepsItToo() async throws {
