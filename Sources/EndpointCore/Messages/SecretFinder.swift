@@ -145,15 +145,20 @@ package struct SecretFinder {
     var open: [String] = []
     return body.split { $0 == "<" }.compactMap { piece in
       if piece.first == UInt8(ascii: "/") { _ = open.popLast() }
-      guard piece.first?.isLetter == true, let close = piece.firstIndex(of: UInt8(ascii: ">")),
-        piece[close - 1] != "/"
-      else { return nil }
-      let name = String(bytes: piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? [])
+      guard let (name, close) = openingTag(of: piece), piece[close - 1] != "/" else { return nil }
       defer { open.append(name) }
       return JSONScalars.Scalar(
         key: name, outerKeys: open.suffix(32), text: String(bytes: piece[(close + 1)...]).trimmingPasteMarks,
         isNumber: false, range: (close + 1)..<piece.endIndex)
     }
+  }
+
+  /// For what follows a `<`: the element's name without its prefix, and where its tag closes.
+  private static func openingTag(of piece: ArraySlice<UInt8>) -> (name: String, close: Int)? {
+    guard piece.first?.isLetter == true, let close = piece.firstIndex(of: UInt8(ascii: ">")) else {
+      return nil
+    }
+    return (String(bytes: piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? []), close)
   }
 
   /// An error's text needs no replay, so more counts there than in a recording.
@@ -179,11 +184,8 @@ package struct SecretFinder {
 
   private func secretElements(in body: [UInt8]) -> [Range<Int>] {
     body.split { $0 == "<" }.compactMap { piece in
-      guard piece.first?.isLetter == true, let close = piece.firstIndex(of: UInt8(ascii: ">")) else {
-        return nil
-      }
-      let name = piece[..<close].prefix { $0 > 0x20 }.split { $0 == ":" }.last ?? []
-      return isSecret(String(bytes: name), holding: String(bytes: piece[(close + 1)...]))
+      guard let (name, close) = Self.openingTag(of: piece) else { return nil }
+      return isSecret(name, holding: String(bytes: piece[(close + 1)...]))
         ? (close + 1)..<piece.endIndex : nil
     }
   }
