@@ -52,11 +52,14 @@ struct TracedHop: Sendable {
 
   private func redacted(_ url: RequestURL) -> String {
     let isEchoed = request.url.echoesSecret && url.path == request.url.path
-    let shown = Redaction(revealing: options.revealedParameters).merged(over: names)
-    return url.redacted(by: RedactionRule(hidesPath: request.hidesPath || isEchoed, names: shown))
+    return url.redacted(by: RedactionRule(hidesPath: request.hidesPath || isEchoed, names: parameterNames))
   }
 
   private var names: Redaction { request.redactionRule.names }
+
+  private var parameterNames: Redaction {
+    Redaction(revealing: options.revealedParameters).merged(over: names)
+  }
 
   private func reveals(header name: String) -> Bool {
     (options.reveals(header: name) || names.reveals(name)) && !names.hides(name)
@@ -103,7 +106,7 @@ struct TracedHop: Sendable {
       case .credentials, .path: true
       case .header(let name): !reveals(header: name) && (isDistinctive || finder.isSecret(value))
       case .parameter(let name):
-        !Redaction(revealing: options.revealedParameters).merged(over: names).reveals(name)
+        !parameterNames.reveals(name)
           && (finder.isSecret(value)
             || (isDistinctive
               && ([request] + request.load.earlierHops).contains { $0.url.hasQueryValue(for: name) }))
