@@ -11,10 +11,6 @@ package struct UntypedJSON: Encodable {
     self.depth = depth
   }
 
-  package init(_ object: [String: Any?]) { self.init(object.mapValues { $0 ?? NSNull() } as Any) }
-
-  package init(_ array: [Any?]) { self.init(array.map { $0 ?? NSNull() } as Any) }
-
   package func encode(to encoder: any Encoder) throws {
     guard depth <= Self.maxDepth else {
       throw Unencodable("nesting deeper than \(Self.maxDepth)", in: encoder)
