@@ -213,14 +213,6 @@ public enum ThisProcess {
     group.wait()
   }
 
-  /// `swift test` passes a dozen of its own sockets on, which would count against a low limit on descriptors.
-  public static func closeInheritedSockets() {
-    for descriptor in Int32(3)..<256 where fcntl(descriptor, F_GETFD) == 0 {
-      var status = stat()
-      if fstat(descriptor, &status) == 0 && status.st_mode & S_IFMT == S_IFSOCK { close(descriptor) }
-    }
-  }
-
   public static func setLimit(_ resource: __rlimit_resource, to value: Int) {
     var limit = rlimit()
     getrlimit(Int32(resource.rawValue), &limit)

@@ -1,3 +1,4 @@
+import Glibc
 import Synchronization
 import Testing
 
@@ -17,11 +18,17 @@ public struct SideBySide: SuiteTrait, TestScoping {
 
   fileprivate static let capacity = 4
   private static let room = Mutex(Room())
+  /// `swift test` passes its own descriptors on, and more after a build. In a test's child process they would count
+  /// against a low limit.
+  private static let keepInheritedDescriptorsFromChildren: Void = {
+    for descriptor in Int32(3)..<1024 { _ = fcntl(descriptor, F_SETFD, FD_CLOEXEC) }
+  }()
   let places: Int
 
   public func provideScope(
     for test: Test, testCase: Test.Case?, performing function: @Sendable () async throws -> Void
   ) async throws {
+    Self.keepInheritedDescriptorsFromChildren
     await withCheckedContinuation { turn in
       Self.room.withLock { room in
         // Those that need the whole room go last, so that it is emptied only once.

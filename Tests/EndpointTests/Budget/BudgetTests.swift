@@ -9,7 +9,6 @@ import Testing
 @Suite(.serialized, .alone, .timeLimit(.minutes(5))) struct BudgetTests {
   /// Stands for the daemon, which must be able to open an eighth of its limit at any moment.
   static func underLimit(_ limit: Int = 1024, _ work: () async throws -> Void) async throws {
-    ThisProcess.closeInheritedSockets()
     ThisProcess.setLimit(RLIMIT_NOFILE, to: limit)
     let most = Shared(0)
     let watcher = Alarm(after: .milliseconds(5), repeats: true) {

@@ -168,7 +168,6 @@ import Testing
     }
     await #expect(processExitsWith: .success) { [url = server.url as URL] in
       let folder = try Fixtures.newFolder()
-      ThisProcess.closeInheritedSockets()
       ThisProcess.setLimit(RLIMIT_NOFILE, to: 64)
       let api = Controller(
         defaultServerUrl: url, transport: CurlTransport(cache: .directory(folder, maxBytes: 1 << 24)))
