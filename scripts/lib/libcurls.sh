@@ -2,6 +2,9 @@
 # The builds of libcurl that the tests run on. Each is unpacked under .build/libcurl, and none is installed
 # into the system. Delete that folder to get the newest again.
 
+# shellcheck source=scripts/lib/debian.sh
+source scripts/lib/debian.sh
+
 libcurl_matrix=(7.81 debian-12 8.5 8.9 debian-13 8.16 8.17 debian-testing newest)
 
 # Sets $libcurl from a script's leading `--libcurl NAME`, and $libcurl_argument_count to the words that it took.
@@ -36,25 +39,9 @@ unpack_conda_package() {
   install_from_conda_forge "$libcurl_prefix" "$1"
 }
 
-# unpack_debian_package SUITE PACKAGE: the package with all that it needs, glibc included.
+# unpack_debian_package SUITE PACKAGE
 unpack_debian_package() {
-  local suite=$1 package=$2 state=$libcurl_prefix/apt mirror archive options
-  need_packages debian-archive-keyring
-  # shellcheck disable=SC2016
-  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m 1 '/debian/$') ||
-    die "apt has no Debian mirror"
-  mkdir -p "$state"/{lists/partial,archives/partial}
-  : >"$state/status"
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$state/sources.list"
-  options=(
-    -qq -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
-    -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null
-    -o Dir::Etc::PreferencesParts=/dev/null -o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)"
-  )
-  apt-get "${options[@]}" update >&2
-  apt-get "${options[@]}" install --download-only --yes --no-install-recommends "$package" >&2
-  for archive in "$state"/archives/*.deb; do dpkg -x "$archive" "$libcurl_prefix"; done
-  rm -rf "$state"
+  unpack_debian_packages "$libcurl_prefix" "$1" "$(dpkg --print-architecture)" "$2"
 }
 
 # bind_to_libcurl NAME EXECUTABLE: sets $bound to a copy of the executable that loads that build.
