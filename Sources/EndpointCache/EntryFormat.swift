@@ -25,7 +25,7 @@ package enum EntryFormat {
       firstAge: head.firstAge, variant: head.variant)
     let encoder = JSONEncoder()
     encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-    return firstLine + (try encoder.encode(record)) + [UInt8(ascii: "\n")]
+    return firstLine + (try encoder.encode(record)) + Data("\n".utf8)
   }
 
   /// Reads the start of a file. The offset is where the body begins.
