@@ -104,7 +104,7 @@ extension RetryPolicy {
       guard decision != .stop else { throw .hook }
       guard decision == .retry || statusCodes.contains(response.statusCode) else { throw .notTransient }
       guard isSafe else { throw .unsafe }
-      asked = Self.retryAfter(in: response.headers, now: now) ?? 0
+      asked = response.headers.retryAfter(now: now) ?? 0
     }
     guard attempt < maxAttempts else { throw .maxAttempts }
     guard asked <= Nanoseconds(clamping: maxDelay).inSeconds else { throw .retryAfter(seconds: asked) }
@@ -113,23 +113,6 @@ extension RetryPolicy {
       clampingSeconds: asked > 0 ? asked : Nanoseconds(clamping: backoff).inSeconds * (1 - jitter / 2))
     guard delay < timeLeft else { throw .totalTime }
     return delay
-  }
-
-  /// A date counts from the response's own `Date`, so that a wrong clock here does not matter (RFC 9110 §10.2.3).
-  static func retryAfter(in headers: HeaderFields, now: Date) -> Double? {
-    guard let text = headers.values(for: "Retry-After").first else { return nil }
-    if text.utf8.allSatisfy({ $0.isDigit || $0 == "." }), let seconds = Double(text) { return seconds }
-    guard let date = HTTPDate.parse(text) ?? (try? Timestamp.parse(text)) else { return nil }
-    return date.timeIntervalSince(headers["Date"].flatMap(HTTPDate.parse) ?? now)
-  }
-}
-
-extension TransportResponse {
-  /// How long a 429 asks all requests to stay away. One wrong header must not cut a daemon off for over an hour.
-  var requestedHold: Nanoseconds? {
-    guard statusCode == 429, let seconds = RetryPolicy.retryAfter(in: headers, now: .current), seconds > 0
-    else { return nil }
-    return Nanoseconds(clamping: Duration(clampingSeconds: min(seconds, 3600)))
   }
 }
 
