@@ -4,8 +4,11 @@ extension HTTPTransport {
   /// This transport, spacing out the requests to each origin.
   ///
   /// Requests wait in order, and one that could not leave within its `queue` and `total` limits fails at once as
-  /// `resources`. A redirect counts, and an answer from the cache does not. A 429 with `Retry-After` holds all
-  /// requests to its origin, for an hour at most.
+  /// `resources`. A redirect counts, and an answer from the cache does not. A 429 or a 403 that names a
+  /// wait holds all requests to its origin, for an hour at most.
+  ///
+  /// The wait is read from `Retry-After-Ms` or `Retry-After`. Without those it is the reset of a quota that is used up,
+  /// from `X-RateLimit-Reset`, `X-Rate-Limit-Reset`, `RateLimit-Reset` or `RateLimit`. It may be seconds, a Unix time or a date.
   ///
   /// A token's request goes first. A request takes its turn when it may use or open a connection, so those that a
   /// stall has kept in the queue do not leave in a bunch. Inside `balancing` each base URL has the rate, and

@@ -42,6 +42,8 @@ public struct RetryPolicy: Hashable, Sendable {
   /// The longest wait. If `Retry-After` asks for more, the response is returned at once.
   public var maxDelay: Duration
   /// The statuses that are worth another attempt.
+  ///
+  /// A 403 that names a wait, as GitHub's rate limit does, counts as a 429.
   public var statusCodes: Set<Int>
   /// The limit on retries for each origin.
   public var budget: Budget
@@ -102,9 +104,12 @@ extension RetryPolicy {
       guard isSafe || !error.requestWasSent else { throw .unsafe }
     case .success(let response):
       guard decision != .stop else { throw .hook }
-      guard decision == .retry || statusCodes.contains(response.statusCode) else { throw .notTransient }
+      guard
+        decision == .retry || statusCodes.contains(response.statusCode)
+          || statusCodes.contains(response.effectiveStatus)
+      else { throw .notTransient }
       guard isSafe else { throw .unsafe }
-      asked = response.headers.retryAfter(now: now) ?? 0
+      asked = response.requestedWait(now: now) ?? 0
     }
     guard attempt < maxAttempts else { throw .maxAttempts }
     guard asked <= Nanoseconds(clamping: maxDelay).inSeconds else { throw .retryAfter(seconds: asked) }

@@ -135,7 +135,7 @@ private final class RetryingTransport: BuiltInDecorator {
       request.options.isSafeToRepeat ?? context.options.isSafeToRepeat != false
     else { return false }
     return decision == .retry
-      || (policy.repeatsAfterRateLimit && response.statusCode == 429 && request.isFreeOfEffect)
+      || (policy.repeatsAfterRateLimit && response.effectiveStatus == 429 && request.isFreeOfEffect)
   }
 
   private static func spentBodyError(after outcome: Result<TransportResponse, TransportError>)
