@@ -20,6 +20,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
   /// How to send the request again, with `Last-Event-ID`, when the stream ends or the connection fails.
   ///
   /// A POST or PATCH is sent again only if `retrying` would. A 204 ends the sequence. 408, 429, 502, 503 and 504 count as failures, and other refusals throw.
+  /// A failure's `Retry-After` is waited for, up to an hour.
   public struct Reconnection: Hashable, Sendable {
     /// The wait before reconnecting, until the server's `retry` field sets another.
     public var delay: Duration
@@ -154,12 +155,15 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       request.headers["Last-Event-ID"] = isSendable ? parser.lastID : nil
       // A stored response would only bring its events again.
       if source.pipeline.context.fallback != nil { request.headers["Cache-Control"] = "no-store" }
+      let askedWait = AskedWait()
+      request.addHook(askedWait)
       var lastError: any Error = error
       while failures < reconnection.maxFailures {
         let base = Swift.min(Swift.max(serverDelay ?? reconnection.delay, .milliseconds(10)), Timeouts.never)
         let delay = Backoff.delay(
           first: base, longest: Swift.max(base, .seconds(30)), earlierFailures: failures)
-        try await source.cancellation.sleep(for: delay, in: source.pipeline.context)
+        try await source.cancellation.sleep(
+          for: Swift.max(delay, askedWait.value), in: source.pipeline.context)
         failures += 1
         var request = request
         try source.renew(&request)
@@ -178,5 +182,17 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       }
       throw lastError
     }
+  }
+}
+
+/// Hears the `Retry-After` of a refusal. The error that it becomes is the front's own, and may have no headers.
+private final class AskedWait: HopHook {
+  private let latest: Locked<Nanoseconds> = Locked(0)
+
+  var value: Duration { .nanoseconds(latest.withLock { $0 }) }
+
+  func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) {
+    let seconds = (try? outcome.get())?.headers.retryAfter(now: .current)
+    latest.withLock { $0 = HeaderFields.obeyedWait(ofSeconds: seconds) }
   }
 }

@@ -99,4 +99,15 @@ import Testing
     #expect(try await events.next()?.data == "1")
     #expect(try await failure { try await events.next() }.kind == .notResponding)
   }
+
+  @Test(arguments: [429, 503]) func aRefusalsRetryAfterIsWaitedFor(status: Int) async throws {
+    let times = Shared<[ContinuousClock.Instant]>()
+    let server = try ScriptedServer { request, peer in
+      times.append(.now)
+      guard request.number != 2 else { return peer.respond(status, ["Retry-After": "0.4"]) }
+      peer.respond(body: "data: x\n\n".bytes)
+    }
+    _ = try await client(server.url).stream(raw()).serverSentEvents(reconnecting: quickly).prefix(2).all()
+    #expect(times.value[2] - times.value[1] >= .milliseconds(400))
+  }
 }
