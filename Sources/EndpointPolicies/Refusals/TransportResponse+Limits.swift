@@ -20,6 +20,11 @@ extension TransportResponse {
   }
 }
 
+extension ResponseFailure {
+  /// What a credential's server answered, to be judged like any response.
+  var asResponse: TransportResponse { TransportResponse(statusCode: statusCode, headers: headers) }
+}
+
 extension HeaderFields {
   private static var quotaPrefixes: [String] { ["X-RateLimit-", "X-Rate-Limit-", "RateLimit-"] }
 

@@ -53,6 +53,8 @@ private final class RetryingTransport: BuiltInDecorator {
       var outcome: Result<TransportResponse, TransportError>
       do { outcome = .success(try await next.send(request)) } catch let error as TransportError {
         outcome = .failure(error)
+      } catch {
+        outcome = try await retrySource(of: &request, after: error)
       }
       if let response = takeAsFinal(outcome, of: request) { return response }
       return try await retry(&request, after: &outcome)
@@ -102,13 +104,43 @@ private final class RetryingTransport: BuiltInDecorator {
         return try outcome.adding(
           RetryPolicy.Stop.budget.note(afterAttempts: attempt, method: request.method))
       }
-      request.trace?.note("retrying in \(delay.readableText)")
-      try await Wait(for: "a retry", by: request, in: context.using(time)).sleep(for: delay)
-      request.progress?.countRetry()
-      request.countAnotherAttempt()
-      outcome = try await Result(catchingTransportError: { try await next.send(request) })
+      try await wait(delay, beforeRetrying: &request)
+      do { outcome = try await Result(catchingTransportError: { try await next.send(request) }) } catch {
+        outcome = try await retrySource(of: &request, after: error)
+      }
       if let response = takeAsFinal(outcome, of: request) { return response }
     }
+  }
+
+  /// Tries again while a token's server refuses for the moment. Any other error is thrown.
+  ///
+  /// That says nothing of the request's own origin, and all who wait share one fetch. So no budget is charged.
+  @inline(never) private func retrySource(of request: inout TransportRequest, after first: any Error)
+    async throws -> Result<TransportResponse, TransportError>
+  {
+    var last = first
+    while let refusal = last as? any ResponseFailure, let progress = request.progress,
+      progress.hasSourceFailed,
+      request.body?.canBeSent != false,
+      let delay = try? policy.delay(
+        after: .success(refusal.asResponse), attempt: 1 + progress.retryCount,
+        isSafe: request.isSafeToRepeat(in: context) || request.isFreeOfEffect,
+        timeLeft: .nanoseconds(request.timeLeft(in: context)), jitter: .randomFraction(), now: .current)
+    {
+      try await wait(delay, beforeRetrying: &request)
+      progress.hasSourceFailed = false
+      do { return try await Result(catchingTransportError: { try await next.send(request) }) } catch {
+        last = error
+      }
+    }
+    throw last
+  }
+
+  private func wait(_ delay: Duration, beforeRetrying request: inout TransportRequest) async throws {
+    request.trace?.note("retrying in \(delay.readableText)")
+    try await Wait(for: "a retry", by: request, in: context.using(time)).sleep(for: delay)
+    request.progress?.countRetry()
+    request.countAnotherAttempt()
   }
 
   /// While all requests wait for a `Retry-After`, a retry adds no load.

@@ -12,8 +12,9 @@ extension HTTPTransport {
   /// 500 ms, the old token serves while it is valid. One that expires while its request waits is replaced before
   /// sending, except after a POST has been redirected. A 401 that a POST or PATCH gets after a redirect is final.
   ///
-  /// From its second failure in a row, the source is left alone for 100 ms, doubling up to 10 s. Requests get its
-  /// last error meanwhile. The source may use the same client, unless it detaches a task for that.
+  /// From its second failure in a row, the source is left alone for 100 ms, doubling up to 10 s. So it is for
+  /// the `Retry-After` of a `ResponseFailure` that it throws. Requests get its last error meanwhile, which `retrying`
+  /// treats like their own refusal. The source may use the same client, unless it detaches a task for that.
   ///
   /// - Parameters:
   ///   - origin: A URL whose scheme, host and port get the token. Its path is ignored.

@@ -12,7 +12,7 @@ enum RunningSources {
 ///
 /// 1. The value is renewed when a fifth of its life is left, or a minute if that is less.
 /// 2. While it is valid it serves, if its renewal fails or is slow.
-/// 3. A source that keeps failing is left alone for a growing time, and its last error is thrown meanwhile.
+/// 3. A source that keeps failing is left alone for a growing time, or for as long as its server asks. Its last error is thrown meanwhile.
 package final class RenewedValue<Value: Sendable>: Sendable {
   package struct Fetched: Sendable {
     let value: Value
@@ -204,7 +204,9 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     let earlierCount = state.failure?.countInARow ?? 0
     let backoff = Backoff.delay(
       first: .milliseconds(100), longest: .seconds(10), earlierFailures: earlierCount - 1)
-    let rest = earlierCount == 0 ? 0 : Nanoseconds(clamping: backoff)
+    let asked = (error as? any ResponseFailure)?.asResponse.requestedWait(now: .current)
+    let rest = max(
+      earlierCount == 0 ? 0 : Nanoseconds(clamping: backoff), HeaderFields.obeyedWait(ofSeconds: asked))
     state.failure = (error, earlierCount + 1, now + rest)
     guard var old = state.held, now < old.expiry else { return .failure(error) }
     old.fetch = state.fetchCount
