@@ -22,11 +22,11 @@ public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, 
   public let redirectedURL: String?
   /// The timings of the attempt that gave this response.
   public let metrics: TransferMetrics
-  /// The server's own explanation of an error status, if its body has one: at most 300 characters, with the
+  /// The server's own explanation of an error status, if it gives one: at most 300 characters, with the
   /// request's secrets masked. It is safe to log.
   ///
   /// It is found in problem+json, and in keys such as `message`, `detail`, `error_description` and a nested `error`
-  /// or `errors`. It is also found in XML, in a page's title, in a form, and in plain text of up to 1 KiB.
+  /// or `errors`. It is also found in `WWW-Authenticate`, in XML, in a page's title, in a form, and in plain text of up to 1 KiB.
   public let serverReason: String?
   /// The request, the cause, and ``serverReason``. It holds no other part of the body.
   public let description: String

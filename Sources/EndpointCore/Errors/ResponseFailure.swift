@@ -17,7 +17,7 @@ public protocol ResponseFailure: Error {
   var headers: HeaderFields { get }
   /// The response's body. Of an error status, the first 1 MiB is kept.
   var body: Data { get }
-  /// The server's own explanation of an error status, if its body has one. It is safe to log.
+  /// The server's own explanation of an error status, if it gives one. It is safe to log.
   var serverReason: String? { get }
 }
 

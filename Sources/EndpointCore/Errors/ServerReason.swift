@@ -1,6 +1,6 @@
 import Foundation
 
-/// Finds a server's own explanation in the body of a refusal: its code and its message, and nothing else of it.
+/// Finds a server's own explanation in a refusal: its code and its message, and nothing else of it.
 package enum ServerReason {
   /// Longer plain text is a document, and not a message.
   private static let maxPlainBytes: Int = 1024
@@ -8,6 +8,30 @@ package enum ServerReason {
 
   /// The text is not masked yet.
   package static func find(in body: Data, headers: HeaderFields) -> String? {
+    let inBody = findInBody(body, headers: headers)
+    return join(findInChallenge(headers).filter { inBody?.contains($0) != true } + [inBody])
+  }
+
+  /// An OAuth server says here why it refused a token (RFC 6750 §3), often with no body.
+  private static func findInChallenge(_ headers: HeaderFields) -> [String] {
+    var found: [String: String] = [:]
+    var scanner = HeaderScanner(headers["WWW-Authenticate"] ?? "")
+    while scanner.skipSeparators() {
+      let name = scanner.token().lowercased()
+      scanner.skipBlanks()
+      if name.isEmpty {
+        scanner.skipItem()
+      } else if scanner.skip("=") {
+        scanner.skipBlanks()
+        found.merge([name: scanner.value()]) { first, _ in first }
+      }
+    }
+    let lacking =
+      found["error"] == "insufficient_scope" ? found["scope"].map { "it needs the scope " + $0 } : nil
+    return [found["error"], found["error_description"], lacking].compactMap { $0 }
+  }
+
+  private static func findInBody(_ body: Data, headers: HeaderFields) -> String? {
     let first = body.prefix(64).first { $0.isLetter || $0.isDigit || "{[\"<".utf8.contains($0) }
     if first == UInt8(ascii: "{") || (first == UInt8(ascii: "[") && body.count <= maxMarkupBytes)
       || first == UInt8(ascii: "\"")
@@ -138,7 +162,10 @@ private struct Node: Decodable {
     func nested(_ key: Key) -> String? {
       ServerReason.join([(try? object.decode(Node.self, forKey: key))?.text])
     }
-    let code = codeKeys.lazy.compactMap { byName[$0].flatMap(string) }.first
+    // AWS's has a namespace in front, and a plain `type` is another thing.
+    let code =
+      codeKeys.lazy.compactMap { byName[$0].flatMap(string) }.first
+      ?? string(Key(stringValue: "__type"))?.split(separator: "#").last.map(String.init)
     // OData wraps the text of its message.
     let textKeys = object.codingPath.last?.stringValue == "message" ? ["value"] + messageKeys : messageKeys
     let message = textKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first

@@ -19,7 +19,10 @@ import Testing
     ),
     (#"{"error":"invalid_grant","error_description":"expired"}"#, "invalid_grant: expired"),
     (#"{"error":{"code":400,"message":"bad key","status":"X"}}"#, "bad key"),
-    (#"{"Message":"denied","__type":"a"}"#, "denied"),
+    (#"{"Message":"denied","__type":"a"}"#, "a: denied"),
+    (
+      #"{"__type":"com.amazonaws.dynamodb.v20120810#ResourceNotFoundException"}"#, "ResourceNotFoundException"
+    ),
     (
       #"{"errors":[{"code":"NAME_UNKNOWN","message":"no such name","detail":{"name":"a"}}]}"#,
       "NAME_UNKNOWN: no such name"
@@ -190,5 +193,25 @@ import Testing
       #expect(reason.utf8.allSatisfy { !$0.isControl })
     }
     #expect(quotedCount > 500)
+  }
+
+  @Test(arguments: [
+    (
+      #"Bearer realm="a", error="invalid_token", error_description="It expired""#, "",
+      "invalid_token: It expired"
+    ),
+    (
+      #"Basic, Bearer ERROR=invalid_token"#, #"{"error":"invalid_token","message":"no"}"#, "invalid_token: no"
+    ),
+    (#"Bearer error="insufficient_scope", scope="a b""#, "", "insufficient_scope: it needs the scope a b"),
+    (#"Bearer error="x", error_description="s3cret-token is old""#, "", "x: REDACTED is old"),
+    (#"Bearer realm="error=1""#, "", nil),
+  ])
+  func aChallengesCauseIsQuoted(challenge: String, body: String, reason: String?) async throws {
+    let server = try ScriptedServer.json(body, status: 401, headers: ["WWW-Authenticate": challenge])
+    let error = try await failure(as: Rejected.self) {
+      try await client(server.url).load(raw(headers: ["Authorization": "Bearer s3cret-token"]))
+    }
+    #expect(error.serverReason == reason)
   }
 }
