@@ -21,6 +21,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var attachment: Attachment?
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
+    var causeNote: String?
     var trailers: Locked<HeaderFields>?
     var laterCookies: [String]?
     var wasDecoded: Bool = false
@@ -132,6 +133,12 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   package var attemptsNote: String? {
     get { fields.value.attemptsNote }
     set { fields.value.attemptsNote = newValue }
+  }
+
+  /// What we know of the refusal's cause beyond its body, for that error too.
+  package var causeNote: String? {
+    get { fields.value.causeNote }
+    set { fields.value.causeNote = newValue }
   }
 
   /// Whether a retry hook has said to stop, which holds for any `retrying` further out too.

@@ -32,6 +32,18 @@ package enum OriginCrossing {
     request.hasCrossedOrigins = true
   }
 
+  /// Says why a server got no credentials, as its refusal would pass for a bad token.
+  ///
+  /// A 403 from another host is more likely about a signed URL, which needs none.
+  static func note(on response: TransportResponse, to hop: TransportRequest, from home: Origin?) -> String? {
+    guard hop.hasCrossedOrigins,
+      response.statusCode == 401 || (response.statusCode == 403 && hop.origin.host == home?.host)
+    else { return nil }
+    return
+      "Credentials were withheld, and no challenge is answered, once a redirect or a link has led to another origin. "
+      + "If \(hop.origin) should have them, send the request there yourself."
+  }
+
   static func stripHeaders(of request: inout TransportRequest) {
     let kept = request.isUpgrade ? travellingHeaders.union(upgradeHeaders) : travellingHeaders
     request.headers = request.headers.filter { kept.contains($0.name.lowercased()) }

@@ -37,6 +37,9 @@ package final class Redirects: Sendable {
       response.noteSent(hop)
       response.metrics = response.metrics.following(trail.earlier)
       response.redirectedURL = hop.url
+      if let note = OriginCrossing.note(on: response, to: hop, from: asked.origin) {
+        response.causeNote = note
+      }
       if let reader = response.stream?.unreadReader {
         let body = MappedBody(
           reader: reader, mapMetrics: { $0.following(trail.earlier) }, mapError: trail.extend)

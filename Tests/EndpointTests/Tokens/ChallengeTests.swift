@@ -94,4 +94,17 @@ import Testing
     }
     #expect(server.requests.count == 4)
   }
+
+  @Test(arguments: [401, 403]) func aRefusalAfterARedirectSaysThatCredentialsWereWithheld(status: Int)
+    async throws
+  {
+    let other = try ScriptedServer.json(status: status, headers: ["WWW-Authenticate": "Bearer scope=a"])
+    let home = try ScriptedServer.json(status: 307, headers: ["Location": "\(other.url)/a"])
+    let api = try EndpointClient(baseURL: "\(home.url)", credentials: .bearer("t"), retry: RetryPolicy())
+    let error = try await failure(as: Rejected.self) { try await api.load(raw()) }
+    #expect(error.description.contains("Credentials were withheld"))
+    #expect(error.description.contains("If \(other.url) should have them"))
+    let direct = try await failure(as: Rejected.self) { try await client(other.url).load(raw()) }
+    #expect(!direct.description.contains("withheld"))
+  }
 }
