@@ -51,6 +51,15 @@ final class ChallengeMemory: Sendable {
     }
   }
 
+  /// Stops sending it unasked. A challenge may still call for it.
+  func forget(_ credential: Credential, for request: TransportRequest) {
+    state.withLock { state in
+      let place = Self.place(of: request)
+      if state.byPlace[place] === credential { state.byPlace[place] = nil }
+      if state.latest === credential { state.latest = nil }
+    }
+  }
+
   private func makeCredential(for challenges: [AuthenticationChallenge]) -> Credential {
     Credential("credential", timeout: timeout, context: context, owner: self) { [hook] in
       for challenge in challenges {

@@ -10,6 +10,9 @@ extension HTTPTransport {
   /// An answer follows the rules of a token. Up to 256 are kept, and a request carries the one that its folder last
   /// wanted. Schemes that need a new value for each request, such as Digest, are not served.
   ///
+  /// If a refusal no longer offers the answer's scheme, as with Harbor, the request goes once more without it, to learn
+  /// the real challenge.
+  ///
   /// ```swift
   /// let transport = CurlTransport().answeringChallenges(origin: URL(string: "https://files.internal")!) { challenge in
   ///   challenge.scheme == "basic" ? .basic(username: "mirror", password: "…") : nil
@@ -49,25 +52,47 @@ private struct ChallengeTransport: BuiltInDecorator {
     // The request may not need the credential at all, so only a challenge makes its failure count.
     var sent = try? await take(memory.credential(expectedBy: request), for: request)
     var response = try await send(request, with: &sent)
+    var refused = sent
+    if let refused, hidesChallenge(response, to: request, refusing: refused) {
+      memory.forget(refused.credential, for: request)
+      guard request.body?.canBeSent != false else { return response }
+      request.countAnotherAttempt()
+      response = try await next.send(request)
+    }
+    var challenges = request.challenges(in: response)
     // An answer that was kept may have been revoked since, so only a new one is final.
     for _ in 1...2 {
-      let challenges =
-        request.isChallenged(by: response) ? AuthenticationChallenge.list(in: response.headers) : []
       guard !challenges.isEmpty else { return response }
       let credential = memory.credential(answering: challenges, of: request)
       let kept = credential.last
       await memory.context.announce("answering the server's challenge", about: request, level: .debug)
       sent = try await take(
-        credential, for: request, replacing: sent?.credential === credential ? sent?.ticket : nil)
+        credential, for: request, replacing: refused?.credential === credential ? refused?.ticket : nil)
       guard sent != nil, request.body?.canBeSent != false else { return response }
       request.countAnotherAttempt()
       response = try await send(request, with: &sent)
       if sent?.ticket.fetch != kept?.fetch { break }
+      refused = sent
+      if !hidesChallenge(response, to: request, refusing: sent) {
+        challenges = request.challenges(in: response)
+      }
     }
     if response.statusCode == 401 {
       response.attemptsNote = "A new answer to the server's challenge was refused too."
     }
     return response
+  }
+
+  /// Whether the refusal no longer offers the scheme that was sent.
+  ///
+  /// Harbor answers any `Authorization` that it refuses with a Basic challenge. It names its token server and the scope
+  /// only to a request that has none.
+  private func hidesChallenge(
+    _ response: TransportResponse, to request: TransportRequest, refusing sent: Sent?
+  ) -> Bool {
+    guard let sent, request.isChallenged(by: response) else { return false }
+    let scheme = sent.ticket.value.prefix { $0 != " " }.lowercased()
+    return !request.challenges(in: response).contains { $0.scheme == scheme }
   }
 
   private func take(
@@ -92,5 +117,12 @@ private struct ChallengeTransport: BuiltInDecorator {
     } catch is ChallengeMemory.Declined {
       return try await next.send(request)
     }
+  }
+}
+
+extension TransportRequest {
+  /// None unless the request may be sent again with an answer.
+  fileprivate func challenges(in response: TransportResponse) -> [AuthenticationChallenge] {
+    isChallenged(by: response) ? AuthenticationChallenge.list(in: response.headers) : []
   }
 }
