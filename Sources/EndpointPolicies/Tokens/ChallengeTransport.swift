@@ -23,7 +23,8 @@ extension HTTPTransport {
   ///   - origin: A URL whose scheme, host and port get the answers. Its path is ignored.
   ///   - timeout: How long the hook may take before all who wait for it fail.
   ///   - clock: The clock that answers age on, for a test.
-  ///   - answer: Gets each challenge of a 401 until it returns an answer. With none, the 401 is the response.
+  ///   - answer: Gets each challenge of a 401, or of a 403 for `insufficient_scope`, until it returns an answer. With
+  ///     none, that refusal is the response.
   /// - Returns: The decorated transport.
   public func answeringChallenges(
     origin: URL, timeout: Duration = .seconds(30), clock: (any Clock<Duration>)? = nil,
@@ -123,6 +124,12 @@ private struct ChallengeTransport: BuiltInDecorator {
 extension TransportRequest {
   /// None unless the request may be sent again with an answer.
   fileprivate func challenges(in response: TransportResponse) -> [AuthenticationChallenge] {
-    isChallenged(by: response) ? AuthenticationChallenge.list(in: response.headers) : []
+    guard response.statusCode == 401 || response.statusCode == 403, mayGoAgain(after: response) else {
+      return []
+    }
+    // A token for another scope gets a 403 (RFC 6750 §3.1), as from IBM's registry. Other 403s are final.
+    return AuthenticationChallenge.list(in: response.headers).filter {
+      response.statusCode == 401 || $0["error"]?.lowercased() == "insufficient_scope"
+    }
   }
 }

@@ -74,4 +74,19 @@ import Testing
     #expect(try await failure(as: Rejected.self) { try await api.load(raw("a/tags")) }.statusCode == 401)
     #expect(server.requests.count == 2 + 3)
   }
+
+  @Test(arguments: ["insufficient_scope", "denied"]) func a403IsAChallengeOnlyForAnotherScope(error: String)
+    async throws
+  {
+    let server = try registry { scope, peer in
+      peer.respond(
+        403, ["WWW-Authenticate": #"Bearer realm="https://auth.test",scope="\#(scope)",error="\#(error)""#])
+    }
+    let api = api(server)
+    try await api.load(raw("a/tags"))
+    let isChallenge = error == "insufficient_scope"
+    let body = try? await api.load(raw("b/tags"))
+    #expect((body != nil) == isChallenge)
+    #expect(asked.value == (isChallenge ? ["a", "b"] : ["a"]))
+  }
 }
