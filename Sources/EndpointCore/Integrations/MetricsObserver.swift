@@ -29,9 +29,8 @@
         Counter(label: name, dimensions: labels, factory: factory).increment()
       }
 
-      func move(_ name: String, _ labels: Labels, by change: Int) {
-        let meter = Meter(label: name, dimensions: labels, factory: factory)
-        if change < 0 { meter.decrement(by: Double(-change)) } else { meter.increment(by: Double(change)) }
+      func set(_ name: String, _ labels: Labels, to value: Int) {
+        Meter(label: name, dimensions: labels, factory: factory).set(value)
       }
     }
 

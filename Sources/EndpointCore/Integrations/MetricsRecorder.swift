@@ -5,7 +5,7 @@ package protocol MetricsSink: Sendable {
   func time(_ name: String, _ labels: Labels, nanoseconds: Int64)
   func record(_ name: String, _ labels: Labels, value: Int64)
   func count(_ name: String, _ labels: Labels)
-  func move(_ name: String, _ labels: Labels, by change: Int)
+  func set(_ name: String, _ labels: Labels, to value: Int)
 }
 
 /// Turns steps into figures whose labels are bounded in number, however many hosts and routes a daemon meets.
@@ -25,13 +25,14 @@ package final class MetricsRecorder: LoadObserver {
   private static let maxRoutes: Int = 500
   private let sink: any MetricsSink
   private let seen: Locked<(origins: Set<Origin>, routes: Set<Target>)> = Locked(([], []))
+  private let activeCounts: Locked<[Target: Int]> = Locked([:])
 
   package init(sink: any MetricsSink) { self.sink = sink }
 
   package func willStart(_ step: inout LoadStep) -> Target {
     let target = target(of: step)
     if step.kind == .attempt && step.attempt > 1 { sink.count("http.client.retries", target.labels) }
-    if step.kind == .hop { sink.move("http.client.active_requests", target.labels, by: 1) }
+    if step.kind == .hop { moveActiveCount(of: target, by: 1) }
     return target
   }
 
@@ -49,7 +50,7 @@ package final class MetricsRecorder: LoadObserver {
     guard step.kind == .hop else {
       return sink.time("http.client.load.duration", labels, nanoseconds: outcome.nanoseconds)
     }
-    sink.move("http.client.active_requests", target.labels, by: -1)
+    moveActiveCount(of: target, by: -1)
     // The figures below are about the server.
     guard outcome.metrics?.isFromCacheAlone != true else { return }
     sink.time("http.client.request.duration", labels, nanoseconds: outcome.nanoseconds)
@@ -63,6 +64,17 @@ package final class MetricsRecorder: LoadObserver {
     guard !metrics.isConnectionReused else { return }
     let opening = metrics.spans.resolve + metrics.spans.connect + metrics.spans.tlsHandshake
     sink.time("http.client.connect.duration", target.labels, nanoseconds: opening)
+  }
+
+  /// swift-metrics keeps a meter's value in its instance, unless the backend has meters of its own. So the count is ours.
+  private func moveActiveCount(of target: Target, by change: Int) {
+    let origin = Target(address: target.address, port: target.port, route: "")
+    // Under the lock, so that the last value set is the latest.
+    activeCounts.withLock { counts in
+      let count = counts[origin, default: 0] + change
+      counts[origin] = count
+      sink.set("http.client.active_requests", origin.labels, to: count)
+    }
   }
 
   /// The first origins and routes keep their labels for good, as a metrics system never forgets a series.

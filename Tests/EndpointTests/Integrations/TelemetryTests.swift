@@ -12,7 +12,7 @@ import Testing
       record(name, labels, value: nanoseconds)
     }
     func count(_ name: String, _ labels: Labels) { record(name, labels, value: 1) }
-    func move(_ name: String, _ labels: Labels, by change: Int) { record(name, labels, value: Int64(change)) }
+    func set(_ name: String, _ labels: Labels, to value: Int) { record(name, labels, value: Int64(value)) }
     func record(_ name: String, _ labels: Labels, value: Int64) {
       all.append((name, Dictionary(uniqueKeysWithValues: labels), value))
     }
@@ -75,7 +75,7 @@ import Testing
     #expect(figures.labels("request.duration", "error.type") == ["503", "", "404", "404"])
     #expect(figures.labels("load.duration", "error.type") == ["", "404", ""])
     #expect(figures.labels("load.duration", "url.template") == ["/plans/{}", "/gone", "/gone"])
-    #expect(figures.values("active_requests") == [1, -1, 1, -1, 1, -1, 1, -1])
+    #expect(figures.values("active_requests") == [1, 0, 1, 0, 1, 0, 1, 0])
     #expect(figures.values("request.body.size") == [3, 3, 0, 0])
     #expect(figures.values("response.body.size") == [5, 5, 5, 5])
     #expect(figures.values("retries") == [1])
@@ -101,5 +101,19 @@ import Testing
       "server.address", "url.template", "http.request.method", "http.response.status_code", "error.type",
     ].map { Set(figures.labels("load.duration", $0)).count }
     #expect(counts == [101, 501, 1, 1, 1])
+  }
+
+  @Test func activeRequestsAreCountedAcrossRoutes() async throws {
+    let server = try ScriptedServer { _, peer in
+      peer.writeHead()
+      peer.hang()
+    }
+    let figures = Figures()
+    let api = try EndpointClient(
+      baseURL: "\(server.url)", transport: CurlTransport().observed(by: MetricsRecorder(sink: figures)))
+    let streams = [try await api.stream("a"), try await api.stream("b"), try await api.stream("c")]
+    streams[0].cancel()
+    try await eventually { figures.values("active_requests") == [1, 2, 3, 2] }
+    withExtendedLifetime(streams) {}
   }
 }
