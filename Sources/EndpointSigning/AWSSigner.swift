@@ -19,7 +19,7 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
   /// For presigning. Each transport keeps a key of its own, under its own shutdown and statistics.
   private let presigningKey: RenewedValue<AWSCredentials>
   let time: TimeSource
-  private let date: @Sendable () -> Date
+  let date: @Sendable () -> Date
 
   /// A signer with one key.
   public init(service: String = "s3", region: String, credentials: AWSCredentials) {
@@ -69,7 +69,7 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
     let fields = try HeaderFields(unambiguous: headers)
     try fields.validate()
     let credentials = try await presigningKey.ticket(by: Wait(in: TransportContext())).value
-    let signed = try signature(with: credentials).presign(
+    let signed = try signature(with: credentials, at: date()).presign(
       method, try RequestURL(url), headers: fields, seconds: lifetime.components.seconds)
     guard let result = signed.foundationURL else {
       throw TransportError.invalidRequest("Foundation cannot represent the URL")
@@ -82,13 +82,12 @@ public struct AWSSigner: Sendable, CustomStringConvertible, CustomReflectable {
   /// Hides the key from `dump`.
   public var customMirror: Mirror { Mirror(self, children: []) }
 
-  func signature(with credentials: AWSCredentials) throws(TransportError) -> SignatureV4 {
-    try SignatureV4(
-      credentials, region: region, service: service, date: date())
+  func signature(with credentials: AWSCredentials, at date: Date) throws(TransportError) -> SignatureV4 {
+    try SignatureV4(credentials, region: region, service: service, date: date)
   }
 
-  func makeKey(in context: TransportContext) -> RenewedValue<AWSCredentials> {
-    Self.makeKey(from: source, in: context.using(time), date: date)
+  func makeKey(in context: TransportContext, expiringBy clock: ServerClock) -> RenewedValue<AWSCredentials> {
+    Self.makeKey(from: source, in: context.using(time)) { clock.now }
   }
 
   private static func makeKey(

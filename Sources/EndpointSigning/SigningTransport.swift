@@ -9,54 +9,38 @@ extension HTTPTransport {
   /// own or a presigned URL is left alone. Where S3 reports a failure in the body of a 200, the status becomes 500.
   ///
   /// That holds for a PUT or POST that is loaded into memory. For S3, the body is hashed unless it is a one-shot
-  /// stream, or a file under TLS. For another service it always is, so a one-shot stream is refused. If the server
-  /// refuses a key and the signer's closure has another, the request is sent once more. A wrong clock is not
-  /// corrected.
+  /// stream, or a file under TLS. For another service it always is, so a one-shot stream is refused.
+  ///
+  /// If the server refuses a key and the signer's closure has another, the request is sent once more. So it is if the
+  /// server's clock is over four minutes from ours, and later signatures then have its time.
+  ///
+  /// To `retrying`, AWS's 500 counts as a 503, its `RequestTimeout` as a 408, and its throttling errors as a 429.
   ///
   /// - Parameters:
   ///   - origin: A URL whose scheme, host and port get signatures. Its path is ignored.
   ///   - signer: The service, the region and the key.
   /// - Returns: The decorated transport.
   public func signing(origin: URL, with signer: AWSSigner) -> some HTTPTransport {
-    SigningTransport(
-      next: NextTransport(self), origin: Origin.parse(origin), signer: signer,
-      key: signer.makeKey(in: transportContext))
+    let clock = ServerClock(ownTime: signer.date)
+    return SigningTransport(
+      next: NextTransport(self), origin: Origin.parse(origin), signer: signer, clock: clock,
+      key: signer.makeKey(in: transportContext, expiringBy: clock))
   }
 }
 
 private struct SigningTransport: BuiltInDecorator {
-  /// What AWS says when the key is at fault, and not the request.
-  private static let keyFaults: [String] = [
-    "ExpiredToken", "InvalidToken", "InvalidAccessKeyId", "InvalidClientTokenId", "SignatureDoesNotMatch",
-    "UnrecognizedClient", "InvalidSignature", "TokenRefreshRequired",
-  ]
-
   let next: NextTransport
   let origin: Result<Origin, TransportError>
   let signer: AWSSigner
+  let clock: ServerClock
   let key: RenewedValue<AWSCredentials>
   var context: TransportContext { next.context }
 
   nonisolated(nonsending) func decorate(_ request: TransportRequest) async throws -> TransportResponse {
     var response = try await signAndSend(request)
-    if SignatureV4.isS3(signer.service), request.isMeant(for: try origin.get()),
-      Self.isLateError(response, to: request)
-    {
-      response.statusCode = 500
-    }
+    // No hook has seen the answer to a presigned URL, nor one that came compressed.
+    if request.isMeant(for: try origin.get()) { signer.interpret(&response, to: request) }
     return response
-  }
-
-  /// S3 sends its 200 before it has finished a copy or a multipart upload, and so reports a failure in the body.
-  private static func isLateError(_ response: TransportResponse, to request: TransportRequest) -> Bool {
-    guard response.statusCode == 200, request.method == .put || request.method == .post else { return false }
-    // While it works, it sends blanks to keep the connection alive.
-    let tags = response.body.split(separator: UInt8(ascii: "<"), maxSplits: 16)
-    guard let root = tags.first(where: { $0.first?.isLetter == true }) else {
-      // It broke off before any result.
-      return tags.contains { $0.starts(with: "?xml".utf8) }
-    }
-    return root.prefix { $0 > 0x20 && $0 != ">" }.elementsEqual("Error".utf8)
   }
 
   private func signAndSend(_ request: TransportRequest) async throws -> TransportResponse {
@@ -67,14 +51,28 @@ private struct SigningTransport: BuiltInDecorator {
       return try await next.send(request)
     }
     var ticket = try await key.ticket(for: request)
-    let response = try await send(request, with: &ticket)
-    guard Self.blamesKey(response, to: request), request.mayGoAgain(after: response) else { return response }
-    let refused = ticket
-    ticket = try await key.ticket(for: request, replacing: refused)
-    guard ticket.value != refused.value, request.body?.canBeSent != false else { return response }
-    request.trace?.note("the key was refused, and has been replaced")
-    request.countAnotherAttempt()
-    return try await send(request, with: &ticket)
+    var (hasCorrectedClock, hasReplacedKey) = (false, false)
+    while true {
+      let lead = clock.lead
+      let response = try await send(request, with: &ticket)
+      guard let failure = AWSFailure(response), request.mayGoAgain(after: response) else { return response }
+      if !hasCorrectedClock, let time = failure.serverTime, clock.correct(to: time, after: lead) {
+        hasCorrectedClock = true
+        await context.announce(
+          "this machine's clock is \(Int(abs(clock.lead))) s from the server's, so signatures get the server's time",
+          about: request)
+      } else if !hasReplacedKey, failure.blames(ticket.value) {
+        hasReplacedKey = true
+        let refused = ticket
+        ticket = try await key.ticket(for: request, replacing: refused)
+        guard ticket.value != refused.value else { return response }
+        request.trace?.note("the key was refused, and has been replaced")
+      } else {
+        return response
+      }
+      guard request.body?.canBeSent != false else { return response }
+      request.countAnotherAttempt()
+    }
   }
 
   private func send(_ request: TransportRequest, with ticket: inout RenewedValue<AWSCredentials>.Ticket)
@@ -82,21 +80,26 @@ private struct SigningTransport: BuiltInDecorator {
   {
     let origin = try origin.get()
     return try await key.send(request, with: &ticket, through: next) {
-      $0.addHook(SigningHook(origin: origin, signer: signer, credentials: $1))
+      $0.addHook(SigningHook(origin: origin, signer: signer, clock: clock, credentials: $1))
     }
-  }
-
-  /// The answer to a HEAD has no body to say why.
-  private static func blamesKey(_ response: TransportResponse, to request: TransportRequest) -> Bool {
-    guard response.statusCode == 400 || response.statusCode == 403 else { return false }
-    let text = String(bytes: response.body.prefix(4096))
-    return request.method == .head || keyFaults.contains { text.contains($0) }
   }
 }
 
-private struct SigningHook: HopSigner {
+extension AWSSigner {
+  fileprivate func interpret(_ response: inout TransportResponse, to request: TransportRequest) {
+    if SignatureV4.isS3(service) && AWSFailure.isLateError(response, to: request) {
+      response.statusCode = 500
+    }
+    guard response.statusCode >= 300 else { return }
+    response.usualStatus = { AWSFailure($0)?.usualStatus }
+    response.causeNote = response.causeNote ?? AWSFailure.note(on: response, signedFor: region)
+  }
+}
+
+private struct SigningHook: InterpretingSigner {
   let origin: Origin
   let signer: AWSSigner
+  let clock: ServerClock
   let credentials: AWSCredentials
 
   var signerIdentity: [String] {
@@ -106,7 +109,11 @@ private struct SigningHook: HopSigner {
   func sign(_ request: inout TransportRequest) async throws {
     guard request.wantsSignature(for: origin) else { return }
     let hash = try await payloadHash(of: request)
-    try signer.signature(with: credentials).sign(&request, payloadHash: hash)
+    try signer.signature(with: credentials, at: clock.now).sign(&request, payloadHash: hash)
+  }
+
+  func interpret(_ response: inout TransportResponse, to hop: TransportRequest) {
+    if hop.isMeant(for: origin) { signer.interpret(&response, to: hop) }
   }
 
   /// Under TLS, S3 does without the hash, which spares a file a second reading.

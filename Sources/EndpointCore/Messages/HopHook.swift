@@ -36,6 +36,11 @@ public protocol HopSigner: HopHook {
   func sign(_ hop: inout TransportRequest) async throws
 }
 
+/// A signer that knows how its service words a failure. It tells at the gate, so that decorators in any order hear it.
+package protocol InterpretingSigner: HopSigner {
+  func interpret(_ response: inout TransportResponse, to hop: TransportRequest)
+}
+
 /// A hook that also says when a hop may go. The next hop gets this one's connection only after `didEnd`.
 public protocol HopPacer: HopHook, AnyObject {
   /// Returns when `takeTurn` is likely to succeed. The hop usually holds no connection meanwhile.

@@ -22,6 +22,7 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
     var hiddenValues: HiddenValues = HiddenValues()
     var attemptsNote: String?
     var causeNote: String?
+    var usualStatus: (@Sendable (TransportResponse) -> Int?)?
     var trailers: Locked<HeaderFields>?
     var laterCookies: [String]?
     var wasDecoded: Bool = false
@@ -139,6 +140,12 @@ public struct TransportResponse: Sendable, CustomStringConvertible {
   package var causeNote: String? {
     get { fields.value.causeNote }
     set { fields.value.causeNote = newValue }
+  }
+
+  /// Gives the status that other servers have for the same refusal. It is asked once the body has been decoded.
+  package var usualStatus: (@Sendable (TransportResponse) -> Int?)? {
+    get { fields.value.usualStatus }
+    set { fields.value.usualStatus = newValue }
   }
 
   /// Whether a retry hook has said to stop, which holds for any `retrying` further out too.

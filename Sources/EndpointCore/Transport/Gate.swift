@@ -54,6 +54,9 @@ struct Gate: Sendable {
         }
       guard var response else { continue }
       response.noteSent(signed)
+      for case let signer as any InterpretingSigner in hop.load.hooks.signers {
+        signer.interpret(&response, to: hop)
+      }
       return response
     }
   }

@@ -6,7 +6,7 @@ extension TransportResponse {
   /// The status that the refusal stands for. GitHub's 403 with a wait is a 429, as is AWS's 400 for throttling.
   var effectiveStatus: Int {
     if statusCode == 403 && headers.requestedWait(isLimited: false, now: .current) != nil { return 429 }
-    return statusCode
+    return usualStatus?(self) ?? statusCode
   }
 
   /// The seconds to wait before this request is sent again.
