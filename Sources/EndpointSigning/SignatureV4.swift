@@ -7,9 +7,15 @@ struct SignatureV4 {
   private static let algorithm: String = "AWS4-HMAC-SHA256"
   /// The engine or a proxy may set or change these.
   private static let unsignedHeaders: Set<String> = [
-    "authorization", "accept-encoding", "connection", "content-length", "cookie", "expect", "te",
-    "traceparent",
-    "tracestate", "baggage", "transfer-encoding", "upgrade", "user-agent", "x-amzn-trace-id",
+    "authorization", "accept-encoding", "baggage", "cache-control", "connection", "content-length", "cookie",
+    "expect",
+    "from", "keep-alive", "max-forwards", "pragma", "proxy-authorization", "referer", "te", "traceparent",
+    "tracestate",
+    "trailer", "transfer-encoding", "upgrade", "user-agent", "x-amzn-trace-id",
+  ]
+  /// A caching proxy drops these from a read, and answers them itself. On a write their loss must break the signature.
+  private static let unsignedHeadersOfReads: Set<String> = [
+    "if-modified-since", "if-none-match", "if-range", "range",
   ]
 
   private let credentials: AWSCredentials
@@ -43,8 +49,10 @@ struct SignatureV4 {
     request.headers["X-Amz-Date"] = time
     if let token = credentials.sessionToken { request.headers["X-Amz-Security-Token"] = token }
     if Self.isS3(service) { request.headers["X-Amz-Content-Sha256"] = payloadHash }
+    let isRead = request.method == .get || request.method == .head
+    let unsigned = Self.unsignedHeaders.union(isRead ? Self.unsignedHeadersOfReads : [])
     let headers = Self.canonicalHeaders(
-      request.headers.filter { !Self.unsignedHeaders.contains($0.name.lowercased()) }, for: request.url)
+      request.headers.filter { !unsigned.contains($0.name.lowercased()) }, for: request.url)
     let signature = try signature(request.method, request.url, headers: headers, payloadHash: payloadHash)
     request.headers["Authorization"] =
       "\(Self.algorithm) Credential=\(credentials.accessKeyID)/\(scope), SignedHeaders=\(Self.names(headers)), Signature=\(signature)"

@@ -97,4 +97,17 @@ import Testing
       transport: CurlTransport().signing(origin: server.url, with: Self.signer))
     #expect(try await failure(as: Rejected.self) { try await api.post("key?uploadId=1") }.statusCode == 500)
   }
+
+  @Test(arguments: [(RequestMethod.get, ""), (.put, "if-none-match;")])
+  func whatAProxyDropsFromAReadIsNotSigned(method: RequestMethod, more: String) async throws {
+    let server = try ScriptedServer.json()
+    let headers: HeaderFields =
+      method == .get
+      ? ["Range": "bytes=1-", "If-Range": "\"a\"", "If-None-Match": "\"b\""] : ["If-None-Match": "*"]
+    _ = try await CurlTransport().signing(origin: server.url, with: Self.signer).send(
+      TransportRequest(method: method, url: try RequestURL(server.url), headers: headers))
+    #expect(
+      server.requests[0].headers["Authorization"]?.contains("=host;\(more)x-amz-content-sha256;x-amz-date,")
+        == true)
+  }
 }
