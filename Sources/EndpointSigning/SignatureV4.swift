@@ -5,6 +5,8 @@ import Foundation
 struct SignatureV4 {
   static let unsignedPayload: String = "UNSIGNED-PAYLOAD"
   private static let algorithm: String = "AWS4-HMAC-SHA256"
+  /// Like S3, OpenSearch Serverless and Glacier want the body's hash in a header.
+  private static let otherHashReaders: Set<String> = ["aoss", "glacier"]
   /// The engine or a proxy may set or change these.
   private static let unsignedHeaders: Set<String> = [
     "authorization", "accept-encoding", "baggage", "cache-control", "connection", "content-length", "cookie",
@@ -48,7 +50,9 @@ struct SignatureV4 {
     request.url = try spelledForSigning(request.url)
     request.headers["X-Amz-Date"] = time
     if let token = credentials.sessionToken { request.headers["X-Amz-Security-Token"] = token }
-    if Self.isS3(service) { request.headers["X-Amz-Content-Sha256"] = payloadHash }
+    if Self.isS3(service) || Self.otherHashReaders.contains(service) {
+      request.headers["X-Amz-Content-Sha256"] = payloadHash
+    }
     let isRead = request.method == .get || request.method == .head
     let unsigned = Self.unsignedHeaders.union(isRead ? Self.unsignedHeadersOfReads : [])
     let headers = Self.canonicalHeaders(

@@ -110,4 +110,15 @@ import Testing
       server.requests[0].headers["Authorization"]?.contains("=host;\(more)x-amz-content-sha256;x-amz-date,")
         == true)
   }
+
+  @Test(arguments: ["aoss", "glacier"]) func theBodysHashIsSentAndSignedWhereItIsWanted(service: String)
+    async throws
+  {
+    let server = try ScriptedServer.json()
+    let signer = AWSSigner(service: service, region: "r", credentials: key)
+    try await Controller(transport: CurlTransport().signing(origin: server.url, with: signer))
+      .load(raw(at: server.url, method: .post, body: "abc".bytes))
+    #expect(server.requests[0].headers["X-Amz-Content-Sha256"]?.hasPrefix("ba7816bf8f01cfea") == true)
+    #expect(server.requests[0].headers["Authorization"]?.contains(";x-amz-content-sha256;") == true)
+  }
 }
