@@ -31,6 +31,9 @@ public struct Origin: Hashable, Sendable, CustomStringConvertible {
       host = try Self.ipv6Host(String(bytes: authority[(authority.startIndex + 1)..<close]))
     } else {
       hostEnd = authority.firstIndex(of: 0x3A) ?? authority.endIndex
+      if authority.lastIndex(of: 0x3A) ?? hostEnd != hostEnd {
+        try Self.checkBrackets(of: String(bytes: authority))
+      }
       host = try Self.namedHost(UnsafeBufferPointer(rebasing: authority[..<hostEnd]))
     }
     let rest = authority[hostEnd...]
@@ -41,6 +44,15 @@ public struct Origin: Hashable, Sendable, CustomStringConvertible {
     } else {
       throw .invalidRequest("the URL's port is not a number from 1 to 65535")
     }
+  }
+
+  /// A URL that is put together from `KUBERNETES_SERVICE_HOST` lacks them. Its last group may be a port, or may not.
+  private static func checkBrackets(of authority: String) throws(TransportError) {
+    let withoutPort = authority[..<(authority.lastIndex(of: ":") ?? authority.endIndex)]
+    guard
+      [authority, String(withoutPort)].contains(where: { $0.contains(":") && IPAddress(host: $0) != nil })
+    else { return }
+    throw .invalidRequest("the URL's IPv6 address needs brackets, as in https://[fd00::1]:443")
   }
 
   private static func ipv6Host(_ text: String) throws(TransportError) -> String {

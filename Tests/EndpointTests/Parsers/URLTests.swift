@@ -45,4 +45,10 @@ import Testing
     }
     #expect(parsed > 1000)
   }
+
+  @Test(arguments: ["fd00:10:96::1:443", "::1:6443", "::1", "2001:db8:0:0:0:0:0:1:443", "FD00::A:65535"])
+  func anIPv6AddressWithoutBracketsIsNamed(authority: String) async throws {
+    let error = try await failure { try EndpointClient(baseURL: "https://\(authority)/api") }
+    #expect(error.description.contains("needs brackets"))
+  }
 }
