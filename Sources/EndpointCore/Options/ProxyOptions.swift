@@ -15,7 +15,7 @@ public struct ProxyOptions: Hashable, Sendable, CustomStringConvertible, CustomR
   /// They are read when the transport is made, and never apply to loopback.
   ///
   /// A password in them needs no escaping, but for a `%` before two hexadecimal digits. `no_proxy` takes domains
-  /// with their subdomains, addresses, CIDR blocks, ports and `*`.
+  /// with their subdomains, addresses, CIDR blocks, ports, and patterns such as `172.17.*` or `*`.
   public static let environment: ProxyOptions = ProxyOptions(choice: .environment)
   /// No proxy, whatever the environment says.
   public static let direct: ProxyOptions = ProxyOptions(choice: .direct)

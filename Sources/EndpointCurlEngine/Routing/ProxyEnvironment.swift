@@ -1,4 +1,5 @@
 import EndpointCore
+import Glibc
 
 /// The proxy variables, read by us because curl's reading has traps: it sends even localhost to the proxy,
 /// ignores `HTTP_PROXY`, and lets `no_proxy` override a proxy that the program chose.
@@ -36,16 +37,22 @@ package struct ProxyEnvironment: Sendable {
     }
   }
 
-  /// An entry is `*`, an address, a CIDR block, or a domain with its subdomains; any but a block may have a port.
+  /// An entry is `*`, an address, a CIDR block, a domain with its subdomains, or a pattern with `*`. Any but a block
+  /// may have a port, and a scheme that is ignored.
   private static func exception(_ entry: String, covers origin: Origin) -> Bool {
     let address = IPAddress(host: origin.host)
     if let range = IPRange(entry) { return address.map(range.contains) ?? false }
-    var name = entry[...]
+    var name = entry.firstRange(of: "://").map { entry[$0.upperBound...].prefix { $0 != "/" } } ?? entry[...]
     if let colon = name.lastIndex(of: ":"), let port = name[colon...].dropFirst().utf8.decimalValue {
       guard port == origin.port else { return false }
       name = name[..<colon]
     }
     if name == "*" { return true }
+    if name.trimmingPrefix("*.").contains("*") {
+      // 172.17.* is for addresses, and must not cover 172.17.example.com.
+      let isForAddresses = name.contains(":") || name.utf8.allSatisfy { $0.isDigit || $0 == "." || $0 == "*" }
+      return isForAddresses == (address != nil) && fnmatch(String(name), origin.host, 0) == 0
+    }
     if let address { return address == IPAddress(String(name.filter { $0 != "[" && $0 != "]" })) }
     let domain = name.split(separator: ".").drop { $0 == "*" }
     return !domain.isEmpty && origin.host.split(separator: ".").suffix(domain.count).elementsEqual(domain)
