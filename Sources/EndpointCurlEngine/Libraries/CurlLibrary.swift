@@ -37,13 +37,16 @@ package enum CurlLibrary {
     guard (try? start()) != nil, let easy = curl_easy_init() else { return (nil, nil) }
     defer { curl_easy_cleanup(easy) }
     func path(_ info: CURLINFO) -> String? { ep_get_pointer(easy, info).map { String(cString: $0) } }
-    return (path(EP_INFO_CAINFO), path(EP_INFO_CAPATH))
+    let builtIn = (path(EP_INFO_CAINFO), path(EP_INFO_CAPATH))
+    // SUSE's has neither, and leaves that to OpenSSL.
+    return builtIn == (nil, nil) ? usualTrustPaths : builtIn
   }
 
-  /// Where the distributions configure their libcurl to look: Debian and Ubuntu, Red Hat, and SUSE.
+  /// Where distributions keep their authorities: Debian and Ubuntu, Red Hat, newer Fedora, SUSE, and Alpine or Arch.
   private static var usualTrustPaths: (file: String?, folder: String?) {
     let bundles = [
-      "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+      "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+      "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
     ]
     return (bundles.first { access($0, R_OK) == 0 }, "/etc/ssl/certs")
   }
