@@ -60,6 +60,7 @@ final class EventLoop: @unchecked Sendable {
   @exclusivity(unchecked) private var duePools: [ConnectionPool] = []
   @exclusivity(unchecked) private var workingPools: [ConnectionPool] = []
   @exclusivity(unchecked) private var answered: [Transfer] = []
+  private var catchUp: CatchUp = CatchUp()
 
   let cookieJar: CookieJar = CookieJar()
   private(set) var isShuttingDown: Bool = false
@@ -182,13 +183,14 @@ final class EventLoop: @unchecked Sendable {
       let wasBusy = poller?.dispatchReadyEvents() ?? false
       // A transfer that has just returned to the queue must get its chance before its limit is looked at.
       admitWaiting()
-      fireTimers()
+      fireTimers(isBusy: wasBusy || !isSettled)
       settle()
       if !answered.isEmpty { wakeCallers() }
       if DescriptorBudget.shared.shortfall > 0 { giveWay() }
       if isEnding && transferCount == 0 { close() }
-      armTimer()
-      if (!wasBusy || transferCount == 0) && isSettled && goIdle() { return }
+      // A timer that is due would fire at once, and pass for more to read.
+      if !catchUp.holdsTimers { armTimer() }
+      if (!wasBusy || transferCount == 0) && isSettled && !catchUp.holdsTimers && goIdle() { return }
     }
     queue.async { self.turn() }
   }
@@ -219,8 +221,10 @@ final class EventLoop: @unchecked Sendable {
     }
   }
 
-  private func fireTimers() {
+  private func fireTimers(isBusy: Bool) {
     let now = Nanoseconds.now
+    catchUp.noteRound(at: now, hasDueTimer: timers.earliest <= now, isBusy: isBusy)
+    guard !catchUp.holdsTimers else { return }
     while let item = timers.popDue(at: now) { item.timerFired(at: now) }
   }
 
