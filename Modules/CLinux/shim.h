@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 // Declared here because glibc hides them behind _GNU_SOURCE, which a module cannot define.
+extern int group_member(gid_t group);
 extern int memfd_create(const char *name, unsigned int flags);
 extern int sync_file_range(int descriptor, __off64_t offset, __off64_t count, unsigned int flags);
 
@@ -105,3 +106,9 @@ static inline uint64_t ep_file_attributes(const char *path, uint64_t *supported)
 
 static const uint64_t EP_ATTRIBUTE_IMMUTABLE_OR_APPEND = 0x10 | 0x20;
 static const uint64_t EP_ATTRIBUTE_MOUNT_ROOT = 0x2000;
+
+// Whether this thread has CAP_CHOWN, which is bit 0 of the effective set. glibc has no wrapper in its headers.
+static inline int ep_may_change_owners(void) {
+  uint32_t header[2] = {0x20080522, 0}, sets[6] = {0};
+  return syscall(SYS_capget, header, sets) == 0 && (sets[0] & 1);
+}

@@ -1,3 +1,4 @@
+internal import CLinux
 import Glibc
 
 extension OpenFile {
@@ -18,6 +19,16 @@ extension OpenFile {
       guard !error.isShortage else { throw error }
       return nil
     }
+  }
+
+  /// Gives the file another's owner and group, or else only the group. Returns whether it then has that group.
+  ///
+  /// No call is made that must fail, as a service's filter of system calls may kill the process for it.
+  func takeOwners(of other: stat) -> Bool {
+    if ep_may_change_owners() != 0 && fchown(descriptor, other.st_uid, other.st_gid) == 0 { return true }
+    if (try? status())?.st_gid == other.st_gid { return true }
+    return (getegid() == other.st_gid || group_member(other.st_gid) != 0)
+      && fchown(descriptor, uid_t.max, other.st_gid) == 0
   }
 
   /// Whether the path still leads to this very file.

@@ -170,13 +170,8 @@ package final class StagedFile: Sendable {
     }
     // Anyone may plant a link, so its target can only narrow the mode, and lends no owner.
     let isLink = !link.isRegularFile
-    var hasOldGroup = new.st_gid == old.st_gid
-    if !isLink && (new.st_uid != old.st_uid || !hasOldGroup) {
-      // Only root may give a file away; others can still keep the group.
-      hasOldGroup =
-        fchown(file.descriptor, old.st_uid, old.st_gid) == 0
-        || fchown(file.descriptor, uid_t.max, old.st_gid) == 0
-    }
+    let keepsOwners = isLink || (new.st_uid == old.st_uid && new.st_gid == old.st_gid)
+    let hasOldGroup = keepsOwners ? new.st_gid == old.st_gid : file.takeOwners(of: old)
     let mode = old.st_mode & (isLink ? modeOfNewFile : 0o777)
     let groupLimit = hasOldGroup ? 0o070 : (mode & 0o007) << 3
     fchmod(file.descriptor, mode & (0o707 | groupLimit))
