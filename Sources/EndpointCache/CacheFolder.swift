@@ -25,6 +25,7 @@ final class CacheFolder: Sendable {
   /// Runs all that needs the lock on `size`, so that at most one thread waits for it.
   let ledgerLane: WorkerExecutor = WorkerExecutor(name: "ledger", width: 1, replacesBlockedThreads: false)
   private let ledgerState: Locked<LedgerState> = Locked(LedgerState())
+  private let provenOwner: Locked<uid_t?> = Locked(nil)
 
   init(path: String, room: WritingRoom) {
     self.path = URL(fileURLWithPath: path).appendingPathComponent("endpoint-cache-1").path(
@@ -45,15 +46,23 @@ final class CacheFolder: Sendable {
     if mkdir(path, 0o700) != 0 && errno != EEXIST { throw SystemFailure("create \(path.printable)") }
     let folder = try OpenFile(path, flags: O_RDONLY | O_DIRECTORY | O_NOFOLLOW)
     let status = try folder.status()
-    guard status.st_uid == geteuid() else {
+    guard try status.st_uid == owner || OpenFile.isOurOwner(status.st_uid, probingAt: makeDraftPath()) else {
       throw SystemFailure("use \(path.printable), which is another user's", code: EPERM)
     }
     if status.st_mode & 0o077 != 0 { try folder.check(fchmod(folder.descriptor, 0o700), "protect") }
+    provenOwner.withLock { $0 = status.st_uid }
+  }
+
+  /// The owner that our files show in the folder. Nil until it has been prepared.
+  var owner: uid_t? { provenOwner.withLock { $0 } }
+
+  private func makeDraftPath() -> String {
+    "\(path)/draft-" + String(UInt64.random(in: .min ... .max), radix: 16)
   }
 
   func makeDraft() throws -> (file: OpenFile, path: String) {
     try prepare()
-    let draftPath = "\(path)/draft-" + String(UInt64.random(in: .min ... .max), radix: 16)
+    let draftPath = makeDraftPath()
     let file = try OpenFile(draftPath, flags: O_WRONLY | O_CREAT | O_EXCL)
     flock(file.descriptor, LOCK_EX | LOCK_NB)
     return (file, draftPath)

@@ -16,8 +16,6 @@ final class FolderStore: CacheStore {
   /// fit in the sixteenth of the limit that the budget leaves free.
   private let lane: WorkerExecutor = WorkerExecutor(
     name: "cache", width: max(2, min(32, ProcessLimit.descriptors / 32)), replacesBlockedThreads: false)
-  /// Nothing is read before the folder is known to be ours alone.
-  private let isPrepared: Atomic<Bool> = Atomic(false)
 
   init(path: String, maxBytes: Int) {
     room = WritingRoom(maxBytes: maxBytes)
@@ -91,11 +89,11 @@ final class FolderStore: CacheStore {
   }
 
   private func read(_ name: String, holding lease: DescriptorLease?) throws -> CacheEntry? {
-    if !isPrepared.load(ordering: .relaxed) { try folder.prepare() }
-    isPrepared.store(true, ordering: .relaxed)
+    // Nothing is read before the folder is known to be ours alone.
+    if folder.owner == nil { try folder.prepare() }
     let file = try OpenFile(folder.path(of: name), flags: O_RDONLY | O_NOFOLLOW)
     let status = try file.status()
-    guard EntryFormat.isAvailable, status.isRegularFile, status.st_uid == geteuid() else { return nil }
+    guard EntryFormat.isAvailable, status.isRegularFile, status.st_uid == folder.owner else { return nil }
     let end = Int(status.st_size) - EntryFormat.checksumBytes
     if end > Self.wholeReadBytes && lease == nil { throw LeaseNeeded() }
     let start = try file.read(max(0, min(end, Self.wholeReadBytes)), at: 0)

@@ -8,7 +8,24 @@ extension OpenFile {
     if creating, let created = try ifPossible(path, flags: O_RDWR | O_CREAT | O_EXCL) { return created }
     guard let file = try ifPossible(path, flags: O_RDWR | O_NOFOLLOW) else { return nil }
     let status = try file.status()
-    return status.isRegularFile && status.st_nlink == 1 && status.st_uid == geteuid() ? file : nil
+    guard status.isRegularFile, status.st_nlink == 1 else { return nil }
+    return try isOurOwner(status.st_uid, probingAt: "\(path).\(UInt64.random(in: .min ... .max))")
+      ? file : nil
+  }
+
+  /// Whether our own files show this owner there. NFS and EFS may show another than this process's user.
+  ///
+  /// Only a file that we have just made proves that, so one is made at `path` and removed.
+  package static func isOurOwner(_ owner: UInt32, probingAt path: @autoclosure () -> String)
+    throws(SystemFailure) -> Bool
+  {
+    if owner == geteuid() { return true }
+    let path = path()
+    guard let shown = try ifPossible(path, flags: O_WRONLY | O_CREAT | O_EXCL)?.status().st_uid else {
+      return false
+    }
+    unlink(path)
+    return shown == owner
   }
 
   /// Nil if the file cannot be opened. Only a shortage throws, as it must not pass for a missing file.
