@@ -136,7 +136,9 @@ final class CacheFolder: Sendable {
   private func shrink(toFit cost: Int, replacing target: String, wasThoughtFull: Bool) -> Int {
     for name in Self.names(in: path) where name.hasPrefix("draft-") {
       // A writer locks its draft before the first byte, so an empty one that is new may be about to be locked.
-      if let draft = try? OpenFile("\(path)/\(name)"), let status = try? draft.status(),
+      // NFS locks only a file that is open for writing.
+      if let draft = try? OpenFile("\(path)/\(name)", flags: O_RDWR | O_NOFOLLOW),
+        let status = try? draft.status(),
         status.st_size > 0 || !FileStamp(status).isRecent, flock(draft.descriptor, LOCK_EX | LOCK_NB) == 0
       {
         unlink("\(path)/\(name)")
