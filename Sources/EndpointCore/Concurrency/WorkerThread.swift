@@ -21,17 +21,9 @@ package enum WorkerThread {
   private static let maxCount: Int = 1024
   private static let state: Locked<State> = Locked(State())
 
-  /// What a container's `pids` limit allows.
-  private static let containerLimit: Int = {
-    let texts = ["/sys/fs/cgroup/pids.max", "/sys/fs/cgroup/pids/pids.max"].compactMap {
-      try? OpenFile($0).read(32, at: 0)
-    }
-    return texts.first?.prefix(while: \.isDigit).decimalValue.map { Int(clamping: $0) } ?? .max
-  }()
-
   /// Whether there is room for a thread that would only add speed. Ours take at most a third of the system's limit.
   static var hasRoom: Bool {
-    let ceiling = min(maxCount, min(containerLimit, ProcessLimit.threads) / 3)
+    let ceiling = min(maxCount, ProcessLimit.threads / 3)
     return state.withLock { $0.count < ceiling && ($0.count < $0.lowered.ceiling || $0.lowered.until < .now) }
   }
 
