@@ -15,7 +15,7 @@ final class FolderStore: CacheStore {
   /// Each look at the folder briefly holds a descriptor that the budget does not count. So only as many run at once as
   /// fit in the sixteenth of the limit that the budget leaves free.
   private let lane: WorkerExecutor = WorkerExecutor(
-    name: "cache", width: max(2, min(32, ProcessLimit.descriptors / 32)), replacesBlockedThreads: false)
+    name: "cache", width: max(2, min(8, ProcessLimit.descriptors / 32)), replacesBlockedThreads: false)
 
   init(path: String, maxBytes: Int) {
     room = WritingRoom(maxBytes: maxBytes)

@@ -8,14 +8,14 @@ import Foundation
 /// 3. If no thread can be started, the work waits for those that there are, or else runs on one of Dispatch's.
 package final class WorkerExecutor: TaskExecutor {
   /// Reads and writes files.
-  package static let disk: WorkerExecutor = WorkerExecutor(name: "disk", width: 32)
+  package static let disk: WorkerExecutor = WorkerExecutor(name: "disk", width: 8, patience: diskPatience)
   /// Rereads TLS files and token files, which must not wait behind downloads.
   package static let secrets: WorkerExecutor = WorkerExecutor(name: "secrets", width: 4)
   /// Records the progress of downloads, which must not wait behind their writes.
-  static let checkpoints: WorkerExecutor = WorkerExecutor(name: "sync", width: 16)
+  static let checkpoints: WorkerExecutor = WorkerExecutor(name: "sync", width: 4, patience: diskPatience)
   /// Runs users' observers and sources, and the loads that no task of the user's awaits.
   package static let background: WorkerExecutor = WorkerExecutor(
-    name: "work", width: max(16, ProcessInfo.processInfo.activeProcessorCount))
+    name: "work", width: max(8, ProcessInfo.processInfo.activeProcessorCount))
 
   /// Unchecked because the executor's lock guards its variables.
   private final class Worker: @unchecked Sendable {
@@ -36,18 +36,23 @@ package final class WorkerExecutor: TaskExecutor {
     var workingCount: Int { busy.count - blockedCount }
   }
 
+  /// More threads would not make a busy disk faster. They are for a mount that hangs while others work.
+  private static let diskPatience: Nanoseconds = .second / 2
   private static let idleLifetime: DispatchTimeInterval = .seconds(2)
   private static let checkInterval: Duration = .milliseconds(20)
   private let name: String
   private let width: Int
   private let replacesBlockedThreads: Bool
+  /// How long a job must have been blocked before its thread is replaced.
+  private let patience: Nanoseconds
   private let state: Locked<State> = Locked(State())
 
   /// With a width of one and no replacements, it runs one piece of work at a time.
-  package init(name: String, width: Int, replacesBlockedThreads: Bool = true) {
+  package init(name: String, width: Int, replacesBlockedThreads: Bool = true, patience: Nanoseconds = 0) {
     self.name = "endpoint." + name
     self.width = width
     self.replacesBlockedThreads = replacesBlockedThreads
+    self.patience = patience
   }
 
   package func enqueue(_ job: UnownedJob) {
@@ -140,7 +145,7 @@ package final class WorkerExecutor: TaskExecutor {
         state.timer = nil
         return
       }
-      for worker in state.busy where !worker.isBlocked && Self.isBlocked(worker) {
+      for worker in state.busy where !worker.isBlocked && isBlocked(worker) {
         worker.isBlocked = true
         state.blockedCount += 1
       }
@@ -151,7 +156,7 @@ package final class WorkerExecutor: TaskExecutor {
   }
 
   /// A job that computes would gain nothing from more threads, so it gets a second before it counts as blocked.
-  private static func isBlocked(_ worker: Worker) -> Bool {
+  private func isBlocked(_ worker: Worker) -> Bool {
     guard let clock = worker.cpuClock else { return false }
     let sight = (time: Nanoseconds.now, cpuTime: Nanoseconds(reading: clock))
     guard let first = worker.firstSight else {
@@ -159,7 +164,7 @@ package final class WorkerExecutor: TaskExecutor {
       return false
     }
     let age = sight.time - first.time
-    return sight.cpuTime - first.cpuTime < age / 100 || age > .second
+    return (age >= patience && sight.cpuTime - first.cpuTime < age / 100) || age > .second
   }
 }
 

@@ -3,7 +3,12 @@ import Foundation
 /// The process's soft limits as of now. A daemon may change them while it runs.
 package enum ProcessLimit {
   package static var descriptors: Int { read(RLIMIT_NOFILE) }
-  static var threads: Int { min(read(__RLIMIT_NPROC), tasksOfCgroups) }
+  static var threads: Int {
+    min(read(__RLIMIT_NPROC), tasksOfCgroups, read(RLIMIT_AS) / addressSpacePerThread)
+  }
+
+  /// A stack of 8 MiB, and the 64 MiB that glibc reserves for a thread's heap.
+  private static let addressSpacePerThread: Int = 72 << 20
 
   private static let tasksOfCgroups: Int = taskLimit(
     ofCgroupsIn: "/proc/self/cgroup", under: "/sys/fs/cgroup")

@@ -21,4 +21,23 @@ import Testing
     #expect(ProcessLimit.taskLimit(ofCgroupsIn: root.path + "/list", under: root.path) == expected)
     #expect(ProcessLimit.taskLimit(ofCgroupsIn: "/missing", under: "/missing") == .max)
   }
+
+  @Test(arguments: [false, true]) func sixtyFourDownloadsNeedFewThreads(limitsAddressSpace: Bool) async throws
+  {
+    let site = try FileServer(SeededRandom.bytes(2 << 20))
+    site.state.update { $0.pace = 0.015 }
+    await #expect(processExitsWith: .success) {
+      [url = site.url as URL, isLimited = limitsAddressSpace as Bool] in
+      if isLimited && !ThisProcess.isSanitized { ThisProcess.setLimit(RLIMIT_AS, to: 1_000_000_000) }
+      let (api, folder, most) = (client(url), try Fixtures.newFolder(), Shared(0))
+      let before = ThisProcess.status("Threads")
+      let watcher = Alarm(after: .milliseconds(10), repeats: true) {
+        most.update { $0 = max($0, ThisProcess.status("Threads")) }
+      }
+      try await concurrently(64) { try await api.load(FileDownloadEndpoint(destination: folder / "\($0)")) }
+      watcher.cancel()
+      #expect(folder.entries.count == 64)
+      #expect(most.value - before <= 24 + ProcessInfo.processInfo.activeProcessorCount)
+    }
+  }
 }
