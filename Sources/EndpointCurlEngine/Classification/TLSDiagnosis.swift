@@ -40,9 +40,11 @@ enum TLSDiagnosis {
         where: name.contains)
       return isLateFailure || namesCertificate ? .clientCertificateRefused : .handshake
     }
+    // The last three are curl's words for a call on the socket that failed, whatever the cause.
     let isBrokenConnection = [
       "ssl_error_syscall in", "ssl_error_zero_return in", "reset by peer", "unexpected eof", "broken pipe",
-      "timed out", "connection closed", "non-properly terminated",
+      "timed out", "connection closed", "non-properly terminated", "failed with errno", "send failure",
+      "recv failure",
     ].contains(where: text.contains)
     return code == CURLE_SSL_CONNECT_ERROR && !isBrokenConnection ? .handshake : nil
   }

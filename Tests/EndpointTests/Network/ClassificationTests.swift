@@ -91,4 +91,14 @@ import Testing
       kind(.timeout(.queue, limit: 1), .queued) == .resources
         && kind(.curl(60, detail: ""), .handshaking) == .tls)
   }
+
+  @Test(arguments: [
+    "getpeername() failed with errno 107: Transport endpoint is not connected",
+    "Send failure: No route to host",
+    "Recv failure: Software caused connection abort",
+  ]) func aSocketThatFailsInTheHandshakeIsNotResponding(detail: String) {
+    #expect(
+      FailureClassifier.classify(FailureFacts(.curl(35, detail: detail), stage: .handshaking)).kind
+        == .notResponding)
+  }
 }

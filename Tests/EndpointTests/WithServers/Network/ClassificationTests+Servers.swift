@@ -60,4 +60,16 @@ extension ClassificationTests {
       .notResponding, raw(at: URL(string: "https://127.0.0.1:\(server.port)"), Fixtures.trusting))
     #expect(error.curlCode == 35 && !error.requestWasSent)
   }
+
+  /// As when a server restarts. The reset falls before, between or after curl's calls on the new socket.
+  @Test func aResetBeforeTheHandshakeIsNoTLSFailure() async throws {
+    let server = try ScriptedServer.raw { peer, _ in peer.reset() }
+    let api = client(URL(string: "https://127.0.0.1:\(server.port)"), Fixtures.trusting)
+    try await concurrently(8) { _ in
+      for _ in 0..<100 {
+        let error = await #expect(throws: TransportError.self) { try await api.load(raw()) }
+        #expect(error?.kind == .notResponding, "\(error as Any)")
+      }
+    }
+  }
 }
