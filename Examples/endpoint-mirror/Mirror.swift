@@ -15,7 +15,7 @@ struct Mirror: Sendable {
 
   init(_ settings: Settings) {
     self.settings = settings
-    transport = CurlTransport(options: settings.options) { entry in
+    transport = CurlTransport(options: settings.options, cache: settings.cache) { entry in
       if settings.isVerbose || entry.level > .debug { Console.say("\(entry.level): \(entry)") }
     }
     // Retries go outermost, so that each attempt gets a valid token.
@@ -27,9 +27,12 @@ struct Mirror: Sendable {
 
   /// Returns whether every file is now up to date.
   func runRound() async -> Bool {
+    // The partition stands for the credentials, so that a new token keeps the cached listing.
+    let listing = CodableEndpoint<[RemoteFile]>(
+      pathPrefix: "files", options: TransferOptions(cache: CacheOptions(partition: "mirror")))
     var failures = 0
     do {
-      for try await file in controller.pages(CodableEndpoint<[RemoteFile]>(pathPrefix: "files")).items {
+      for try await file in controller.pages(listing).items {
         if await !fetch(file) { failures += 1 }
       }
     } catch {
@@ -50,6 +53,8 @@ struct Mirror: Sendable {
     }
     let endpoint = FileDownloadEndpoint(
       destination: settings.folder.appending(component: file.name), pathPrefix: "files", objId: file.name,
+      // The mirror is the files' only copy.
+      headers: ["Cache-Control": "no-store"],
       download: settings.download, verify: .sha256(file.sha256), progress: Console.progress(of: label))
     do {
       let response = try await controller.response(endpoint)

@@ -4,6 +4,7 @@ import Endpoint
 struct Settings: Sendable {
   let server: URL
   let folder: URL
+  let cache: ResponseCache?
   let tokens: TokenSource
   let options: TransferOptions
   let retries: RetryPolicy
@@ -26,6 +27,7 @@ struct Settings: Sendable {
 
     server = url("SERVER", reader.text("SERVER")) ?? URL(fileURLWithPath: "/")
     folder = URL(fileURLWithPath: reader.text("FOLDER") ?? "mirror", isDirectory: true)
+    cache = reader.text("CACHE").map { .directory($0, maxBytes: 64 << 20) }
     if let path = reader.text("TOKEN_FILE") {
       tokens = .file(path)
     } else {
