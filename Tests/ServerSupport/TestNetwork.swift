@@ -108,6 +108,6 @@ public struct TestNetwork: Sendable {
     let answers = records.flatMap { record -> [UInt8] in
       [0xC0, 12, 0, type, 0, 1, 0, 0, 0, 0, 0, UInt8(record.count)] + record
     }
-    return head + query[12..<(end + 5)] + answers
+    return head + Array(query[12..<(end + 5)]) + answers
   }
 }

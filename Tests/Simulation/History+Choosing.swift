@@ -97,12 +97,13 @@ extension History {
       change(&copy)
       return copy
     }
-    return loads.indices.map { index in changed { $0.loads.remove(at: index) } }
-      + incidents.indices.map { index in changed { $0.incidents.remove(at: index) } }
-      + layers.indices.map { index in changed { $0.layers.remove(at: index) } }
-      + (keepsLastGoodAnswer ? [changed { $0.keepsLastGoodAnswer = false }] : [])
-      + (cache == .none || keepsLastGoodAnswer ? [] : [changed { $0.cache = .none }])
-      + (connections == 128 ? [] : [changed { $0.connections = 128 }])
+    var simpler = loads.indices.map { index in changed { $0.loads.remove(at: index) } }
+    simpler += incidents.indices.map { index in changed { $0.incidents.remove(at: index) } }
+    simpler += layers.indices.map { index in changed { $0.layers.remove(at: index) } }
+    if keepsLastGoodAnswer { simpler.append(changed { $0.keepsLastGoodAnswer = false }) }
+    if cache != .none && !keepsLastGoodAnswer { simpler.append(changed { $0.cache = .none }) }
+    if connections != 128 { simpler.append(changed { $0.connections = 128 }) }
+    return simpler
   }
 }
 

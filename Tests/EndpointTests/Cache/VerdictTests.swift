@@ -61,7 +61,7 @@ import Testing
     let _: [Int] = try await api.get("flags")
     _ = try await failure(as: Rejected.self) { try await api.get("flags") as [Int] }
     server.stop()
-    #expect(try await api.get("flags") == [1])
+    #expect(try await api.get("flags") as [Int] == [1])
   }
 
   @Test func aRequestWithoutAControllerIsStoredToo() async throws {
@@ -135,7 +135,7 @@ import Testing
       peer.respond(request.target == "/flags" ? 302 : 503, ["Location": "/maintenance"])
     }
     let api = try api(server, .memory)
-    for _ in 1...2 { #expect(try await api.get("flags") == [1]) }
+    for _ in 1...2 { #expect(try await api.get("flags") as [Int] == [1]) }
   }
 
   @Test func aDecoratorsFailedRequestDoesNotKeepTheLoadsAnswerOut() async throws {
@@ -201,7 +201,7 @@ import Testing
       return try await stream.jsonLines(of: Int.self).reduce(0, +)
     }
     #expect(try await failure { try await read() }.kind == .invalidResponse)
-    #expect(try await [read(), read()] == [1, 1])
+    #expect(try await [read(), read()] as [Int] == [1, 1])
     #expect(server.requests.count == 2)
   }
 }

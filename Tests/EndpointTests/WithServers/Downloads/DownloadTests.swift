@@ -227,7 +227,7 @@ import Testing
       try await failure { try await fetch(path, verify: .sha256(String(repeating: "0", count: 64))) }.kind
         == .checksum)
     // nginx gives both files one ETag, as they have one size and time.
-    #expect(try await [fetch(other), fetch(path)] == [200, 200])
+    #expect(try await [fetch(other), fetch(path)] as [Int] == [200, 200])
     try "new".bytes.write(to: Fixtures.served(path))
     #expect(try await fetch(path) == 200 && file.contents?.text == "new")
     try shell("cd \(folder.path); cp --preserve=timestamps,xattr file copy; mv copy file")
