@@ -44,8 +44,7 @@ final class EventRecorder: Sendable {
   private let observer = Shared<(any NSObjectProtocol)?>(nil)
 
   init(_ sender: AnyObject) {
-    observer.value = NotificationCenter.default.addObserver(forName: nil, object: sender, queue: nil) {
-      [posted] note in
+    observer.value = observeNotifications(from: sender) { [posted] note in
       if let event = note.userInfo?["event"] as? EndpointEvent, event.kind.notificationName == note.name {
         posted.append(event)
       }
@@ -56,6 +55,16 @@ final class EventRecorder: Sendable {
 
   var events: [EndpointEvent] { posted.value }
   var kinds: [EndpointEvent.Kind] { events.map(\.kind) }
+}
+
+/// Swift 6.2's Foundation matches no `object:` that is not an `NSObject`.
+func observeNotifications(
+  _ name: Notification.Name? = nil, from sender: AnyObject, _ hear: @escaping @Sendable (Notification) -> Void
+) -> any NSObjectProtocol {
+  NotificationCenter.default.addObserver(forName: name, object: nil, queue: nil) {
+    [id = ObjectIdentifier(sender)] in
+    if $0.object.map({ ObjectIdentifier($0 as AnyObject) }) == id { hear($0) }
+  }
 }
 
 /// Loads an endpoint that must fail with this kind, and with the one event, or none, that goes with it.

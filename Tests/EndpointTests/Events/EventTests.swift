@@ -6,9 +6,7 @@ import Testing
 @Suite(.serialized, .sideBySide, .timeLimit(.minutes(5))) struct EventTests {
   @Test func aNotificationCarriesTheRedactedURLAndTheError() async throws {
     let (dead, controller, seen) = (try ScriptedServer.deadURL(), client(), Shared<[String]>())
-    let observer = NotificationCenter.default.addObserver(
-      forName: .endpointServerNotResponding, object: controller, queue: nil
-    ) {
+    let observer = observeNotifications(.endpointServerNotResponding, from: controller) {
       seen.append("\($0.userInfo?["url"] ?? "") \(($0.userInfo?["error"] as? TransportError)?.curlCode ?? 0)")
     }
     defer { NotificationCenter.default.removeObserver(observer) }

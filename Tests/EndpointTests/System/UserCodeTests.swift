@@ -33,7 +33,7 @@ import Testing
       var log: LogEntryHandler?
       if blocker == .log || blocker == .streamLog { log = { _ in block() } }
       let controller = client(server.url, log: log)
-      let observer = NotificationCenter.default.addObserver(forName: nil, object: controller, queue: nil) {
+      let observer = observeNotifications(from: controller) {
         _ in block()
       }
       let folder = try Fixtures.newFolder()

@@ -14,7 +14,7 @@ extension UserCodeTests {
       let controller = client(refusing.url)
       let helped = Shared(0)
       let completed = Shared(0)
-      let observer = NotificationCenter.default.addObserver(forName: nil, object: controller, queue: nil) {
+      let observer = observeNotifications(from: controller) {
         _ in
         helper.load(raw("whoami"), synchronous: true) { if case .success = $0 { helped.increment() } }
       }
