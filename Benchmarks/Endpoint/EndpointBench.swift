@@ -27,10 +27,17 @@ struct EndpointBench: Sendable {
     transport =
       job.work.hasPrefix("held")
       ? CurlTransport(options: options, maxConnectionsPerHost: 6000)
-      : job.work == "cached"
-        ? CurlTransport(cache: .memory(maxBytes: 1 << 20)) : CurlTransport(options: options)
+      : CurlTransport(options: options, cache: Self.cache(for: job))
     controller = Controller(defaultServerUrl: job.url.deletingLastPathComponent(), transport: transport)
     path = job.url.lastPathComponent
+  }
+
+  private static func cache(for job: Job) -> ResponseCache? {
+    switch job.work {
+    case "cached": .memory(maxBytes: 1 << 20)
+    case "cached-folder": .directory(job.destination, maxBytes: 1 << 20)
+    default: nil
+    }
   }
 
   /// A load throws unless its status is 2xx, and nginx has no other than 200 for this.
@@ -40,7 +47,7 @@ struct EndpointBench: Sendable {
 
   @concurrent func run() async throws {
     switch job.work {
-    case "get", "get-h2", "get-fresh", "get-resumed", "cached": try await job.measure(get)
+    case "get", "get-h2", "get-fresh", "get-resumed", "cached", "cached-folder": try await job.measure(get)
     case "call", "call-class": try await measureRealCall()
     case let work where work.hasPrefix("json-"): try await measureFeature(work.dropFirst("json-".count))
     case "get-surge": try await job.measureSurge(get)
@@ -51,6 +58,11 @@ struct EndpointBench: Sendable {
         try await controller.response(FileDownloadEndpoint(destination: job.destination, pathPrefix: path))
           .statusCode
       }
+    case "download-many", "save-many": try await measureManyDownloads()
+    case "upload": try await measureUploads()
+    case "stream-first": try await measureFirstStream()
+    case "misfit", "misfit-plain": try await measureMisfitNumber()
+    case let work where work.hasPrefix("read-"): try await measureSequence()
     case "held": try await measureBesideHeldConnections()
     case "held-idle": try await measureIdleCPU()
     case "burst": try await measureBurst()

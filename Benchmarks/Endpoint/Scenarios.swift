@@ -47,6 +47,41 @@ extension EndpointBench {
     meter.report(units: 1, latencies: [meter.microseconds])
   }
 
+  func measureUploads() async throws {
+    let body = Data(repeating: 1, count: job.bytes)
+    try await job.measure { _ in
+      try await controller.load(Endpoint<Data>(pathPrefix: path, method: .put, body: body))
+    }
+  }
+
+  /// A call has left an idle connection behind.
+  func measureFirstStream() async throws {
+    try await get()
+    try await Task.sleep(for: .milliseconds(100))
+    let meter = Meter()
+    let length = try await controller.stream("\(path)").reduce(0) { $0 + $1.count }
+    meter.report(units: 1, latencies: [meter.microseconds])
+    job.check(status: 200, length: length)
+  }
+
+  /// Loads JSON whose last number does not fit. `misfit-plain` leaves the error as `JSONDecoder` gives it.
+  func measureMisfitNumber() async throws {
+    struct Row: Decodable { let id: Int }
+    try await job.measure { _ in
+      do {
+        if job.work == "misfit" {
+          try await controller.load(CodableEndpoint<[Row]>(pathPrefix: path))
+        } else {
+          _ = try JSONDecoder().decode(
+            [Row].self, from: await controller.load(Endpoint<Data>(pathPrefix: path)))
+        }
+        Job.fail("the number was taken")
+      } catch {
+        if job.work == "misfit" && !"\(error)".contains("].id") { Job.fail("no place is named in: \(error)") }
+      }
+    }
+  }
+
   /// One request a second, so that each finds the TLS files due for a check.
   func measureQuietRequests() async throws {
     try await get()

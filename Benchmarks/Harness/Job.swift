@@ -45,6 +45,11 @@ package struct Job: Sendable {
   /// Makes one request, which may leave a TLS session behind, and then times `count` at once.
   package func measureSurge(_ request: @escaping @Sendable (Int) async throws -> Void) async throws {
     try await request(0)
+    try await measureOnce(request)
+  }
+
+  /// Times `count` requests, with no warming up.
+  package func measureOnce(_ request: @escaping @Sendable (Int) async throws -> Void) async throws {
     let meter = Meter()
     let latencies = try await run(count, request)
     meter.report(units: Double(latencies.count), latencies: latencies)

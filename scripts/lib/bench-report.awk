@@ -3,8 +3,8 @@
 #   table|HEADING|COMPARISON|FIGURE...   starts a table
 #   row|TITLE|CONTENDER|SIX NUMBERS      is one run
 #
-# A FIGURE is "COLUMN UNIT [DIVISOR]". The COMPARISON is with the `peers`, with the `first` row, or `alone`, where
-# each TITLE ends with "; FIGURE". A ratio is the median of the rounds' own ratios, as the machine's speed drifts.
+# A FIGURE is "COLUMN UNIT [DIVISOR]". The COMPARISON is with the `peers`, with the `first` row, in `pairs` of rows,
+# or `alone`, where each TITLE ends with "; FIGURE". A ratio is the median of the rounds' own ratios, as the machine's speed drifts.
 BEGIN { FS = "|"; client_count = split(contenders, clients, " ") }
 
 $1 == "table" {
@@ -49,7 +49,7 @@ function shown(key, figure,    parts) {
 
 function unit(figure,    parts) {
   split(figure, parts, " ")
-  sub(/-/, " ", parts[2])
+  gsub(/-/, " ", parts[2])
   return parts[2]
 }
 
@@ -85,6 +85,15 @@ function print_first(figure,    row) {
   print "| With | " unit(figure) " | ÷ the first |\n|---|--:|--:|"
   for (row = 1; row <= row_count[table]; row++) {
     print "| " rows[table, row] " | " shown(key_of(row, 1), figure) " | " rounded(median(key_of(row, 1), figure + 0, key_of(1, 1))) " |"
+  }
+  print ""
+}
+
+function print_pairs(figure,    row) {
+  print "| " unit(figure) " | From a task | From the actor | Ratio |\n|---|--:|--:|--:|"
+  for (row = 1; row < row_count[table]; row += 2) {
+    print "| " rows[table, row] " | " shown(key_of(row, 1), figure) " | " shown(key_of(row + 1, 1), figure) " | " \
+      rounded(median(key_of(row + 1, 1), figure + 0, key_of(row, 1))) " |"
   }
   print ""
 }
@@ -125,7 +134,9 @@ END {
     print "### " table "\n"
     if (comparison[table] == "alone") print_alone()
     for (f = 1; f <= figure_count[table]; f++) {
-      if (comparison[table] == "first") print_first(figures[table, f]); else print_peers(figures[table, f])
+      if (comparison[table] == "first") print_first(figures[table, f])
+      else if (comparison[table] == "pairs") print_pairs(figures[table, f])
+      else print_peers(figures[table, f])
     }
   }
   if (chart != "") draw()
