@@ -40,9 +40,10 @@ struct AWSFailure {
       "Exception", with: "")
   }
 
-  /// A 403 with no code is also what S3 gives for a HEAD of an object that is missing.
-  func blames(_ credentials: AWSCredentials) -> Bool {
-    code.map(Self.keyFaults.contains) ?? (response.statusCode == 400 && credentials.sessionToken != nil)
+  /// The answer to a HEAD has no code. S3 gives it a 400 for an expired token, and a 403 also for a missing object.
+  func blames(_ credentials: AWSCredentials, of method: RequestMethod) -> Bool {
+    code.map(Self.keyFaults.contains)
+      ?? (method == .head && response.statusCode == 400 && credentials.sessionToken != nil)
   }
 
   /// The server's time, if ours may be why it refused.

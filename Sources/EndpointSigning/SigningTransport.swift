@@ -61,7 +61,7 @@ private struct SigningTransport: BuiltInDecorator {
         await context.announce(
           "this machine's clock is \(Int(abs(clock.lead))) s from the server's, so signatures get the server's time",
           about: request)
-      } else if !hasReplacedKey, failure.blames(ticket.value) {
+      } else if !hasReplacedKey, failure.blames(ticket.value, of: request.method) {
         hasReplacedKey = true
         let refused = ticket
         ticket = try await key.ticket(for: request, replacing: refused)

@@ -138,4 +138,13 @@ import Testing
     }
     #expect(error.description.contains(text))
   }
+
+  @Test func anOrdinary400RepeatsNoPOSTAndKeepsTheKey() async throws {
+    let server = try refusingOnce(400, #"{"message":"row 7 is bad"}"#)
+    _ = try await failure(as: Rejected.self) {
+      try await api(server, signer("es", token: "t")).load(raw(method: .post))
+    }
+    #expect(server.requests.count == 1)
+    #expect(asked.value == 1)
+  }
 }
