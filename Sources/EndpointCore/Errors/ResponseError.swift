@@ -58,7 +58,9 @@ public struct ResponseError<ServerError: EndpointServerError>: ResponseFailure, 
       ? nil : serverError.flatMap { ServerReason.join([$0.error, $0.reason ?? $0.detail]) }
     serverReason = rejection.quotesServer ? response.quotedReason(known, to: request) : nil
     let cause = (rejection.message + (serverReason.map { " (\($0))" } ?? ""))
-      .adding(sentence: response.causeNote ?? OriginCrossing.note(on: response, to: request, from: nil))
+      .adding(
+        sentence: response.maskedCauseNote(to: request)
+          ?? OriginCrossing.note(on: response, to: request, from: nil))
     description =
       "\(describeRequest(request.method, url, redirectedTo: redirectedURL)): \(cause.adding(sentence: response.attemptsNote))"
   }

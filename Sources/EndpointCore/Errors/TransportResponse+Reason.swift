@@ -6,4 +6,11 @@ extension TransportResponse {
     hidden.add(request)
     return hidden.quote(reason)
   }
+
+  /// The note may quote a header, which can echo a secret as a body can.
+  func maskedCauseNote(to request: TransportRequest) -> String? {
+    var hidden = hiddenValues
+    hidden.add(request)
+    return causeNote.map { hidden.areRepeated(in: $0) ? hidden.quote($0) : $0 }
+  }
 }

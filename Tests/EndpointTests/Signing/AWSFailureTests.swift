@@ -147,4 +147,13 @@ import Testing
     #expect(server.requests.count == 1)
     #expect(asked.value == 1)
   }
+
+  @Test func aTokenThatAHeaderEchoesIsMasked() async throws {
+    let token = "FwoGZXIvYXdzEBYaDHh0aGlzaXNhdG9rZW4"
+    let server = try refusingOnce(403, "", ["X-Amz-Error-Code": "bad \(token)"])
+    let error = try await failure(as: Rejected.self) {
+      try await api(server, signer(token: token)).load(raw())
+    }
+    #expect(error.description.contains("Its code is bad REDACTED"))
+  }
 }
