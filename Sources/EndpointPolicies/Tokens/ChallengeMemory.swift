@@ -51,6 +51,11 @@ final class ChallengeMemory: Sendable {
     }
   }
 
+  /// Whether the request's folder has asked for it. Otherwise it was a guess.
+  func wasWanted(_ credential: Credential, by request: TransportRequest) -> Bool {
+    state.withLock { $0.byPlace[Self.place(of: request)] === credential }
+  }
+
   /// Stops sending it unasked. A challenge may still call for it.
   func forget(_ credential: Credential, for request: TransportRequest) {
     state.withLock { state in

@@ -55,6 +55,11 @@ private struct ChallengeTransport: BuiltInDecorator {
     var response = try await send(request, with: &sent)
     var refused = sent
     if let refused, hidesChallenge(response, to: request, refusing: refused) {
+      if request.body?.canBeSent == false, memory.wasWanted(refused.credential, by: request) {
+        // This body is spent, but the next upload then has a new answer.
+        _ = try await take(refused.credential, for: request, replacing: refused.ticket)
+        return response
+      }
       memory.forget(refused.credential, for: request)
       guard request.body?.canBeSent != false else { return response }
       request.countAnotherAttempt()

@@ -89,4 +89,23 @@ import Testing
     #expect((body != nil) == isChallenge)
     #expect(asked.value == (isChallenge ? ["a", "b"] : ["a"]))
   }
+
+  @Test func aOneShotUploadThatHarborRefusesLeavesANewTokenForTheNext() async throws {
+    let server = try harbor()
+    defer { server.stop() }
+    let api = api(server)
+    func upload() async throws {
+      try await api.put(
+        "a/blob",
+        body: .stream(
+          AsyncStream<Data> {
+            $0.yield(Data([1]))
+            $0.finish()
+          }))
+    }
+    try await api.put("a/blob", body: .text("1"))
+    oldest.value = 2
+    #expect(try await failure(as: Rejected.self) { try await upload() }.statusCode == 401)
+    try await upload()
+  }
 }
