@@ -10,13 +10,16 @@ extension HeaderFields {
       ?? values(for: "Retry-After").first.flatMap { seconds(until: $0, now: now) }
   }
 
-  /// Reads a number of seconds, a Unix time in seconds or milliseconds, or a date.
+  /// Reads a number of seconds, a span such as `1m30s`, a Unix time in seconds or milliseconds, or a date.
   ///
   /// A time counts from the response's own `Date`, so that a wrong clock here does not matter (RFC 9110 §10.2.3).
   package func seconds(until text: String, now: Date) -> Double? {
     let number = Self.number(text)
     // Nobody asks for a wait of 31 years.
     if let number, number < 1e9 { return number }
+    if text.utf8.first?.isDigit == true, let span = try? Quantity.duration(text) {
+      return Nanoseconds(clamping: span).inSeconds
+    }
     let unixTime = number.map { Date(timeIntervalSince1970: $0 < 1e12 ? $0 : $0 / 1000) }
     return (unixTime ?? HTTPDate.parse(text) ?? (try? Timestamp.parse(text)))?
       .timeIntervalSince(self["Date"].flatMap(HTTPDate.parse) ?? now)

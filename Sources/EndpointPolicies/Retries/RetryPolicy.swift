@@ -136,7 +136,7 @@ extension RetryPolicy.Stop {
     case .maxAttempts: reason = "RetryPolicy.maxAttempts allows no more"
     case .retryAfter(let seconds):
       reason =
-        "Retry-After asks for \(Duration(clampingSeconds: seconds).readableText). Raise RetryPolicy.maxDelay to wait that long"
+        "the server asks for a wait of \(Duration(clampingSeconds: seconds).readableText). Raise RetryPolicy.maxDelay to wait that long"
     case .totalTime: reason = "Timeouts.total leaves no time for another"
     case .budget: reason = "the origin's RetryPolicy.budget is used up"
     }

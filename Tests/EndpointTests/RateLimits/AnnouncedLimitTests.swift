@@ -16,6 +16,15 @@ import Testing
     (429, ["RateLimit-Remaining": "0", "RateLimit-Reset": "7"]),
     (429, ["RateLimit": #""day";r=900;t=50000, "minute";r=0;t=7"#]),
     (429, ["RateLimit": "limit=10, remaining=0, reset=7"]),
+    (403, ["RateLimit-Remaining": "0;w=21600", "RateLimit-Reset": "7"]),
+    (429, ["X-RateLimit-Remaining": "0, 14000", "X-RateLimit-Reset": "7, 1419704"]),
+    (
+      429,
+      [
+        "x-ratelimit-remaining-requests": "0", "x-ratelimit-reset-requests": "7s",
+        "x-ratelimit-remaining-tokens": "9", "x-ratelimit-reset-tokens": "6m0s",
+      ]
+    ),
   ]
   let clock = JumpingClock()
 
@@ -48,6 +57,8 @@ import Testing
   @Test(arguments: [
     (403, ["x-ratelimit-remaining": "4999", "x-ratelimit-reset": "1700003000"]),
     (403, ["x-ratelimit-reset": "1700003000"]), (404, ["retry-after": "7"]),
+    (403, ["x-ratelimit-remaining": "-1", "x-ratelimit-reset": "3000"]),
+    (403, ["RateLimit-Remaining": "76;w=21600", "RateLimit-Reset": "3000"]),
   ])
   func anotherRefusalIsFinalAndHoldsNothing(status: Int, headers: [String: String]) async throws {
     let server = try refusingOnce(status, headers)

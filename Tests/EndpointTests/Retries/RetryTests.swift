@@ -187,7 +187,7 @@ struct JumpingClock: Clock {
     #expect(
       try await text([503], RetryPolicy(), raw(method: .post)).contains(
         "1 attempt: the server may have acted on the POST"))
-    #expect(try await text([429], retryAfter: "90").contains("1 attempt: Retry-After asks for 90 s"))
+    #expect(try await text([429], retryAfter: "90").contains("1 attempt: the server asks for a wait of 90 s"))
     #expect(
       try await text(
         [429], RetryPolicy(), raw(.init(timeouts: Timeouts(total: .seconds(20)))), retryAfter: "30"
