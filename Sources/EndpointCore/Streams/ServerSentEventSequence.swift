@@ -20,7 +20,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
   /// How to send the request again, with `Last-Event-ID`, when the stream ends or the connection fails.
   ///
   /// A POST or PATCH is sent again only if `retrying` would. A 204 ends the sequence. 408, 429, 502, 503 and 504 count as failures, and other refusals throw.
-  /// A failure's `Retry-After` is waited for, up to an hour.
+  /// A wait that a refusal names is kept, up to an hour, and makes a 403 a failure too.
   public struct Reconnection: Hashable, Sendable {
     /// The wait before reconnecting, until the server's `retry` field sets another.
     public var delay: Duration
@@ -174,9 +174,14 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
           return
         } catch let error as TransportError where error.isTransient {
           lastError = error
-        } catch let error as any StatusFailure
-          where [408, 429, 502, 503, 504].contains(error.refusedStatus ?? 0)
-        {
+        } catch let error as any StatusFailure {
+          // A token's server is heard by no hook.
+          if let refusal = error as? any ResponseFailure {
+            askedWait.note(status: refusal.statusCode, refusal.headers)
+          }
+          let status = error.refusedStatus ?? 0
+          guard [408, 429, 502, 503, 504].contains(status) || (status == 403 && askedWait.value > .zero)
+          else { throw error }
           lastError = error
         }
       }
@@ -185,14 +190,19 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
   }
 }
 
-/// Hears the `Retry-After` of a refusal. The error that it becomes is the front's own, and may have no headers.
+/// Hears the wait that a refusal names. The error that it becomes is the front's own, and may have no headers.
 private final class AskedWait: HopHook {
   private let latest: Locked<Nanoseconds> = Locked(0)
 
   var value: Duration { .nanoseconds(latest.withLock { $0 }) }
 
   func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) {
-    let seconds = (try? outcome.get())?.headers.retryAfter(now: .current)
+    let response = try? outcome.get()
+    note(status: response?.statusCode, response?.headers)
+  }
+
+  func note(status: Int?, _ headers: HeaderFields?) {
+    let seconds = headers?.requestedWait(isLimited: status == 429, now: .current)
     latest.withLock { $0 = HeaderFields.obeyedWait(ofSeconds: seconds) }
   }
 }

@@ -100,14 +100,32 @@ import Testing
     #expect(try await failure { try await events.next() }.kind == .notResponding)
   }
 
-  @Test(arguments: [429, 503]) func aRefusalsRetryAfterIsWaitedFor(status: Int) async throws {
+  @Test(arguments: [
+    (429, "Retry-After"), (503, "Retry-After"), (403, "Retry-After"), (429, "X-RateLimit-Reset"),
+  ]) func aRefusalsWaitIsKept(status: Int, header: String) async throws {
     let times = Shared<[ContinuousClock.Instant]>()
     let server = try ScriptedServer { request, peer in
       times.append(.now)
-      guard request.number != 2 else { return peer.respond(status, ["Retry-After": "0.4"]) }
+      guard request.number != 2 else { return peer.respond(status, [header: "0.4"]) }
       peer.respond(body: "data: x\n\n".bytes)
     }
     _ = try await client(server.url).stream(raw()).serverSentEvents(reconnecting: quickly).prefix(2).all()
     #expect(times.value[2] - times.value[1] >= .milliseconds(400))
+  }
+
+  @Test func theWaitOfATokensServerIsKept() async throws {
+    let issuer = try ScriptedServer { request, peer in
+      guard request.number != 2 else { return peer.respond(503, ["Retry-After": "1"]) }
+      peer.respond(json: #"{"access_token": "t\#(request.number)"}"#)
+    }
+    let server = try ScriptedServer { request, peer in
+      request.number == 2 ? peer.respond(401) : peer.respond(body: "data: x\n\n".bytes)
+    }
+    let api = try EndpointClient(
+      baseURL: "\(server.url)",
+      credentials: .token(.clientCredentials(tokenURL: issuer.url, clientID: "a", clientSecret: "b")))
+    let events = try await api.stream("").serverSentEvents(
+      reconnecting: .init(delay: .milliseconds(10), maxFailures: 3))
+    #expect(try await events.prefix(2).all().count == 2)
   }
 }
