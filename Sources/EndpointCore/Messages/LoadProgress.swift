@@ -10,6 +10,7 @@ package final class LoadProgress: Sendable {
   private let destinations: Atomic<UInt64> = Atomic(0)
   private let failedDestinations: Atomic<UInt64> = Atomic(0)
   private let sourceFailureFlag: Atomic<Bool> = Atomic(false)
+  private let sourceRestSpan: Atomic<Nanoseconds> = Atomic(0)
   private let serials: Atomic<Int32> = Atomic(0)
   private let attempts: Atomic<Int>
   private let retries: Atomic<Int> = Atomic(0)
@@ -64,6 +65,12 @@ package final class LoadProgress: Sendable {
   package var hasSourceFailed: Bool {
     get { sourceFailureFlag.load(ordering: .relaxed) }
     set { sourceFailureFlag.store(newValue, ordering: .relaxed) }
+  }
+
+  /// How long that source was still to be left alone when it was asked.
+  package var sourceRest: Nanoseconds {
+    get { sourceRestSpan.load(ordering: .relaxed) }
+    set { sourceRestSpan.store(newValue, ordering: .relaxed) }
   }
 
   func nextSerial() -> Int32 { serials.wrappingAdd(1, ordering: .relaxed).newValue }

@@ -123,7 +123,8 @@ private final class RetryingTransport: BuiltInDecorator {
       progress.hasSourceFailed,
       request.body?.canBeSent != false,
       let delay = try? policy.delay(
-        after: .success(refusal.asResponse), attempt: 1 + progress.retryCount,
+        after: .success(refusal.asResponse(withWaitLeft: progress.sourceRest)),
+        attempt: 1 + progress.retryCount,
         isSafe: request.isSafeToRepeat(in: context) || request.isFreeOfEffect,
         timeLeft: .nanoseconds(request.timeLeft(in: context)), jitter: .randomFraction(), now: .current)
     {

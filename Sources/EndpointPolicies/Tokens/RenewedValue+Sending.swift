@@ -23,6 +23,7 @@ extension RenewedValue {
       return try await ticket(replacing: refused, by: wait, pacers: request.load.hooks.pacers)
     } catch {
       if !(error is ChallengeMemory.Declined) { request.progress?.hasSourceFailed = true }
+      request.progress?.sourceRest = restLeft
       throw (error as? TransportError)?.sent(false) ?? error
     }
   }

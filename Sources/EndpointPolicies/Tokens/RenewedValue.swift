@@ -84,6 +84,8 @@ package final class RenewedValue<Value: Sendable>: Sendable {
     state.withLock { $0.held.map(Result.success) ?? $0.failure.map { .failure($0.error) } }
   }
 
+  var restLeft: Nanoseconds { max(0, state.withLock { $0.failure?.restEnd ?? 0 } - context.time.now()) }
+
   /// The value, if it needs no fetch.
   var fresh: Ticket? {
     let now = context.time.now()

@@ -46,4 +46,13 @@ import Testing
     }
     #expect(issuer.requests.count == 1)
   }
+
+  @Test func aLaterRequestWaitsOnlyForWhatIsLeft() async throws {
+    let issuer = try issuer(refusing: 1, 429, ["Retry-After": "1.5"])
+    defer { issuer.stop() }
+    let api = try api(issuer, retry: RetryPolicy(maxDelay: .seconds(1)))
+    #expect(try await failure(as: Rejected.self) { try await api.load(raw()) }.statusCode == 429)
+    try await pause(0.6)
+    try await api.load(raw())
+  }
 }
