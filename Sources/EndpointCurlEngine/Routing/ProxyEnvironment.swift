@@ -49,12 +49,19 @@ package struct ProxyEnvironment: Sendable {
     }
     if name == "*" { return true }
     if name.trimmingPrefix("*.").contains("*") {
-      // 172.17.* is for addresses, and must not cover 172.17.example.com.
-      let isForAddresses = name.contains(":") || name.utf8.allSatisfy { $0.isDigit || $0 == "." || $0 == "*" }
-      return isForAddresses == (address != nil) && fnmatch(String(name), origin.host, 0) == 0
+      return pattern(name, covers: origin.host, isAddress: address != nil)
     }
     if let address { return address == IPAddress(String(name.filter { $0 != "[" && $0 != "]" })) }
     let domain = name.split(separator: ".").drop { $0 == "*" }
     return !domain.isEmpty && origin.host.split(separator: ".").suffix(domain.count).elementsEqual(domain)
+  }
+
+  /// 172.17.* is for addresses, and must not cover 172.17.example.com.
+  private static func pattern(_ text: Substring, covers host: String, isAddress: Bool) -> Bool {
+    let pattern = (text.hasPrefix(".") ? "*" : "") + text.filter { $0 != "[" && $0 != "]" }
+    let bytes = pattern.utf8.filter { $0 != "." && $0 != "*" }
+    let isForAddresses = bytes.contains(UInt8(ascii: ":")) || bytes.allSatisfy(\.isDigit)
+    return (bytes.isEmpty || isForAddresses == isAddress)
+      && fnmatch(pattern, host.hasSuffix(".") ? String(host.dropLast()) : host, 0) == 0
   }
 }

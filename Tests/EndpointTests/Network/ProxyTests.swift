@@ -34,7 +34,8 @@ import Testing
     (".", "a.test", false), ("172.17.*", "172.17.0.2", true), ("10.*.*.*:80", "10.1.2.3", true),
     ("172.17.*", "172.170.0.2", false), ("172.17.*", "172.17.a.test", false), ("fd00:*", "[fd00::2]", true),
     ("db-*.test", "db-1.test", true), ("*svc", "a.svc", true), ("db-*.test", "a.test", false),
-    ("http://a.test/", "a.test", true),
+    ("http://a.test/", "a.test", true), (".corp.*", "a.corp.test", true), ("[fd00::*]:80", "[fd00::1]", true),
+    ("a.*.test", "a.b.test.", true), ("*.*", "a.test", true),
   ])
   func noProxyMatchesAsPeopleExpect(list: String, host: String, bypasses: Bool) throws {
     #expect((try chosen("http://\(host)", ["http_proxy": "p.test", "NO_PROXY": list]) == nil) == bypasses)
