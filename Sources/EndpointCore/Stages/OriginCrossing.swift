@@ -40,7 +40,7 @@ package enum OriginCrossing {
       response.statusCode == 401 || (response.statusCode == 403 && hop.origin.host == home?.host)
     else { return nil }
     return
-      "Credentials were withheld, and no challenge is answered, once a redirect or a link has led to another origin. "
+      "Any credentials were withheld, and no challenge is answered, once a redirect or a link has led to another origin. "
       + "If \(hop.origin) should have them, send the request there yourself."
   }
 

@@ -131,7 +131,7 @@ extension RetryPolicy.Stop {
       reason = "this failure is not one to retry"
     case .unsafe:
       reason =
-        "the server may have acted on the \(method). Set isSafeToRepeat or an Idempotency-Key header to retry it"
+        "the server may have acted on the \(method). Set isSafeToRepeat or an Idempotency-Key header to retry it, or repeatsAfterRateLimit for a rate limit alone"
     case .hook: reason = "the retry hook said to stop"
     case .maxAttempts: reason = "RetryPolicy.maxAttempts allows no more"
     case .retryAfter(let seconds):

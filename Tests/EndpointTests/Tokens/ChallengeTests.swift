@@ -102,7 +102,7 @@ import Testing
     let home = try ScriptedServer.json(status: 307, headers: ["Location": "\(other.url)/a"])
     let api = try EndpointClient(baseURL: "\(home.url)", credentials: .bearer("t"), retry: RetryPolicy())
     let error = try await failure(as: Rejected.self) { try await api.load(raw()) }
-    #expect(error.description.contains("Credentials were withheld"))
+    #expect(error.description.contains("credentials were withheld"))
     #expect(error.description.contains("If \(other.url) should have them"))
     let direct = try await failure(as: Rejected.self) { try await client(other.url).load(raw()) }
     #expect(!direct.description.contains("withheld"))
