@@ -61,6 +61,7 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
     options: TransferOptions, limits: ConnectionLimits, log: LogEntryHandler?, time: TimeSource,
     cache: ResponseCache? = nil
   ) {
+    MallocArenas.fitToAddressSpace
     var context = TransportContext(options: options, shutdown: ShutdownSignal())
     context.time = time
     context.log = log

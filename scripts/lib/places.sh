@@ -76,7 +76,6 @@ enter_hardened() {
   check_unit
   make_cgroup
   cp "$unit" Tests/Fixtures/places/filter-calls.py "$scratch/"
-  variables+=("$(unit_value Environment | grep MALLOC)")
   launcher=(
     unshare --mount sh -ec '
       echo $$ >"$0/cgroup.procs"

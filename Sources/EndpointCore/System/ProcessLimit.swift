@@ -3,8 +3,9 @@ import Foundation
 /// The process's soft limits as of now. A daemon may change them while it runs.
 package enum ProcessLimit {
   package static var descriptors: Int { read(RLIMIT_NOFILE) }
+  static var addressSpace: Int { read(RLIMIT_AS) }
   static var threads: Int {
-    min(read(__RLIMIT_NPROC), tasksOfCgroups, read(RLIMIT_AS) / addressSpacePerThread)
+    min(read(__RLIMIT_NPROC), tasksOfCgroups, addressSpace / addressSpacePerThread)
   }
 
   /// A stack of 8 MiB, and the 64 MiB that glibc reserves for a thread's heap.

@@ -37,6 +37,7 @@ import Testing
       try await concurrently(64) { try await api.load(FileDownloadEndpoint(destination: folder / "\($0)")) }
       watcher.cancel()
       #expect(folder.entries.count == 64)
+      if isLimited && !ThisProcess.isSanitized { #expect(ThisProcess.status("VmPeak") < 850_000) }
       #expect(most.value - before <= 24 + ProcessInfo.processInfo.activeProcessorCount)
     }
   }
