@@ -41,10 +41,3 @@ extension ConfigurationError: CustomStringConvertible, CustomDebugStringConverti
   /// The same as ``description``.
   public var errorDescription: String? { description }
 }
-
-/// Why one value cannot be used. Whoever read it knows its key.
-package struct UnusableValue: Error, Equatable {
-  package let message: String
-
-  package init(_ message: String) { self.message = message }
-}

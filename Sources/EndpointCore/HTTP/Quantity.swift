@@ -128,3 +128,10 @@ package enum Quantity {
     return (halves[0] + decimals).reduce(0) { $0 * 10 + Int128($1 - UInt8(ascii: "0")) }
   }
 }
+
+/// Why one value cannot be used. Whoever read it knows its key.
+package struct UnusableValue: Error, Equatable {
+  package let message: String
+
+  package init(_ message: String) { self.message = message }
+}
