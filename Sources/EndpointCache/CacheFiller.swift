@@ -91,7 +91,7 @@ struct CopiedBody: BodySource {
     reader.close(with: error)
   }
 
-  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  nonisolated(nonsending) func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do {
       filler.fill.notePace { $0.isWaitingForServer = true }
       defer { filler.fill.notePace { $0.isWaitingForServer = false } }

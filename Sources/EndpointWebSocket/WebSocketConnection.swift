@@ -139,7 +139,7 @@ public final class WebSocketConnection: AsyncSequence, Sendable {
     var connection: WebSocketConnection?
 
     /// The next message, or nil at the end.
-    public mutating func next() async throws -> Message? {
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Message? {
       guard let open = connection.take(), let message = try await open.receive() else { return nil }
       connection = open
       return message

@@ -113,7 +113,7 @@ package final class BodyPipe: BodySource {
     return reading
   }
 
-  package func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  package nonisolated(nonsending) func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     while true {
       if Task.isCancelled { abandon(with: .cancelled) }
       switch poll(&chunk, orCall: nil) {
@@ -153,7 +153,9 @@ package final class BodyPipe: BodySource {
     if ending != nil { throw TransportError.cancelled }
   }
 
-  private func suspend(in slot: WritableKeyPath<State, Action?>, if mustWait: (State) -> Bool) async {
+  private nonisolated(nonsending) func suspend(
+    in slot: WritableKeyPath<State, Action?>, if mustWait: (State) -> Bool
+  ) async {
     await withUnsafeContinuation { continuation in
       let waits = state.withLock { state in
         guard state.ending == nil && mustWait(state) else { return false }

@@ -52,13 +52,13 @@ package final class BodyReader: Sendable {
     state.withLock { $0.alarm = alarm }
   }
 
-  package func next() async throws(TransportError) -> Data? {
+  package nonisolated(nonsending) func next() async throws(TransportError) -> Data? {
     var chunk: [UInt8] = []
     return try await refill(&chunk) ? Data(chunk) : nil
   }
 
   /// Replaces `chunk` with the next one, reusing its memory. Returns false at the end.
-  package func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  package nonisolated(nonsending) func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     guard !isReading.exchange(true, ordering: .acquiring) else {
       throw TransportError(kind: .invalidRequest, message: "two tasks are reading one stream")
     }

@@ -15,7 +15,7 @@ package struct MappedBody: BodySource {
 
   package func abandon(with error: TransportError) { reader.close(with: error) }
 
-  package func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  package nonisolated(nonsending) func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do { return try await reader.refill(&chunk) } catch { throw mapError(error) }
   }
 }

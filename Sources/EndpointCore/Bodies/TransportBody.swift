@@ -54,7 +54,9 @@ public struct TransportBody: AsyncSequence, Sendable, CustomStringConvertible, C
     let reader: Result<BodyReader, TransportError>
 
     /// The next chunk, which is never empty, or nil at the body's proper end.
-    public mutating func next() async throws -> Data? { try await reader.get().next() }
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Data? {
+      try await reader.get().next()
+    }
   }
 
   /// The reader of a body that may still be arriving, if nobody has taken it.

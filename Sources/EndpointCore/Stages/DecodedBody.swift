@@ -31,7 +31,8 @@ final class DecodedBody: BodySource, @unchecked Sendable {
     compressed.close(with: error)
   }
 
-  func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
+  /// Inflating is kept off the reader's actor.
+  @concurrent func refill(_ chunk: inout [UInt8]) async throws(TransportError) -> Bool {
     do {
       return try await decode(into: &chunk)
     } catch var error {

@@ -66,7 +66,7 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
     var hasEnded: Bool = false
 
     /// The next line's value, or nil at the body's proper end.
-    public mutating func next() async throws -> Element? {
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Element? {
       do {
         while let line = try await nextLine() {
           if let element = try sequence.convert(line, splitter.lineNumber) { return element }
@@ -81,7 +81,7 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
       }
     }
 
-    private mutating func nextLine() async throws -> [UInt8]? {
+    private nonisolated(nonsending) mutating func nextLine() async throws -> [UInt8]? {
       while !hasEnded {
         if Task.isCancelled { throw TransportError.cancelled }
         if let line = try splitter.next() { return line }

@@ -67,7 +67,7 @@ public struct ResponseStream: AsyncSequence, Sendable {
     }
 
     /// The next chunk, which is never empty, or nil at the body's proper end.
-    public mutating func next() async throws -> Data? {
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Data? {
       guard !hasEnded else { return nil }
       do {
         return try await reader.next()

@@ -66,7 +66,8 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     }
 
     /// The next event, or nil at the end.
-    public mutating func next() async throws -> ServerSentEvent? {
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> ServerSentEvent?
+    {
       do {
         while let stream, stream.statusCode != 204 {
           do {
@@ -86,7 +87,9 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       }
     }
 
-    private mutating func nextEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
+    private nonisolated(nonsending) mutating func nextEvent(of stream: ResponseStream) async throws
+      -> ServerSentEvent?
+    {
       stream.reader.beginParsing()
       do {
         if let event = try await parseEvent(of: stream) { return event }
@@ -98,7 +101,9 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       }
     }
 
-    private mutating func parseEvent(of stream: ResponseStream) async throws -> ServerSentEvent? {
+    private nonisolated(nonsending) mutating func parseEvent(of stream: ResponseStream) async throws
+      -> ServerSentEvent?
+    {
       while true {
         if Task.isCancelled { throw TransportError.cancelled }
         if var event = try parser.next() {

@@ -77,7 +77,7 @@ public final class UpgradedConnection: AsyncSequence, Sendable {
     var connection: UpgradedConnection?
 
     /// The next chunk, or nil at the end.
-    public mutating func next() async throws -> Data? {
+    public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Data? {
       guard let open = connection.take(), let chunk = try await open.receive() else { return nil }
       connection = open
       return chunk
