@@ -174,8 +174,11 @@ public enum FuzzTarget: String, CaseIterable, Sendable {
     var (splitter, found) = (LineSplitter(limit: 40), [[UInt8]?]())
     for chunk in chunks {
       splitter.feed(chunk)
-      do { while let line = try splitter.next() { found.append(line) } } catch { return found + [nil] }
+      do {
+        while let line = try splitter.next() { found.append(splitter.withLine(at: line, Array.init)) }
+      } catch { return found + [nil] }
     }
-    return found + [splitter.finish() ?? []]
+    let last = splitter.finish() ?? 0..<0
+    return found + [splitter.withLine(at: last, Array.init)]
   }
 }

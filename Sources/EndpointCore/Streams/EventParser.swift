@@ -8,10 +8,15 @@ public struct ServerSentEvent: Hashable, Sendable, CustomReflectable {
   public let event: String
   /// The last `id` that the stream has set, on this event or an earlier one.
   public let id: String?
-  var decoder: any JSONBodyDecoder = JSONCoding.plainDecoder
+  private let decoder: any JSONBodyDecoder
 
   /// Makes an event, for a test.
   public init(data: String, event: String = "message", id: String? = nil) {
+    self.init(data: data, event: event, id: id, decoder: JSONCoding.plainDecoder)
+  }
+
+  init(data: String, event: String, id: String?, decoder: any JSONBodyDecoder) {
+    self.decoder = decoder
     self.data = data
     self.event = event
     self.id = id
@@ -43,68 +48,79 @@ public struct ServerSentEvent: Hashable, Sendable, CustomReflectable {
 
 /// Interprets an event stream by the rules of the WHATWG HTML standard, §9.2.6.
 package struct EventParser {
-  private let limit: Int
-  private var splitter: LineSplitter
-  private var data: [UInt8] = []
-  private var type: String = ""
-  private var pendingID: String
-  /// The id of the last whole event, to send as `Last-Event-ID`.
-  package private(set) var lastID: String
-  package private(set) var retry: Duration?
+  /// What the lines have set.
+  private struct Fields {
+    let limit: Int
+    var data: String?
+    var type: String?
+    var id: String?
+    var retry: Duration?
+    var isTooLarge: Bool = false
 
-  package init(limit: Int, lastID: String = "") {
-    self.limit = limit
-    self.lastID = lastID
-    pendingID = lastID
+    mutating func take(_ line: LineSplitter.Line) {
+      let colon = line.firstIndex(of: 0x3A) ?? line.count
+      let start = colon + 1 < line.count && line[colon + 1] == 0x20 ? colon + 2 : min(colon + 1, line.count)
+      let value = LineSplitter.Line(rebasing: line[start...])
+      func isNamed(_ name: StaticString) -> Bool {
+        colon == name.utf8CodeUnitCount && name.withUTF8Buffer(line.starts)
+      }
+      if isNamed("data") {
+        addData(value)
+      } else if isNamed("event") {
+        type = value.isEmpty ? nil : String(bytes: value)
+      } else if isNamed("id") && !value.contains(0) {
+        id = value.isEmpty ? nil : String(bytes: value)
+      } else if isNamed("retry") {
+        retry = value.decimalValue.map { .milliseconds($0) } ?? retry
+      }
+    }
+
+    private mutating func addData(_ value: LineSplitter.Line) {
+      isTooLarge = (data.map { $0.utf8.count + 1 } ?? 0) + value.count > limit
+      if data == nil { data = String(bytes: value) } else { data?.append("\n" + String(bytes: value)) }
+    }
+  }
+
+  private var splitter: LineSplitter
+  private var fields: Fields
+  private let decoder: any JSONBodyDecoder
+  /// The id of the last whole event, to send as `Last-Event-ID`.
+  package private(set) var lastID: String?
+
+  package init(limit: Int, lastID: String? = nil, decoder: any JSONBodyDecoder = JSONCoding.plainDecoder) {
+    self.lastID = lastID == "" ? nil : lastID
+    self.decoder = decoder
+    fields = Fields(limit: limit, id: self.lastID)
     // A line also holds its field's name.
     splitter = LineSplitter(limit: min(limit, Int.max - 16) + 16)
   }
 
+  package var retry: Duration? { fields.retry }
+
   /// Whether a whole `data` line still awaits the blank line that ends its event.
-  var isInsideEvent: Bool { !data.isEmpty }
+  var isInsideEvent: Bool { fields.data != nil }
 
   /// Whether it is a comment, or one of the standard's fields.
   static func isKnownLine(_ line: some Collection<UInt8>) -> Bool {
     ["", "data", "event", "id", "retry"].contains(String(bytes: line.prefix(6).prefix { $0 != ":" }))
   }
 
-  package mutating func feed(_ chunk: Data) { splitter.feed(chunk) }
+  package mutating func feed(_ chunk: some ContiguousBytes) { splitter.feed(chunk) }
 
+  /// After an error, it throws that again.
   package mutating func next() throws(TransportError) -> ServerSentEvent? {
-    while let line = try splitter.next() {
-      if !line.isEmpty {
-        try take(line)
-      } else if let event = dispatch() {
-        return event
+    while !fields.isTooLarge {
+      guard let line = try splitter.next() else { return nil }
+      guard line.isEmpty else {
+        splitter.withLine(at: line) { fields.take($0) }
+        continue
+      }
+      lastID = fields.id
+      let type = fields.type.take()
+      if let data = fields.data.take() {
+        return ServerSentEvent(data: data, event: type ?? "message", id: lastID, decoder: decoder)
       }
     }
-    return nil
-  }
-
-  private mutating func take(_ line: [UInt8]) throws(TransportError) {
-    let name = line.prefix { $0 != ":" }
-    var value = line.dropFirst(name.count + 1)
-    if value.first == 0x20 { value = value.dropFirst() }
-    switch String(bytes: name.prefix(6)) {
-    case "data":
-      guard data.count + value.count <= limit else {
-        throw TransportError(kind: .tooLarge, message: "an event is over \(limit) bytes. Raise maxBytes.")
-      }
-      data += value
-      data.append(0x0A)
-    case "event": type = String(bytes: value)
-    case "id": if !value.contains(0) { pendingID = String(bytes: value) }
-    case "retry": retry = value.decimalValue.map { .milliseconds($0) } ?? retry
-    default: break
-    }
-  }
-
-  private mutating func dispatch() -> ServerSentEvent? {
-    defer { (data, type) = ([], "") }
-    lastID = pendingID
-    guard !data.isEmpty else { return nil }
-    return ServerSentEvent(
-      data: String(bytes: data.dropLast()), event: type.isEmpty ? "message" : type,
-      id: lastID.isEmpty ? nil : lastID)
+    throw TransportError(kind: .tooLarge, message: "an event is over \(fields.limit) bytes. Raise maxBytes.")
   }
 }

@@ -47,7 +47,7 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
   let limit: Int
   let isJSON: Bool
   /// Nil skips the line.
-  let convert: @Sendable (_ line: [UInt8], _ number: Int) throws -> Element?
+  let convert: @Sendable (_ line: LineSplitter.Line, _ number: Int) throws -> Element?
 
   /// Starts reading.
   public func makeAsyncIterator() -> AsyncIterator {
@@ -69,7 +69,10 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
     public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Element? {
       do {
         while let line = try await nextLine() {
-          if let element = try sequence.convert(line, splitter.lineNumber) { return element }
+          let number = splitter.lineNumber
+          if let element = try splitter.withLine(at: line, { try sequence.convert($0, number) }) {
+            return element
+          }
         }
         await sequence.stream.reader.finishParsing()
         return nil
@@ -81,7 +84,7 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
       }
     }
 
-    private nonisolated(nonsending) mutating func nextLine() async throws -> [UInt8]? {
+    private nonisolated(nonsending) mutating func nextLine() async throws -> Range<Int>? {
       while !hasEnded {
         if Task.isCancelled { throw TransportError.cancelled }
         if let line = try splitter.next() { return line }

@@ -1,45 +1,66 @@
 import Foundation
 
-/// Cuts chunks into lines at LF, CRLF or CR, looking at each byte once. A leading byte-order mark is dropped.
+/// Cuts chunks into lines at LF, CRLF or CR, in linear time. A leading byte-order mark is dropped.
 package struct LineSplitter {
+  package typealias Line = UnsafeBufferPointer<UInt8>
+
   private let limit: Int
-  private var chunk: [UInt8] = []
-  private var position: Int = 0
-  private var partial: [UInt8] = []
+  private var bytes: [UInt8] = []
+  private var lineStart: Int = 0
+  // There is none of each between `lineStart` and these.
+  private var nextFeed: Int = 0
+  private var nextReturn: Int = 0
   private var followsReturn: Bool = false
   package private(set) var lineNumber: Int = 0
 
   package init(limit: Int) { self.limit = limit }
 
-  /// Call it only once `next` has returned nil.
-  package mutating func feed(_ data: Data) { (chunk, position) = (Array(data), 0) }
+  package mutating func feed(_ chunk: some ContiguousBytes) {
+    bytes.removeFirst(lineStart)
+    (nextFeed, nextReturn, lineStart) = (max(0, nextFeed - lineStart), max(0, nextReturn - lineStart), 0)
+    // One long line must not keep its memory for as long as the stream lasts.
+    if bytes.capacity > 1 << 20 && bytes.count < bytes.capacity / 4 {
+      bytes = bytes.withUnsafeBytes(Array.init)
+    }
+    chunk.withUnsafeBytes { bytes += $0 }
+  }
 
-  package mutating func next() throws(TransportError) -> [UInt8]? {
-    guard position < chunk.count else { return nil }
-    if followsReturn && chunk[position] == "\n" { position += 1 }
-    followsReturn = false
-    let end = chunk[position...].firstIndex { $0 == "\n" || $0 == "\r" } ?? chunk.count
-    guard partial.count + end - position <= limit else {
+  /// Where the next whole line is, until the next `feed`. After an error, it throws that again.
+  package mutating func next() throws(TransportError) -> Range<Int>? {
+    guard lineStart < bytes.count else { return nil }
+    if exchange(&followsReturn, with: false) && bytes[lineStart] == "\n" { lineStart += 1 }
+    nextFeed = index(of: 0x0A, from: max(nextFeed, lineStart))
+    nextReturn = index(of: 0x0D, from: max(nextReturn, lineStart))
+    let end = min(nextFeed, nextReturn)
+    guard end - lineStart <= limit else {
       throw TransportError(
         kind: .tooLarge, message: "line \(lineNumber + 1) is over \(limit) bytes. Raise maxBytes.")
     }
-    partial += chunk[position..<end]
-    position = end + 1
-    guard end < chunk.count else { return nil }
-    followsReturn = chunk[end] == "\r"
-    return takeLine()
+    guard end < bytes.count else { return nil }
+    followsReturn = end == nextReturn
+    defer { lineStart = end + 1 }
+    return takeLine(upTo: end)
   }
 
   /// The last line, if the input did not end with a line break.
-  package mutating func finish() -> [UInt8]? {
-    let line = takeLine()
+  package mutating func finish() -> Range<Int>? {
+    let line = takeLine(upTo: bytes.count)
+    lineStart = bytes.count
     return line.isEmpty ? nil : line
   }
 
-  private mutating func takeLine() -> [UInt8] {
+  package func withLine<Value>(at range: Range<Int>, _ body: (Line) throws -> Value) rethrows -> Value {
+    try bytes.withUnsafeBufferPointer { try body(Line(rebasing: $0[range])) }
+  }
+
+  private func index(of byte: UInt8, from start: Int) -> Int {
+    start == bytes.count || bytes[start] == byte
+      ? start : bytes.withUnsafeBufferPointer { $0.nextIndex(of: byte, from: start) ?? $0.count }
+  }
+
+  private mutating func takeLine(upTo end: Int) -> Range<Int> {
     lineNumber += 1
-    if lineNumber == 1 && partial.starts(with: [0xEF, 0xBB, 0xBF]) { partial.removeFirst(3) }
-    defer { partial = [] }
-    return partial
+    let hasMark = lineNumber == 1 && bytes[lineStart..<end].starts(with: [0xEF, 0xBB, 0xBF])
+    return (lineStart + (hasMark ? 3 : 0))..<end
   }
 }

@@ -52,6 +52,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     private let limit: Int
     private var stream: ResponseStream?
     private var parser: EventParser
+    private var chunk: [UInt8] = []
     /// The first bytes of this connection's body, until it has given an event.
     private var start: Data? = Data()
     private var serverDelay: Duration?
@@ -62,11 +63,19 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       reconnection = sequence.reconnection
       limit = sequence.limit
       stream = sequence.stream
-      parser = EventParser(limit: limit, lastID: source.request.headers["Last-Event-ID"] ?? "")
+      parser = EventParser(
+        limit: limit, lastID: source.request.headers["Last-Event-ID"], decoder: source.decoder)
     }
 
     /// The next event, or nil at the end.
     public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> ServerSentEvent?
+    {
+      // Most events of a flood are already at hand. An error is met again below.
+      if start == nil, stream != nil, !Task.isCancelled, let event = try? parser.next() { return event }
+      return try await awaitEvent()
+    }
+
+    @inline(never) private nonisolated(nonsending) mutating func awaitEvent() async throws -> ServerSentEvent?
     {
       do {
         while let stream, stream.statusCode != 204 {
@@ -106,12 +115,11 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     {
       while true {
         if Task.isCancelled { throw TransportError.cancelled }
-        if var event = try parser.next() {
+        if let event = try parser.next() {
           start = nil
-          event.decoder = source.decoder
           return event
         }
-        guard let chunk = try await stream.reader.next() else {
+        guard try await stream.reader.refill(&chunk) else {
           if let start { try checkEventless(start, of: stream) }
           guard !parser.isInsideEvent else {
             throw TransportError(
@@ -124,7 +132,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
             kind: .invalidResponse, message: "the response is text/html, not an event stream")
         }
         failures = 0
-        if let count = start?.count { start?.append(chunk.prefix(Self.keptStartBytes - count)) }
+        if let count = start?.count { start?.append(contentsOf: chunk.prefix(Self.keptStartBytes - count)) }
         parser.feed(chunk)
       }
     }
@@ -143,7 +151,7 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
         message: "the response ended with no event, and is not an event stream\(reason)")
     }
 
-    private mutating func reconnect(after error: TransportError) async throws {
+    private nonisolated(nonsending) mutating func reconnect(after error: TransportError) async throws {
       stream = nil
       guard let reconnection else { throw error }
       guard source.isSafeToRepeat else {
@@ -154,9 +162,9 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
       }
       start = Data()
       serverDelay = parser.retry ?? serverDelay
-      parser = EventParser(limit: limit, lastID: parser.lastID)
+      parser = EventParser(limit: limit, lastID: parser.lastID, decoder: source.decoder)
       var request = source.request
-      let isSendable = !parser.lastID.isEmpty && !parser.lastID.utf8.contains(where: \.isControl)
+      let isSendable = parser.lastID?.utf8.contains(where: \.isControl) == false
       request.headers["Last-Event-ID"] = isSendable ? parser.lastID : nil
       // A stored response would only bring its events again.
       if source.pipeline.context.fallback != nil { request.headers["Cache-Control"] = "no-store" }

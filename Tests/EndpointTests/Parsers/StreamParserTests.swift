@@ -30,9 +30,10 @@ import Testing
         var (splitter, found) = (LineSplitter(limit: 100), [[UInt8]]())
         for chunk in chunks {
           splitter.feed(chunk)
-          while let line = try splitter.next() { found.append(line) }
+          while let line = try splitter.next() { found.append(splitter.withLine(at: line, Array.init)) }
         }
-        #expect(found + [splitter.finish()].compactMap { $0 } == lines.map { Array($0.utf8) })
+        if let line = splitter.finish() { found.append(splitter.withLine(at: line, Array.init)) }
+        #expect(found == lines.map { Array($0.utf8) })
       }
     }
   }
