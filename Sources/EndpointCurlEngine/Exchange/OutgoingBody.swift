@@ -5,12 +5,14 @@ import Foundation
 enum OutgoingBody: Sendable {
   /// Small enough to go out with the headers.
   case small(Data)
+  /// In memory too, and read by curl in pieces.
+  case large(Data)
   case produced(OpenedBody)
 
   /// Nil if it must be opened first.
-  init?(small body: RequestBody) {
-    guard let data = body.data, data.count <= 64 << 10, !body.reportsProgress else { return nil }
-    self = .small(data)
+  init?(inMemory body: RequestBody) {
+    guard let data = body.data, !body.reportsProgress else { return nil }
+    self = data.count <= 64 << 10 ? .small(data) : .large(data)
   }
 
   init(_ body: RequestBody, idleLimit: Nanoseconds, in context: TransportContext) async throws {
@@ -35,7 +37,7 @@ enum OutgoingBody: Sendable {
 
   var length: Int64? {
     switch self {
-    case .small(let data): Int64(data.count)
+    case .small(let data), .large(let data): Int64(data.count)
     case .produced(let body): body.length
     }
   }

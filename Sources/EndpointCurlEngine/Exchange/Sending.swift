@@ -13,7 +13,8 @@ struct Sending {
 
   init(_ body: OutgoingBody?) { self.body = body }
 
-  var isProduced: Bool { if case .produced = body { true } else { false } }
+  /// Whether curl asks for it piece by piece.
+  var isProduced: Bool { if case .small = body { false } else { body != nil } }
   var hasStartedSource: Bool { feed != nil }
 
   /// A small body goes out with the headers.
@@ -22,13 +23,19 @@ struct Sending {
   mutating func read(into buffer: UnsafeMutableRawBufferPointer, orCall wake: @escaping @Sendable () -> Void)
     -> UploadFeed.Reading
   {
-    guard case .produced(let source) = body else { return .bytes(0) }
-    let feed = feed ?? UploadFeed(source, wake: wake)
-    self.feed = feed
-    let reading = feed.read(into: buffer)
+    let reading: UploadFeed.Reading
+    switch body {
+    case .small, nil: return .bytes(0)
+    case .large(let data):
+      reading = .bytes(data.dropFirst(Int(byteCount)).prefix(buffer.count).copyBytes(to: buffer))
+    case .produced(let source):
+      let feed = feed ?? UploadFeed(source, wake: wake)
+      self.feed = feed
+      reading = feed.read(into: buffer)
+    }
     if case .bytes(let count) = reading {
       byteCount += Int64(count)
-      hasEnded = count == 0 || byteCount == source.length
+      hasEnded = count == 0 || byteCount == body?.length
     }
     if case .starved = reading { isStarved = true }
     return reading

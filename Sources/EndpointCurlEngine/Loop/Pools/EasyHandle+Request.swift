@@ -128,7 +128,7 @@ extension EasyHandle {
     case .small(let data)?:
       try setBody(data)
       configured.methodOfSmallBody = method
-    case .produced(let source)?:
+    case let source?:
       try set(CURLOPT_UPLOAD, 1)
       try check(ep_set_offset(raw, CURLOPT_INFILESIZE_LARGE, source.length ?? -1), CURLOPT_INFILESIZE_LARGE)
     case nil:

@@ -75,7 +75,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     life = TransferLife(hasHooks: request.hasHooks)
     trace = HopTrace.make(for: request)
     receiving = Receiving(allowsSwitch: request.isUpgrade)
-    if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(small:))) }
+    if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(inMemory:))) }
     self.loop = loop
     let now = Nanoseconds.now
     let expiry = request.expiry(in: context)
