@@ -2,6 +2,11 @@ import EndpointCore
 
 /// One origin's share of the connections, and its waiting requests. Only `AdmissionQueue` changes it.
 package final class HostState {
+  private struct GroupKey: Hashable {
+    let route: Route
+    let isStream: Bool
+  }
+
   private static let spareGroups: Int = 64
 
   /// Whether it holds the origin's open streams, apart from the cap per host.
@@ -16,7 +21,7 @@ package final class HostState {
   var isStarving: Bool = false
   var isListedForSharing: Bool = false
 
-  private var groups: [Route: LaneGroup] = [:]
+  private var groups: [GroupKey: LaneGroup] = [:]
   private var sweepThreshold: Int = spareGroups
   /// Saves working out the route again while the settings stay the same.
   @exclusivity(unchecked) var lastRoute: (choice: RouteChoice, group: LaneGroup)?
@@ -30,10 +35,11 @@ package final class HostState {
       groups = groups.filter { $0.value.transferCount > 0 }
       sweepThreshold = 2 * groups.count + Self.spareGroups
     }
+    let key = GroupKey(route: choice.route, isStream: choice.isStream)
     let group =
-      groups[choice.route]
-      ?? LaneGroup(host: self, multiplexes: choice.route.multiplexes, isForStreams: choice.route.isStream)
-    groups[choice.route] = group
+      groups[key]
+      ?? LaneGroup(host: self, multiplexes: choice.route.multiplexes, isForStreams: choice.isStream)
+    groups[key] = group
     lastRoute = (choice, group)
     return group
   }

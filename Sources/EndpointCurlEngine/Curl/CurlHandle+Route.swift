@@ -52,10 +52,6 @@ extension CurlHandle {
     if route.isUpgrade {
       try set(CURLOPT_CONNECT_ONLY, 1)
       try set(CURLOPT_HTTPPROXYTUNNEL, route.proxy?.speaksHTTP == true ? 1 : 0)
-    } else if route.isExclusive {
-      // Bulk moves in fewer system calls with larger buffers.
-      try set(CURLOPT_BUFFERSIZE, 60 << 10)
-      try set(CURLOPT_UPLOAD_BUFFERSIZE, 256 << 10)
     }
   }
 

@@ -9,10 +9,6 @@ struct Route: Hashable {
   let unixSocket: String?
   let policy: AddressPolicy
 
-  /// One transfer to a connection. A paused HTTP/2 stream beside an active one would buffer its whole window.
-  let isExclusive: Bool
-  /// Open streams may be counted apart from the caps.
-  let isStream: Bool
   /// Curl only connects, with HTTP/1.1 in mind and through a tunnel where there is a proxy.
   let isUpgrade: Bool
 
@@ -20,11 +16,13 @@ struct Route: Hashable {
   let isCleartextHTTP2: Bool
   let maySpeakHTTP2: Bool
   let reusesConnections: Bool
+  /// False also for transfers that may pause, as a paused HTTP/2 stream beside an active one would buffer its whole
+  /// window. Where only HTTP/1 is spoken, those share a pool with the others, and so their idle connections.
   let multiplexes: Bool
 
   init(
     tls: TLSOptions?, settings: TransferSettings, proxy: ProxyServer?, isExclusive: Bool = false,
-    isStream: Bool = false, isUpgrade: Bool = false
+    isUpgrade: Bool = false
   ) {
     self.tls = tls
     connection = settings.connection
@@ -32,8 +30,6 @@ struct Route: Hashable {
     unixSocket = settings.unixSocket
     policy = settings.policy
 
-    self.isExclusive = isExclusive
-    self.isStream = isStream
     self.isUpgrade = isUpgrade
     isCleartextHTTP2 = tls == nil && connection.httpVersion == .cleartextHTTP2 && !isUpgrade
     maySpeakHTTP2 = isCleartextHTTP2 || (tls != nil && connection.offersHTTP2 && !isUpgrade)
@@ -67,6 +63,10 @@ struct Destination: Hashable {
 final class RouteChoice {
   let settings: TransferSettings
   let route: Route
+  /// One transfer to a connection.
+  let isExclusive: Bool
+  /// Open streams may be counted apart from the caps.
+  let isStream: Bool
   let destination: Destination
   /// The host whose address a `socks5` proxy is told.
   let socksTarget: Destination?
@@ -81,13 +81,15 @@ final class RouteChoice {
     throws(TransportError)
   {
     self.settings = settings
+    self.isExclusive = isExclusive
+    self.isStream = isStream
     let proxy = settings.usesEnvironmentProxy ? try proxies.proxy(for: origin) : settings.proxy
     if settings.policy != .any, proxy != nil || settings.unixSocket != nil {
       throw Self.policyConflict(isWithProxy: proxy != nil)
     }
     route = Route(
       tls: origin.isSecure ? settings.tls : nil, settings: settings, proxy: proxy,
-      isExclusive: isExclusive, isStream: isStream, isUpgrade: isUpgrade)
+      isExclusive: isExclusive, isUpgrade: isUpgrade)
     let connectTarget = settings.connectTo
     let server = Destination(
       connectTarget?.origin ?? origin,

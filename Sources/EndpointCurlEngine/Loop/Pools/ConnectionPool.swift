@@ -25,6 +25,9 @@ final class ConnectionPool: Scheduled {
   @exclusivity(unchecked) private(set) var isRetired: Bool = false
   @exclusivity(unchecked) private(set) var lastUse: Nanoseconds = .now
   @exclusivity(unchecked) private var activeHandles: [EasyHandle] = []
+  @exclusivity(unchecked) private var pausableCount: Int = 0
+  /// Whether a connection may have fallen idle since the idle ones were last closed.
+  @exclusivity(unchecked) private var mayHaveIdleConnections: Bool = false
   private let maxIdleTime: Nanoseconds
   let expiry: Nanoseconds
   @exclusivity(unchecked) private var lease: DescriptorLease?
@@ -102,6 +105,7 @@ final class ConnectionPool: Scheduled {
     runSoon()
     easy.poolIndex = activeHandles.count
     activeHandles.append(easy)
+    if easy.configured.mayPause { pausableCount += 1 }
     return easy
   }
 
@@ -116,7 +120,9 @@ final class ConnectionPool: Scheduled {
       activeHandles[easy.poolIndex] = last
     }
     lastUse = now
-    if activeCount == 0 { loop.timers.schedule(self, noLaterThan: nextWake) }
+    if easy.configured.mayPause { pausableCount -= 1 }
+    mayHaveIdleConnections = true
+    if activeCount == pausableCount { loop.timers.schedule(self, noLaterThan: nextWake) }
   }
 
   /// Curl walks its whole DNS cache after every request, so a pool that has met too many hosts makes way.
@@ -200,7 +206,7 @@ final class ConnectionPool: Scheduled {
         connection.noteInput(at: .now, in: loop.admission)
       }
     }
-    if route.isExclusive && CurlLibrary.version.pausesBothDirections && events & EPOLLIN.rawValue != 0 {
+    if pausableCount > 0 && CurlLibrary.version.pausesBothDirections && events & EPOLLIN.rawValue != 0 {
       for transfer in transfers(on: connections[socket: socket]) { transfer.keepReadingWhileStarved() }
     }
     fruitlessRunCount = 0
@@ -264,13 +270,22 @@ final class ConnectionPool: Scheduled {
     if activeCount == 0 && (isRetired || lastUse.advanced(saturating: maxIdleTime) <= now) {
       return loop.pools.close(self)
     }
+    if idleEnd <= now {
+      mayHaveIdleConnections = false
+      for connection in connections.all { closeIdle(connection) }
+    }
     if sweepTime <= now { sweep() }
     if curlDeadline <= now { runSoon() }
     loop.timers.schedule(self, noLaterThan: nextWake)
   }
 
+  /// Streams may keep a pool open for days, and curl closes idle connections only when a transfer starts.
+  private var idleEnd: Nanoseconds {
+    mayHaveIdleConnections && activeCount == pausableCount ? lastUse.advanced(saturating: maxIdleTime) : .max
+  }
+
   private var nextWake: Nanoseconds {
-    guard activeCount == 0 else { return min(curlDeadline, sweepTime) }
+    guard activeCount == 0 else { return min(curlDeadline, sweepTime, idleEnd) }
     return isRetired ? 0 : min(curlDeadline, lastUse.advanced(saturating: maxIdleTime))
   }
 

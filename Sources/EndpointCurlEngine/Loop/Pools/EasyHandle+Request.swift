@@ -10,6 +10,8 @@ struct RequestConfiguration {
   fileprivate var hasExactTarget: Bool = false
   fileprivate var decompresses: Bool = false
   fileprivate var connectsSlowly: Bool = false
+  fileprivate var hasLargeBuffers: Bool = false
+  fileprivate(set) var mayPause: Bool = false
   fileprivate var ignoresLength: Bool = false
   fileprivate var headers: HeaderFields?
   fileprivate let headerList: HeaderList = HeaderList()
@@ -60,6 +62,18 @@ extension EasyHandle {
       try setAddresses(of: transfer)
     }
     try setConnectTarget(transfer.settings.connectTo)
+    configured.mayPause = transfer.mayPause
+    try setLargeBuffers(
+      !pool.route.multiplexes && !pool.route.isUpgrade && (configured.mayPause || transfer.sending.isProduced)
+    )
+  }
+
+  /// Bulk moves in fewer system calls with them. The small ones are curl's defaults.
+  private func setLargeBuffers(_ areLarge: Bool) throws(TransportError) {
+    guard configured.hasLargeBuffers != areLarge else { return }
+    configured.hasLargeBuffers = areLarge
+    try set(CURLOPT_BUFFERSIZE, areLarge ? 60 << 10 : 16 << 10)
+    try set(CURLOPT_UPLOAD_BUFFERSIZE, areLarge ? 256 << 10 : 64 << 10)
   }
 
   /// Makes the handle match an idle connection, which its removal then closes.

@@ -219,7 +219,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       of: request.origin, unixSocket: settings.unixSocket, isStream: isStream)
     let isExclusive = mayPause
     if let last = host.lastRoute, last.choice.settings === settings,
-      last.choice.route.isExclusive == isExclusive, last.choice.route.isStream == isStream,
+      last.choice.isExclusive == isExclusive, last.choice.isStream == isStream,
       last.choice.route.isUpgrade == request.isUpgrade
     {
       choice = last.choice
