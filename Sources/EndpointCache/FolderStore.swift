@@ -17,6 +17,10 @@ final class FolderStore: CacheStore {
   private let lane: WorkerExecutor = WorkerExecutor(
     name: "cache", width: max(2, min(8, ProcessLimit.descriptors / 32)), replacesBlockedThreads: false)
 
+  /// Each with the bytes that it was decoded from. Decoding costs more than all the rest of a hit.
+  private let heads: Locked<RecentValues<String, (bytes: Data, head: StoredHead)>> = Locked(
+    RecentValues(capacity: 1024))
+
   init(path: String, maxBytes: Int) {
     room = WritingRoom(maxBytes: maxBytes)
     folder = CacheFolder(path: path, room: room)
@@ -88,6 +92,17 @@ final class FolderStore: CacheStore {
     }
   }
 
+  private func head(in start: Data, named name: String) -> (head: StoredHead, offset: Int)? {
+    if let known = heads.withLock({ $0[name] }), start.prefix(known.bytes.count) == known.bytes {
+      return (known.head, known.bytes.count)
+    }
+    guard let found = EntryFormat.head(in: start, named: name) else { return nil }
+    if found.offset <= 4096 {
+      heads.withLock { $0[name] = (Data(Array(start.prefix(found.offset))), found.head) }
+    }
+    return found
+  }
+
   private func read(_ name: String, holding lease: DescriptorLease?) throws -> CacheEntry? {
     // Nothing is read before the folder is known to be ours alone.
     if folder.owner == nil { try folder.prepare() }
@@ -97,7 +112,7 @@ final class FolderStore: CacheStore {
     let end = Int(status.st_size) - EntryFormat.checksumBytes
     if end > Self.wholeReadBytes && lease == nil { throw LeaseNeeded() }
     let start = try file.read(max(0, min(end, Self.wholeReadBytes)), at: 0)
-    guard let (head, offset) = EntryFormat.head(in: start, named: name) else { return nil }
+    guard let (head, offset) = head(in: start, named: name) else { return nil }
     var checksum = EntryFormat.checksum(0, adding: start)
     for position in stride(from: start.count, to: end, by: OpenFile.chunkSize) {
       checksum = EntryFormat.checksum(
