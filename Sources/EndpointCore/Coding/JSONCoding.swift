@@ -55,7 +55,13 @@ package enum JSONCoding {
     let json = Charset.ofResponse.flatMap { Charset.utf8(ofJSON: unmarked, in: $0) } ?? unmarked
     guard json.withUnsafeBytes({ $0.allSatisfy { $0.isBlank || $0 == "\r" || $0 == "\n" } }) else {
       do {
-        return try decoder.decode(type, from: json)
+        let isWatched =
+          explainsFailure && json.count >= MisfitNumber.largeSize
+          && Swift.type(of: decoder) == JSONDecoder.self
+        return try isWatched
+          ? MisfitNumber.watch(decoding: type, from: json, using: decoder) : decoder.decode(type, from: json)
+      } catch let number as MisfitNumber {
+        throw number.locate(decoding: type, from: json, using: decoder)
       } catch let error as DecodingError {
         guard explainsFailure else { throw error }
         throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder)

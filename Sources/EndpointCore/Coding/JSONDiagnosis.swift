@@ -4,46 +4,18 @@ import Foundation
 ///
 /// On Linux that error has no place, so `JSONSerialization` is asked for one. It runs only after a failure.
 enum JSONDiagnosis {
-  /// The search for a number decodes the text some twenty times.
-  private static let maxSearchedSize: Int = 1 << 20
-
   static func refine<Value: Decodable>(
     _ error: DecodingError, decoding type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder
   ) -> DecodingError {
     guard isVague(error) else { return error }
-    if let fault = syntaxFault(in: data) { return finding("it is not valid JSON" + fault, at: []) }
-    guard data.count <= maxSearchedSize else { return finding("a number does not fit its type", at: []) }
-    let bytes = Array(data)
-    let numbers = JSONScalars.list(in: bytes).filter(\.isNumber).map(\.range)
-    func text(replacingNumber replacement: (Int) -> String?) -> Data {
-      var (result, copied) = ([UInt8](), 0)
-      for (index, range) in numbers.enumerated() {
-        guard let text = replacement(index) else { continue }
-        result += bytes[copied..<range.lowerBound] + text.utf8
-        copied = range.upperBound
+    do { _ = try MisfitNumber.watch(decoding: type, from: data, using: decoder) } catch {
+      if let number = error as? MisfitNumber {
+        return number.locate(decoding: type, from: data, using: decoder)
       }
-      return Data(result + bytes[copied...])
     }
-    func failure(_ data: Data) -> DecodingError? {
-      do { _ = try decoder.decode(type, from: data) } catch { return error as? DecodingError }
-      return nil
-    }
-    // Numbers outside the suspects become 1, until the one is left that brings the error back.
-    var suspects = numbers.indices
-    while suspects.count > 1 {
-      let half = suspects.prefix(suspects.count / 2)
-      suspects =
-        failure(text { half.contains($0) ? nil : "1" }).map(isVague) == true
-        ? half : half.upperBound..<suspects.upperBound
-    }
-    guard !suspects.isEmpty,
-      case .typeMismatch(let wanted, let context)? = failure(
-        text { suspects.contains($0) ? "true" : "1" })
-    else {
-      return finding(
-        "a number does not fit its type, or a string holds a character that JSONDecoder refuses", at: [])
-    }
-    return finding("the number does not fit \(wanted)", at: context.codingPath)
+    return finding(
+      syntaxFault(in: data).map { "it is not valid JSON" + $0 }
+        ?? "a number does not fit its type, or a string holds a character that JSONDecoder refuses", at: [])
   }
 
   /// Such as " at line 2, column 7: invalid value". Only Foundation's opening words are kept, so no value is quoted.
