@@ -15,6 +15,7 @@ enum DER {
     static let octetString: UInt8 = 0x04
     static let objectID: UInt8 = 0x06
     static let sequence: UInt8 = 0x30
+    static let version: UInt8 = 0xA0
   }
 
   /// The SEQUENCEs that make up the bytes, but for a final line break. Nil if they are anything else.
@@ -39,6 +40,12 @@ enum DER {
     case (Tag.objectID, _): return "PKCS7"
     default: return nil
     }
+  }
+
+  /// A certificate's subject, which follows its version, serial number, algorithm, issuer and dates (RFC 5280 §4.1).
+  static func subject(ofCertificate data: Data) -> Data? {
+    let signed = elements(in: elements(in: data).first?.contents ?? Data()).first
+    return elements(in: signed?.contents ?? Data()).drop { $0.tag == Tag.version }.dropFirst(4).first?.whole
   }
 
   private static func elements(in data: Data) -> [Element] {

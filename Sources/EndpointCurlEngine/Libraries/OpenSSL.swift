@@ -11,6 +11,8 @@ final class OpenSSL: Sendable {
   typealias NameSetter = @convention(c) (Object, UnsafePointer<CChar>) -> Int32
   typealias Destructor = @convention(c) (Object) -> Void
   typealias Adder = @convention(c) (Object, Object) -> Int32
+  typealias Finder =
+    @convention(c) (_ lookup: Object, _ type: Int32, _ name: Object, _ result: Object) -> Int32
   typealias SlotDestructor = @convention(c) (Object?, _ value: Object?, Object?, Int32, Int, Object?) -> Void
   typealias EventCallback = @convention(c) (_ session: Object, _ event: Int32, _ value: Int32) -> Void
   typealias StreamCallback =
@@ -33,6 +35,18 @@ final class OpenSSL: Sendable {
   let addRevocationList: Adder
   let freeRevocationList: Destructor
   let clearErrors: @convention(c) () -> Void
+
+  // Finding an authority by its name. A lookup is an `X509_LOOKUP`, which has a method.
+  let decodeName: Decoder
+  let compareNames: Adder
+  let freeName: Destructor
+  let newLookupMethod: @convention(c) (_ name: UnsafePointer<CChar>) -> Object?
+  let setFinder: @convention(c) (_ method: Object, Finder) -> Int32
+  let setLookupDestructor: @convention(c) (_ method: Object, Destructor) -> Int32
+  let addLookup: @convention(c) (_ store: Object, _ method: Object) -> Object?
+  let setLookupData: Adder
+  let lookupData: Getter
+  let setResult: @convention(c) (_ result: Object, _ certificate: Object) -> Int32
 
   // A context is an `SSL_CTX`, a session an `SSL`, and a stream a `BIO`.
   let newSlot: @convention(c) (_ class: Int32, Int, Object?, Object?, Object?, SlotDestructor) -> Int32
@@ -137,6 +151,16 @@ final class OpenSSL: Sendable {
     addRevocationList = try LoadedLibraries.function("X509_STORE_add_crl")
     freeRevocationList = try LoadedLibraries.function("X509_CRL_free")
     clearErrors = try LoadedLibraries.function("ERR_clear_error")
+    decodeName = try LoadedLibraries.function("d2i_X509_NAME")
+    compareNames = try LoadedLibraries.function("X509_NAME_cmp")
+    freeName = try LoadedLibraries.function("X509_NAME_free")
+    newLookupMethod = try LoadedLibraries.function("X509_LOOKUP_meth_new")
+    setFinder = try LoadedLibraries.function("X509_LOOKUP_meth_set_get_by_subject")
+    setLookupDestructor = try LoadedLibraries.function("X509_LOOKUP_meth_set_free")
+    addLookup = try LoadedLibraries.function("X509_STORE_add_lookup")
+    setLookupData = try LoadedLibraries.function("X509_LOOKUP_set_method_data")
+    lookupData = try LoadedLibraries.function("X509_LOOKUP_get_method_data")
+    setResult = try LoadedLibraries.function("X509_OBJECT_set1_X509")
     newSlot = try LoadedLibraries.function("CRYPTO_get_ex_new_index")
     setContextSlot = try LoadedLibraries.function("SSL_CTX_set_ex_data")
     contextSlot = try LoadedLibraries.function("SSL_CTX_get_ex_data")
