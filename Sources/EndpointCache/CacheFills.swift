@@ -34,7 +34,11 @@ final class CacheFills: Sendable {
     private let timeouts: Timeouts
     fileprivate let pace: Locked<Pace> = Locked(Pace())
 
-    fileprivate init(for key: CacheKey, timeouts: Timeouts) { (self.key, self.timeouts) = (key, timeouts) }
+    fileprivate let load: LoadProgress?
+
+    fileprivate init(for key: CacheKey, by load: LoadProgress?, timeouts: Timeouts) {
+      (self.key, self.load, self.timeouts) = (key, load, timeouts)
+    }
 
     /// Nil if the waiter had better go by itself: when the server is too slow for its own timeouts, or half a
     /// second after the head, unless the body has a length and only the server holds it up.
@@ -129,11 +133,14 @@ final class CacheFills: Sendable {
   private let state: Locked<State> = Locked(State())
   private let moments: Atomic<Int> = Atomic(0)
 
-  func begin(_ key: CacheKey, changeStamp: UInt64, under timeouts: Timeouts, mayFollow: Bool) -> Role {
-    let own = Watch(for: key, timeouts: timeouts)
+  /// A load never waits for itself, as its decorator has sent the second request so as not to.
+  func begin(
+    _ key: CacheKey, by load: LoadProgress?, changeStamp: UInt64, under timeouts: Timeouts, mayFollow: Bool
+  ) -> Role {
+    let own = Watch(for: key, by: load, timeouts: timeouts)
     let leader = state.withLock { state -> Watch? in
       let leader = state.leaders[key].flatMap { $0.isSpoiled.load(ordering: .relaxed) ? nil : $0 }
-      if let leader, mayFollow, state.unshared[key.hashValue] == nil { return leader }
+      if let leader, mayFollow, leader.load !== load, state.unshared[key.hashValue] == nil { return leader }
       state.leaders[key] = leader ?? own
       state.all[key.resource, default: [:]][ObjectIdentifier(own)] = own
       return nil

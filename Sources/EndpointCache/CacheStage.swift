@@ -35,7 +35,8 @@ package final class CacheStage: BuiltInTransport {
         waitCount < 3 && !query.control.noCache && query.control.maxAge != 0 && !query.isConditional
       let stamp = await cache.store.changeStamp(of: query.key.resource)
       switch cache.fills.begin(
-        query.key, changeStamp: stamp, under: query.options.timeouts, mayFollow: mayFollow)
+        query.key, by: request.progress, changeStamp: stamp, under: query.options.timeouts,
+        mayFollow: mayFollow)
       {
       case .fetch(let fill):
         // Another request may have stored it since the last look.
