@@ -46,6 +46,13 @@ extension EndpointBench {
     try await job.measure { try await api.load(makeEndpoint($0)).check() }
   }
 
+  func measureHedging() async throws {
+    let api = try client(over: transport.hedging(after: .milliseconds(30)))
+    try await job.measure { _ in
+      job.check(status: 200, length: try await api.load(Endpoint<Data>(pathPrefix: path)).count)
+    }
+  }
+
   private func decoratedTransport(for feature: Substring) -> any HTTPTransport {
     switch feature {
     case "secret": CurlTransport(options: TransferOptions(hasSecretPath: true))

@@ -59,6 +59,7 @@ struct EndpointBench: Sendable {
           .statusCode
       }
     case "download-many", "save-many": try await measureManyDownloads()
+    case "hedged": try await measureHedging()
     case "upload": try await measureUploads()
     case "stream-first": try await measureFirstStream()
     case "misfit", "misfit-plain": try await measureMisfitNumber()

@@ -13,7 +13,9 @@ extension TransportRequest {
   }
 
   /// Whether it may be sent again although the server may have acted on it.
-  package func isSafeToRepeat(in transport: TransportContext) -> Bool {
+  ///
+  /// The option `isSafeToRepeat` decides, or else an idempotent method or an `Idempotency-Key`.
+  public func isSafeToRepeat(in transport: TransportContext) -> Bool {
     options.isSafeToRepeat ?? transport.options.isSafeToRepeat
       ?? (method.isIdempotent || hasIdempotencyKey)
   }
