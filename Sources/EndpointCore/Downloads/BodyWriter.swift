@@ -5,9 +5,7 @@ import Foundation
 struct BodyWriter {
   struct Limits {
     let maxBytes: Int?
-    let bytesPerSecond: Int?
-    /// Bounds the pacing, also of bytes that have already arrived.
-    let wait: Wait
+    let pace: BytePace?
   }
 
   /// Starting write-back this often keeps the disk busy beside the network, and the last sync short.
@@ -50,16 +48,13 @@ struct BodyWriter {
   mutating func copy(from reader: BodyReader, journal: ResumeJournal?) async throws {
     var meter = ProgressMeter(from: offset, total: total, handler: progress)
     var writtenBack = offset
-    var paceTime = Nanoseconds.now
     var chunk = leftover
     repeat {
       try enforceSize(offset + Int64(chunk.count))
-      let step = limits.bytesPerSecond.map { max(1, $0 / 20) } ?? chunk.count + 1
+      let step = limits.pace?.step ?? chunk.count + 1
       for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: step) {
         let piece = chunk[start...].prefix(step)
-        if let rate = limits.bytesPerSecond, !reader.hasFailed {
-          try await pace(piece.count, at: rate, &paceTime)
-        }
+        if let pace = limits.pace, !reader.hasFailed { try await pace.admit(piece.count) }
         check?.update(with: piece)
         try file.write(piece, at: offset)
         offset += Int64(piece.count)
@@ -100,13 +95,6 @@ struct BodyWriter {
       throw TransportError(
         kind: .tooLarge, message: "the body has more than the \(total) bytes that its headers announce")
     }
-  }
-
-  /// Waits until `count` more bytes are due. A stall earns at most a tenth of a second of credit.
-  private func pace(_ count: Int, at rate: Int, _ due: inout Nanoseconds) async throws {
-    let now = Nanoseconds.now
-    due = max(due, now - .second / 10) + Nanoseconds(Double(count) / Double(rate) * 1e9)
-    if due > now { try await limits.wait.sleep(for: .nanoseconds(due - now)) }
   }
 }
 

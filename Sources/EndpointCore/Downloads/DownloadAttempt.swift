@@ -244,8 +244,8 @@ final class DownloadAttempt {
     var writer = try BodyWriter(
       file: file, offset: record?.bytes ?? 0, total: total, check: check,
       limits: BodyWriter.Limits(
-        maxBytes: merged.maxBodyBytes, bytesPerSecond: options.maxBytesPerSecond,
-        wait: wait.throughGracePeriod),
+        maxBytes: merged.maxBodyBytes,
+        pace: options.maxBytesPerSecond.map { BytePace(bytesPerSecond: $0, wait: wait.throughGracePeriod) }),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
     let journal = record.map { ResumeJournal($0, of: file, for: staged) }
