@@ -58,7 +58,7 @@ struct BodyWriter {
         check?.update(with: piece)
         try file.write(piece, at: offset)
         offset += Int64(piece.count)
-        journal?.noteWritten(offset)
+        journal?.noteWritten([0..<offset])
         meter.report(offset)
       }
       if offset - writtenBack >= Self.writeBackStep {

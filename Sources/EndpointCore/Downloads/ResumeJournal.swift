@@ -15,7 +15,7 @@ final class ResumeJournal: Sendable {
   private let staged: StagedFile
   private let partial: OpenFile
   private let state: Locked<State>
-  private let written: Atomic<Int64>
+  private let written: Locked<[Range<Int64>]>
   private let isCheckpointing: Atomic<Bool> = Atomic(false)
 
   /// Nil if there is no record that fits the file. A shortage throws, as it says nothing about the record.
@@ -23,7 +23,7 @@ final class ResumeJournal: Sendable {
     guard let file = try OpenFile.own(staged.paths.record, creating: false),
       let data = try? file.readAll(limit: ResumeRecord.maxSize),
       let record = ResumeRecord(stored: data), let size = try staged.file?.status().st_size,
-      record.bytes <= size
+      record.extent <= size
     else { return nil }
     return record
   }
@@ -32,7 +32,7 @@ final class ResumeJournal: Sendable {
     self.partial = partial
     self.staged = staged
     state = Locked(State(record: record))
-    written = Atomic(record.bytes)
+    written = Locked(record.claimed)
     let alarm = Alarm(after: Self.interval, repeats: true) { [weak self] in
       guard let self, !isCheckpointing.exchange(true, ordering: .acquiring) else { return }
       WorkerExecutor.checkpoints.run {
@@ -43,7 +43,7 @@ final class ResumeJournal: Sendable {
     state.withLock { $0.alarm = alarm }
   }
 
-  func noteWritten(_ bytes: Int64) { written.store(bytes, ordering: .releasing) }
+  func noteWritten(_ ranges: [Range<Int64>]) { written.withLock { $0 = ranges } }
 
   /// Stops the timer. Returns whether the record claims any bytes.
   @discardableResult
@@ -60,8 +60,10 @@ final class ResumeJournal: Sendable {
   /// Syncs the bytes before claiming them, so that a power cut can only lose a claim.
   private func checkpoint(_ state: inout State) {
     var record = state.record
-    record.bytes = written.load(ordering: .acquiring)
-    guard record.bytes > state.record.bytes, state.syncFailure == nil, staged.canBeResumed else { return }
+    record.claimed = written.withLock { $0 }
+    guard record.bytes > 0, record != state.record, state.syncFailure == nil, staged.canBeResumed else {
+      return
+    }
     do {
       try partial.sync()
     } catch {

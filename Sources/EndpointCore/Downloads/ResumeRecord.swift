@@ -2,6 +2,7 @@ import Foundation
 
 /// What a partial file holds. docs/reference/stored-formats.md describes the format, which later releases must open.
 package struct ResumeRecord: Codable, Equatable, Sendable {
+  /// 2 only if it has `parts`, so that earlier releases can continue any other.
   package var version: Int = 1
   /// The fingerprint of the origin and path.
   package var resource: String
@@ -17,6 +18,10 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
   /// How many bytes at the start of the partial file are synced.
   package var bytes: Int64 = 0
 
+  /// What else is synced, after a gap, in order.
+  private var parts: [Range<Int64>]?
+
+  private static let maxParts: Int = 256
   package static let maxSize: Int = 16 << 10
 
   /// Nil if the response cannot be continued later.
@@ -28,6 +33,25 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
     self.validator = validator
     length = response.headers.contentLength
     note(source)
+  }
+
+  /// All that is synced.
+  package var claimed: [Range<Int64>] {
+    get { [0..<bytes] + (parts ?? []) }
+    set {
+      bytes = newValue.first { $0.lowerBound == 0 }?.upperBound ?? 0
+      let later = newValue.filter { $0.lowerBound > 0 }.prefix(Self.maxParts)
+      (parts, version) = later.isEmpty ? (nil, 1) : (Array(later), 2)
+    }
+  }
+
+  /// Where the last synced byte ends.
+  var extent: Int64 { parts?.last?.upperBound ?? bytes }
+
+  private var isConsistent: Bool {
+    guard let parts else { return version == 1 && bytes <= length ?? .max }
+    return version == 2 && extent <= length ?? 0
+      && zip(claimed, parts).allSatisfy { $0.upperBound < $1.lowerBound && !$1.isEmpty }
   }
 
   mutating func note(_ source: DownloadSource) {
@@ -53,8 +77,8 @@ package struct ResumeRecord: Codable, Equatable, Sendable {
   package init?(stored data: Data) {
     let lines = data.split(separator: 0x0A, maxSplits: 2, omittingEmptySubsequences: false)
     guard lines.count == 3, lines[1].elementsEqual(fingerprint(lines[0]).utf8),
-      let record = try? JSONDecoder().decode(ResumeRecord.self, from: Data(lines[0])), record.version == 1,
-      record.bytes > 0, record.bytes <= record.length ?? .max,
+      let record = try? JSONDecoder().decode(ResumeRecord.self, from: Data(lines[0])),
+      record.bytes > 0, record.isConsistent,
       !record.validator.utf8.contains(where: \.isControl)
     else { return nil }
     self = record

@@ -23,8 +23,17 @@ import Testing
         damaged[index] ^= 1 << random.int(0..<8)
         #expect(ResumeRecord(stored: damaged) == nil && ResumeRecord(stored: stored.prefix(index)) == nil)
       }
-      record.version = 2
-      #expect(ResumeRecord(stored: record.stored) == nil)
+      for version in [2, 3] {
+        record.version = version
+        #expect(ResumeRecord(stored: record.stored) == nil)
+      }
+      record.length = 100
+      for (claimed, isValid) in [
+        ([0..<1, 2..<100], true), ([0..<5, 4..<9], false), ([0..<1, 2..<101], false), ([2..<9], false),
+      ] as [([Range<Int64>], Bool)] {
+        record.claimed = claimed
+        #expect(ResumeRecord(stored: record.stored)?.claimed == (isValid ? claimed : nil))
+      }
     }
   }
 }
