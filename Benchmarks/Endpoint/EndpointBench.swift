@@ -53,10 +53,14 @@ struct EndpointBench: Sendable {
     case "get-surge": try await job.measureSurge(get)
     case "get-first": try await measureFirstRequest()
     case "get-quiet": try await measureQuietRequests()
-    case "download":
+    case "download", "ranges":
       try await job.measureDownload {
-        try await controller.response(FileDownloadEndpoint(destination: job.destination, pathPrefix: path))
-          .statusCode
+        try await controller.response(
+          FileDownloadEndpoint(
+            destination: job.destination, pathPrefix: path,
+            download: DownloadOptions(connections: job.concurrency))
+        )
+        .statusCode
       }
     case "download-many", "save-many": try await measureManyDownloads()
     case "hedged": try await measureHedging()

@@ -1,4 +1,3 @@
-internal import CLinux
 import Foundation
 
 /// Copies a streamed body into a file: hashing, pacing and reporting on the way.
@@ -8,30 +7,30 @@ struct BodyWriter {
     let pace: BytePace?
   }
 
-  /// Starting write-back this often keeps the disk busy beside the network, and the last sync short.
-  private static let writeBackStep: Int64 = 8 << 20
   private let file: OpenFile
   private let total: Int64?
   private let limits: Limits
   private let progress: ProgressHandler?
   private var check: (any DownloadCheck)?
   private var offset: Int64
+  private let kept: [Range<Int64>]
   /// What followed the overlap in its last chunk.
   private var leftover: [UInt8] = []
 
   init(
-    file: OpenFile, offset: Int64, total: Int64?, check: (any DownloadCheck)?, limits: Limits,
+    file: OpenFile, record: ResumeRecord?, total: Int64?, check: (any DownloadCheck)?, limits: Limits,
     progress: ProgressHandler?
   ) throws {
     self.file = file
-    self.offset = offset
+    offset = record?.bytes ?? 0
+    kept = record?.claimed ?? []
     self.total = total
     self.check = check
     self.limits = limits
     self.progress = progress
     try enforceSize(total ?? offset)
     // Bytes past the record's claim may not have reached the disk.
-    try file.truncate(to: offset)
+    try file.truncate(to: record?.extent ?? 0)
   }
 
   mutating func matches(overlap: Int64, from reader: BodyReader) async throws -> Bool {
@@ -47,7 +46,7 @@ struct BodyWriter {
 
   mutating func copy(from reader: BodyReader, journal: ResumeJournal?) async throws {
     var meter = ProgressMeter(from: offset, total: total, handler: progress)
-    var writtenBack = offset
+    var writeBack = WriteBack(of: file, from: offset)
     var chunk = leftover
     repeat {
       try enforceSize(offset + Int64(chunk.count))
@@ -61,18 +60,30 @@ struct BodyWriter {
         journal?.noteWritten([0..<offset])
         meter.report(offset)
       }
-      if offset - writtenBack >= Self.writeBackStep {
-        sync_file_range(
-          file.descriptor, off_t(writtenBack), off_t(offset - writtenBack), EP_SYNC_FILE_RANGE_WRITE)
-        writtenBack = offset
-        // On a slow disk the pipe is never empty, and other downloads would never get this thread.
-        await Task.yield()
-      }
+      await writeBack.advance(to: offset)
     } while try await reader.refill(&chunk)
     if let total, offset < total {
-      throw TransportError(kind: .interrupted, message: "the body ended after \(offset) of \(total) bytes")
+      throw TransportError.bodyEnded(after: offset, of: total)
     }
     meter.report(offset, isFinal: true)
+  }
+
+  /// The same over several connections, or around what is already in the file. Returns how many bytes were new.
+  mutating func copy(
+    from reader: BodyReader, and source: RangeSource, by options: DownloadOptions, setupTime: Nanoseconds,
+    budget: DescriptorBudget, journal: ResumeJournal?
+  ) async throws -> Int64 {
+    var table = RangeTable(
+      length: source.length, written: kept, connections: options.connections, smallest: options.smallestRange,
+      splitsSlowParts: limits.pace == nil, at: .now)
+    table.setupTime = setupTime
+    try await RangeCopier(
+      into: file, from: source, table: table, connections: options.connections, pace: limits.pace,
+      journal: journal, progress: progress
+    ).run(first: reader, at: offset, after: leftover, budget: budget)
+    let (rest, file) = (offset..<source.length, file)
+    try check?.update(with: rest, of: file)
+    return source.length - table.writtenCount
   }
 
   mutating func verify(wasDecoded: Bool) throws(TransportError) {
@@ -91,20 +102,28 @@ struct BodyWriter {
 
   private func enforceSize(_ size: Int64) throws(TransportError) {
     if let limit = limits.maxBytes, size > limit { throw .bodyTooLarge(limit: limit) }
-    if let total, size > total {
-      throw TransportError(
-        kind: .tooLarge, message: "the body has more than the \(total) bytes that its headers announce")
-    }
+    if let total, size > total { throw .moreThanAnnounced(total) }
   }
 }
 
 extension DownloadCheck {
   mutating func update(with data: some ContiguousBytes) { data.withUnsafeBytes { update(with: $0) } }
 
-  mutating func update(withFirst count: Int64, bytesOf file: OpenFile) throws {
-    for offset in stride(from: 0, to: count, by: 1 << 20) {
+  mutating func update(with range: Range<Int64>, of file: OpenFile) throws {
+    for offset in stride(from: range.lowerBound, to: range.upperBound, by: 1 << 20) {
       if Task.isCancelled { throw TransportError.cancelled }
-      update(with: try file.read(Int(min(1 << 20, count - offset)), at: offset))
+      update(with: try file.read(Int(min(1 << 20, range.upperBound - offset)), at: offset))
     }
+  }
+}
+
+extension TransportError {
+  static func bodyEnded(after count: Int64, of total: Int64) -> TransportError {
+    TransportError(kind: .interrupted, message: "the body ended after \(count) of \(total) bytes")
+  }
+
+  static func moreThanAnnounced(_ total: Int64) -> TransportError {
+    TransportError(
+      kind: .tooLarge, message: "the body has more than the \(total) bytes that its headers announce")
   }
 }

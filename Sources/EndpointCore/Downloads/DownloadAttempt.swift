@@ -21,11 +21,16 @@ final class DownloadAttempt {
   private var holdsProgress: Bool = false
   private var redirectedURL: RequestURL?
   private var wasSent: Bool = false
+  /// Nil for a response that did not come of this attempt's own request.
+  private var exchange: Exchange?
+  /// How long the last request took to be answered.
+  private var setupTime: Nanoseconds = 0
 
   init(_ download: FileDownload, request: TransportRequest, identities: IdentityRule) {
     self.download = download
     options = download.options
-    channel = DownloadChannel(isPaced: options.maxBytesPerSecond != nil)
+    channel = DownloadChannel(
+      isPaced: options.maxBytesPerSecond != nil, fileCount: DescriptorClaim.filesOfDownload)
     self.request = request
     paths = DownloadPaths(destination: download.destination)
     merged = request.options.merged(over: identities.transport.options)
@@ -43,8 +48,18 @@ final class DownloadAttempt {
   private var mayResume: Bool { options.resumes && getsWholeResource && !request.isCacheOnly(in: transport) }
   private var tracksChanges: Bool { options.onlyIfChanged && getsWholeResource }
 
-  func run(_ exchange: Exchange) async throws -> TransportResponse {
-    try await cleaningUp { try await fetch(exchange) }
+  func run(_ exchange: @escaping Exchange) async throws -> TransportResponse {
+    self.exchange = exchange
+    do { return try await cleaningUp { try await fetch(exchange) } } catch is RangeSource.Refusal {}
+    // The object has changed, or a signed URL has expired. The request as it was given will tell.
+    (options.connections, staged, holdsProgress) = (1, nil, false)
+    do { return try await cleaningUp { try await fetch(exchange) } } catch let refusal as RangeSource.Refusal
+    {
+      throw TransportError(
+        kind: .interrupted,
+        message:
+          "the server answered \(refusal.statusCode), and not with the range that the download still lacks")
+    }
   }
 
   /// Writes a response that did not come of this attempt's own request.
@@ -103,16 +118,10 @@ final class DownloadAttempt {
       of: download, from: await source(of: nil), paths: paths, lease: try await leaseFiles())
   }
 
-  /// Where a response came from. Without one, or if the engine did not give it, that is known only as far as the request says.
   private func source(of response: TransportResponse?) async -> DownloadSource {
-    func source(_ identity: ResourceIdentity) -> DownloadSource {
-      DownloadSource(asked: request.resourceURL, redirectedURL: response?.redirectedURL, identity: identity)
-    }
-    if response != nil, let sent = lastHop?.request { return source(await identities.identity(of: sent)) }
-    var expected = request
-    expected.url = response?.redirectedURL ?? request.url
-    expected.takeStoredCookies(from: transport)
-    return source(await identities.identity(of: expected))
+    DownloadSource(
+      asked: request.resourceURL, redirectedURL: response?.redirectedURL,
+      identity: await identities.identity(of: response, to: request, lastHop: lastHop))
   }
 
   /// With a response from the engine there is no wait, so that a connection never stands idle for want of a file.
@@ -135,7 +144,9 @@ final class DownloadAttempt {
   private func send(_ request: TransportRequest, _ exchange: Exchange) async throws -> TransportResponse {
     redirectedURL = nil
     fileLease.put(nil)
+    let start = Nanoseconds.now
     let response = try await exchange(request)
+    setupTime = .now - start
     lastHop = channel.lastHop.withLock { $0.take() }
     redirectedURL = response.redirectedURL
     wasSent = true
@@ -242,18 +253,25 @@ final class DownloadAttempt {
     var wait = try Wait(for: "maxBytesPerSecond", by: request, in: transport, timeoutKind: .interrupted)
     wait.requestWasSent = true
     var writer = try BodyWriter(
-      file: file, offset: record?.bytes ?? 0, total: total, check: check,
+      file: file, record: record, total: total, check: check,
       limits: BodyWriter.Limits(
         maxBytes: merged.maxBodyBytes,
         pace: options.maxBytesPerSecond.map { BytePace(bytesPerSecond: $0, wait: wait.throughGracePeriod) }),
       progress: download.progress)
     guard try await writer.matches(overlap: overlap, from: reader) else { return nil }
     let journal = record.map { ResumeJournal($0, of: file, for: staged) }
+    var countInRanges: Int64?
     do {
-      try await writer.copy(from: reader, journal: journal)
+      if let ranges = await rangeSource(beside: response, record: record, total: total) {
+        countInRanges = try await writer.copy(
+          from: reader, and: ranges, by: options, setupTime: setupTime, budget: transport.budget,
+          journal: journal)
+      } else {
+        try await writer.copy(from: reader, journal: journal)
+      }
     } catch {
       holdsProgress = (try? journal?.stop(recordingProgress: true)) ?? false
-      throw error
+      throw (error as? TransportError)?.sent(true) ?? error
     }
     try journal?.stop(recordingProgress: false)
     holdsProgress = false
@@ -264,7 +282,27 @@ final class DownloadAttempt {
     var stored = response
     (stored.body, stored.attachment) = (Data(), .file(staged))
     if response.attachment != nil { stored.metrics = reader.finalMetrics(or: response.metrics) }
+    if let countInRanges { stored.metrics.bytesReceived = countInRanges }
     return stored
+  }
+
+  /// Nil if the rest of the file is to come from this response alone.
+  private func rangeSource(beside response: TransportResponse, record: ResumeRecord?, total: Int64?) async
+    -> RangeSource?
+  {
+    let (headers, start) = (response.headers, record?.bytes ?? 0)
+    let isWorthSplitting =
+      options.connections > 1 && (total ?? 0) - start >= 8 * options.smallestRange && getsWholeResource
+      && !response.cameCompressed && response.metrics.cache ?? .miss == .miss
+      && (start > 0 || (response.statusCode == 200 && headers.lists("bytes", in: "Accept-Ranges")))
+    guard isWorthSplitting || record?.extent ?? 0 > start, let exchange, let total,
+      let validator = record?.validator ?? headers.strongValidator
+    else { return nil }
+    // Another redirect could lead to another copy.
+    let direct = response.redirectedURL == nil ? request : lastHop?.request ?? request
+    return RangeSource(
+      like: direct, identity: await source(of: response).identity, validator: validator, length: total,
+      identities: identities, exchange: exchange)
   }
 
   /// The destination may have come from a later answer that the cache never saw.
@@ -283,7 +321,7 @@ final class DownloadAttempt {
     else { return nil }
     // A 304 must not vouch for a file that fails its verification.
     guard var check = try download.makeCheck() else { return condition }
-    try check.update(withFirst: Int64(try file.status().st_size), bytesOf: file)
+    try check.update(with: 0..<Int64(try file.status().st_size), of: file)
     return (try? check.finish()) == nil ? nil : condition
   }
 }

@@ -12,3 +12,16 @@ struct DownloadSource {
     digest.map { $0 == identity.objectDigest } ?? identity.selectors.isEmpty
   }
 }
+
+extension IdentityRule {
+  /// Without a response, or if the engine did not give it, the last hop is known only as far as the request says.
+  func identity(
+    of response: TransportResponse?, to request: TransportRequest, lastHop: DownloadChannel.LastHop?
+  ) async -> ResourceIdentity {
+    if response != nil, let lastHop { return await identity(of: lastHop.request) }
+    var expected = request
+    expected.url = response?.redirectedURL ?? request.url
+    expected.takeStoredCookies(from: transport)
+    return await identity(of: expected)
+  }
+}

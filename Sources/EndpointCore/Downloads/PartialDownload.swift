@@ -19,7 +19,7 @@ struct PartialDownload {
     }
     var check = try download.makeCheck()
     stamp = FileStamp(try file.status())
-    try check?.update(withFirst: plan.record.bytes, bytesOf: file)
+    try check?.update(with: 0..<plan.record.bytes, of: file)
     self.plan = plan
     self.check = check
   }

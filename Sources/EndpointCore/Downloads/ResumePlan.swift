@@ -27,21 +27,16 @@ package struct ResumePlan: Equatable {
   }
 
   package func apply(to request: inout TransportRequest) {
-    request.headers["Range"] = "bytes=\(start)-"
-    request.headers["If-Range"] = record.validator
-    request.options.decompresses = false
-    request.acceptedStatuses = .list(request.acceptedStatuses.codes + [206])
+    request.askForRange("\(start)-", ifStill: record.validator)
   }
 
   func judge(_ response: TransportResponse, from source: DownloadSource) -> Verdict {
     let headers = response.headers
     switch response.statusCode {
     case 206:
-      // A server may ignore If-Range, so the validator is checked again here.
-      let isSameVersion = (headers["ETag"] ?? headers["Last-Modified"]) == record.validator
-      guard isSameVersion, !headers.hasContentCoding, record.isForObject(of: source),
+      guard record.isForObject(of: source),
         overlap > 0 || record.hasSameAccess(as: source),
-        let range = headers["Content-Range"].flatMap(ContentRange.init), range.first == start,
+        let range = headers.range(ofVersion: record.validator), range.first == start,
         let length = range.length ?? record.length, length == record.length ?? length,
         range.last == length - 1, length >= record.bytes
       else { return .refetch }
@@ -50,5 +45,22 @@ package struct ResumePlan: Equatable {
     case 200..<300: return headers.hasContentCoding || response.isPartInA200 ? .refetch : .replace
     default: return .other
     }
+  }
+}
+
+extension TransportRequest {
+  mutating func askForRange(_ range: String, ifStill validator: String) {
+    headers["Range"] = "bytes=" + range
+    headers["If-Range"] = validator
+    options.decompresses = false
+    acceptedStatuses = .list(acceptedStatuses.codes + [206])
+  }
+}
+
+extension HeaderFields {
+  /// Nil for a range of other bytes. A server may ignore `If-Range`, so the validator is checked again here.
+  func range(ofVersion validator: String) -> ContentRange? {
+    guard (self["ETag"] ?? self["Last-Modified"]) == validator, !hasContentCoding else { return nil }
+    return self["Content-Range"].flatMap(ContentRange.init)
   }
 }

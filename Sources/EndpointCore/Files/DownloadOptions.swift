@@ -26,12 +26,24 @@ public struct DownloadOptions: Hashable, Sendable {
   /// That is a body with no length, no chunks and no compression: over cleartext HTTP/1, or over HTTP/2 before
   /// libcurl 8.3. Without this or `verify`, such a download fails as `invalidResponse`.
   public var acceptsUnframedBody: Bool
+  /// How many connections may fetch ranges of the file at once, from 1 to 64.
+  ///
+  /// It takes a GET of at least 2 MiB, with a validator as for resuming, from a server that says `Accept-Ranges:
+  /// bytes`. Any other gets one plain transfer. Each range is checked to be of the first answer's version. What a slow
+  /// connection still owes is split again, and a connection that fails leaves its range to the others. Further
+  /// connections are used only while the descriptor budget has room.
+  ///
+  /// With `verify`, the file is hashed when it is complete. The cache does not store it.
+  public var connections: Int
+  /// No range is made smaller at first. The simulation's files are tiny.
+  package var smallestRange: Int64 = 256 << 10
 
-  /// By default a download resumes, always fetches, and has no bandwidth cap.
+  /// By default a download resumes, always fetches, and has one connection and no bandwidth cap.
   public init(
     resumes: Bool = true, onlyIfChanged: Bool = false, maxBytesPerSecond: Int? = nil,
-    acceptsUnframedBody: Bool = false
+    acceptsUnframedBody: Bool = false, connections: Int = 1
   ) {
+    self.connections = connections
     self.acceptsUnframedBody = acceptsUnframedBody
     self.resumes = resumes
     self.onlyIfChanged = onlyIfChanged

@@ -19,6 +19,9 @@ package final class FileDownload: Sendable {
     guard options.maxBytesPerSecond ?? 1 > 0 else {
       throw .invalidRequest("maxBytesPerSecond must be above zero")
     }
+    guard (1...64).contains(options.connections) else {
+      throw .invalidRequest("connections must be from 1 to 64")
+    }
     self.verifier = verifier
     self.progress = progress
     self.options = options

@@ -13,5 +13,8 @@ package final class DownloadChannel: Sendable {
   /// Whether the download reads more slowly than it could.
   package let isPaced: Bool
 
-  init(isPaced: Bool) { self.isPaced = isPaced }
+  /// How many descriptors `files` is to get. A further range of a file that is open needs none.
+  package let fileCount: Int
+
+  init(isPaced: Bool, fileCount: Int) { (self.isPaced, self.fileCount) = (isPaced, fileCount) }
 }

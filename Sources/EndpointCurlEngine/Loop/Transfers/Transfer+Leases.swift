@@ -5,7 +5,7 @@ extension Transfer {
   /// What it needs beside a socket, if anything.
   var shareClaim: DescriptorClaim? {
     let files =
-      (request.isDownload ? DescriptorClaim.filesOfDownload : 0)
+      (request.isDownload ? request.load.download?.fileCount ?? 0 : 0)
       + (sending.isProduced && request.body?.hasFile == true ? 1 : 0)
     return files > 0 ? .files(files) : isStream ? .stream : nil
   }
