@@ -73,6 +73,7 @@ final class Client: @unchecked Sendable {
         accessKeyID: "AKID", secretAccessKey: Service.secretMark + "-key",
         sessionToken: Service.secretMark + "-session")
       return base.signing(origin: home, with: AWSSigner(region: "test", credentials: key))
+    case .hedging(let seconds): return base.hedging(after: .seconds(seconds), clock: VirtualClock())
     case .observing: return base.observed(by: Observer())
     case .recording: return try base.recording(to: file)
     case .rebuilding: return Rebuilding(base: base)
@@ -114,9 +115,13 @@ final class Client: @unchecked Sendable {
       let isAtRisk = history.incidents.contains {
         if case .trouble(.corrupting, _, _) = $0.fault { true } else { false }
       }
+      var download = DownloadOptions(
+        onlyIfChanged: onlyIfChanged, maxBytesPerSecond: isPaced ? 800 : nil,
+        connections: history.connectionsPerDownload)
+      download.smallestRange = 200
       let response = try await api.download(
         document, to: Self.destination(of: load, in: folder), options: options,
-        download: DownloadOptions(onlyIfChanged: onlyIfChanged, maxBytesPerSecond: isPaced ? 800 : nil),
+        download: download,
         verify: isAtRisk ? Document.Verifier() : nil)
       note { ($0.body, $0.cache) = (response.payload.contents ?? Data(), response.metrics.cache) }
     case .events:
@@ -169,5 +174,22 @@ private struct Delaying: TransportDecorator {
     // A token that lasts a second would never arrive alive.
     if request.url.path != "/token" { try await Alarm.sleep(for: .seconds(seconds)) }
     return try await base.send(request)
+  }
+}
+
+private struct VirtualClock: Clock {
+  struct Instant: InstantProtocol {
+    let offset: Duration
+
+    static func < (left: Instant, right: Instant) -> Bool { left.offset < right.offset }
+    func advanced(by duration: Duration) -> Instant { Instant(offset: offset + duration) }
+    func duration(to other: Instant) -> Duration { other.offset - offset }
+  }
+
+  var now: Instant { Instant(offset: .nanoseconds(Nanoseconds.now)) }
+  var minimumResolution: Duration { .zero }
+
+  func sleep(until deadline: Instant, tolerance: Duration?) async throws {
+    try await Alarm.sleep(for: now.duration(to: deadline))
   }
 }

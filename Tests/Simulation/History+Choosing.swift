@@ -13,6 +13,13 @@ extension History {
     let span = random.pick([2, 10, 40])
     chooseLoads(within: span, &random)
     chooseIncidents(within: span, &random)
+    // These come last, so that the seeds which tests name keep the rest of their histories.
+    connectionsPerDownload = random.pick([1, 4])
+    if random.int(0..<3) == 0 {
+      let lowest = layers.first == .recording ? 1 : 0
+      layers.insert(
+        .hedging(after: random.pick([0.002, 0.03, 1])), at: random.int(lowest..<(layers.count + 1)))
+    }
   }
 
   /// Any order.
@@ -103,6 +110,7 @@ extension History {
     if keepsLastGoodAnswer { simpler.append(changed { $0.keepsLastGoodAnswer = false }) }
     if cache != .none && !keepsLastGoodAnswer { simpler.append(changed { $0.cache = .none }) }
     if connections != 128 { simpler.append(changed { $0.connections = 128 }) }
+    if connectionsPerDownload > 1 { simpler.append(changed { $0.connectionsPerDownload = 1 }) }
     return simpler
   }
 }

@@ -9,6 +9,7 @@ public struct History: Codable, Sendable {
     /// Its tokens come from the first replica, through the layers below.
     case authorizing(tokenLife: Double)
     case signing
+    case hedging(after: Double)
     case observing
     case recording
     /// A user's decorators. The first makes a new request from the public fields.
@@ -79,6 +80,7 @@ public struct History: Codable, Sendable {
   public var keepsLastGoodAnswer = false
   public var maxAge = 0
   public var connections = 128
+  public var connectionsPerDownload = 1
   public var loads: [Load] = []
   public var incidents: [Incident] = []
 
@@ -86,6 +88,8 @@ public struct History: Codable, Sendable {
 
   var balancer: Int? { position { if case .balancing = $0 { true } else { false } } }
   var delay: Double { layers.reduce(0) { if case .delaying(let seconds) = $1 { $0 + seconds } else { $0 } } }
+
+  var isHedged: Bool { position { if case .hedging = $0 { true } else { false } } != nil }
 
   var maxAttempts: Int {
     for case .retrying(let count) in layers { return count }
@@ -141,7 +145,7 @@ extension History: CustomStringConvertible {
         )
       } + incidents.map { ($0.time, "\($0.fault)") }
     let head =
-      "\(layers), cache \(cache), last good answer \(keepsLastGoodAnswer), max-age \(maxAge), \(connections) connections"
+      "\(layers), cache \(cache), last good answer \(keepsLastGoodAnswer), max-age \(maxAge), \(connections) connections, \(connectionsPerDownload) for a download"
     return ([head] + steps.sorted { $0.0 < $1.0 }.map { String(format: "%8.3f  ", $0) + $1 })
       .joined(separator: "\n").replacing(/Simulation\.History\.\w+/, with: "")
   }

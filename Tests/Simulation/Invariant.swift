@@ -53,7 +53,7 @@ extension Run {
     case .wholeVersion: return first(wrongResult) ?? brokenFile
     case .noGoingBack: return wentBack(loads)
     case .endsInTime: return first(late)
-    case .limitsKept: return first(tooManyAttempts) ?? brokenRateLimit
+    case .limitsKept: return first(tooManyAttempts) ?? brokenRateLimit ?? needlessHedge
     case .secretsKept: return leak
     case .succeeds: return first { needlessFailure(of: $0) ?? lostAnswer(of: $0, among: loads) }
     case .nothingLeft: return leftovers.isEmpty ? nil : "left: " + leftovers.joined(separator: ", ")
@@ -145,10 +145,22 @@ extension Run {
         && (visit.wasLeft || next?.request.headers.contains(name: "Range") == false)
       return visit.trouble != nil && visit.trouble != .slow && visit.status != 401 && !isRangeOfNoUse
     }
+    // Each of a download's connections may fail once, and so may the one that it then falls back on.
+    let each =
+      load.isDownload
+      ? (history.connectionsPerDownload > 1 ? history.connectionsPerDownload + 2 : 1)
+      : history.isHedged ? 2 : 1
     let allowed =
-      history.maxAttempts
+      history.maxAttempts * each
       * (history.balancer == nil ? 1 : History.replicaCount + (load.plan.action == .getByLink ? 1 : 0))
     return failures.count > allowed ? "made \(failures.count) attempts, of \(allowed)" : nil
+  }
+
+  private var needlessHedge: String? {
+    let hedges = service.visits.filter { $0.request.tags["hedge"] != nil }
+    return hedges.compactMap(\.load).first { loads[$0].isDownload || history.loads[$0].action == .post }.map {
+      "load \($0) was hedged"
+    }
   }
 
   private var brokenRateLimit: String? {

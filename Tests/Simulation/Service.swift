@@ -128,15 +128,18 @@ final class Service: @unchecked Sendable {
   private func serve(_ document: Document, to request: TransportRequest) -> Reply {
     let etag = "\"\(document.version)\""
     var reply = Reply(
-      status: 200, headers: ["ETag": etag, "Content-Type": "application/json"], body: document.bytes)
+      status: 200, headers: ["ETag": etag, "Content-Type": "application/json", "Accept-Ranges": "bytes"],
+      body: document.bytes)
     if document.number == 1 { reply.headers.add("Vary", "Accept-Encoding") }
     if request.headers["If-None-Match"] == etag {
       (reply.status, reply.body) = (304, Data())
-    } else if let start = request.headers["Range"].flatMap({ Int($0.filter(\.isNumber)) }),
-      request.headers["If-Range"] == etag
+    } else if let ends = request.headers["Range"]?.split(whereSeparator: { !$0.isNumber }).map({ Int($0)! }),
+      request.headers["If-Range"] == etag || (ends.count > 1 && document.number == 1)
     {
-      reply.headers.add("Content-Range", "bytes \(start)-\(reply.body.count - 1)/\(reply.body.count)")
-      (reply.status, reply.body) = (206, Data(reply.body.dropFirst(start)))
+      // For the second document, it ignores the If-Range of a range with an end.
+      let range = ends[0]...(ends.count > 1 ? ends[1] : reply.body.count - 1)
+      reply.headers.add("Content-Range", "bytes \(range.lowerBound)-\(range.upperBound)/\(reply.body.count)")
+      (reply.status, reply.body) = (206, Data(reply.body[range]))
     } else if document.number == 1 && request.headers["Accept-Encoding"] == nil {
       reply.headers.add("Content-Encoding", "deflate")
       reply.body = document.deflated
@@ -156,7 +159,8 @@ final class Service: @unchecked Sendable {
     case (.resetting, _): reply.ending = .reset
     case (.cutting, _) where !reply.body.isEmpty && reply.status < 300: reply.ending = .cut
     case (.cuttingCompressed, _) where reply.headers["Content-Encoding"] != nil: reply.body.removeLast(100)
-    case (.corrupting, .download) where isDocument: reply.body[reply.body.count - 9] = UInt8(ascii: "x")
+    case (.corrupting, .download) where isDocument:
+      reply.body[max(0, reply.body.count - 9)] = UInt8(ascii: "x")
     case (.maintenance, .get) where reply.headers["ETag"] != nil:
       reply = Reply(status: 200, headers: ["Content-Type": "text/html"], body: "<p>Back soon".bytes)
     default: visit.trouble = nil
