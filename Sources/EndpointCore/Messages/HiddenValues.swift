@@ -55,8 +55,9 @@ package struct HiddenValues: Sendable {
       }
       bodies.append(parts)
       // A multipart form is searched whole for its parts' names, and then part by part.
-      for bytes in [parts.joined()] + (parts.count > 1 ? parts.map { [$0].joined() } : []) {
-        values.formUnion(Self.values(ofBody: Array(bytes.prefix(Self.maxBodyBytes)), by: finder))
+      for pieces in [parts] + (parts.count > 1 ? parts.map { [$0] } : []) {
+        let bytes = pieces.reduce(into: [UInt8]()) { $0 += $1.prefix(Self.maxBodyBytes - $0.count) }
+        values.formUnion(Self.values(ofBody: bytes, by: finder))
       }
     }
     return values.filter { !$0.text.isEmpty }
