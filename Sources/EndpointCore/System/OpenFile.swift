@@ -17,12 +17,11 @@ package struct SystemFailure: Error, CustomStringConvertible {
 /// A file descriptor that children do not inherit and that closes on release. Every call may block.
 package final class OpenFile: Sendable {
   package let descriptor: Int32
-  /// The name to use in errors.
-  package let name: String
+  private let givenName: String
 
   package init(owning descriptor: Int32, name: String) {
     self.descriptor = descriptor
-    self.name = name.printable
+    givenName = name
   }
 
   package convenience init(_ path: String, flags: Int32 = O_RDONLY) throws(SystemFailure) {
@@ -35,6 +34,9 @@ package final class OpenFile: Sendable {
   }
 
   deinit { close(descriptor) }
+
+  /// The name to use in errors.
+  package var name: String { givenName.printable }
 
   /// A path that opens this file again, where /proc is mounted.
   package var procPath: String { "/proc/self/fd/\(descriptor)" }
