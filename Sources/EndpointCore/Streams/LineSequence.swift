@@ -68,7 +68,11 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
     /// The next line's value, or nil at the body's proper end.
     public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> Element? {
       do {
-        while let line = try await nextLine() {
+        while !hasEnded {
+          if Task.isCancelled { throw TransportError.cancelled }
+          var found = try splitter.next()
+          if found == nil { found = try await awaitLine() }
+          guard let line = found else { break }
           let number = splitter.lineNumber
           if let element = try splitter.withLine(at: line, { try sequence.convert($0, number) }) {
             return element
@@ -84,7 +88,7 @@ public struct LineSequence<Element>: AsyncSequence, Sendable {
       }
     }
 
-    private nonisolated(nonsending) mutating func nextLine() async throws -> Range<Int>? {
+    private nonisolated(nonsending) mutating func awaitLine() async throws -> Range<Int>? {
       while !hasEnded {
         if Task.isCancelled { throw TransportError.cancelled }
         if let line = try splitter.next() { return line }

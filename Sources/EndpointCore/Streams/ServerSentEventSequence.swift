@@ -57,6 +57,8 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     private var start: Data? = Data()
     private var serverDelay: Duration?
     private var failures: Int = 0
+    /// Whether the last call gave an event.
+    private var isFlowing: Bool = false
 
     fileprivate init(_ sequence: ServerSentEventSequence) {
       source = sequence.stream.source
@@ -71,8 +73,11 @@ public struct ServerSentEventSequence: AsyncSequence, Sendable {
     public mutating func next(isolation: isolated (any Actor)? = #isolation) async throws -> ServerSentEvent?
     {
       // Most events of a flood are already at hand. An error is met again below.
-      if start == nil, stream != nil, !Task.isCancelled, let event = try? parser.next() { return event }
-      return try await awaitEvent()
+      if isFlowing, !Task.isCancelled, let event = try? parser.next() { return event }
+      isFlowing = false
+      let event = try await awaitEvent()
+      isFlowing = event != nil
+      return event
     }
 
     @inline(never) private nonisolated(nonsending) mutating func awaitEvent() async throws -> ServerSentEvent?
