@@ -63,9 +63,7 @@ extension EasyHandle {
     }
     try setConnectTarget(transfer.settings.connectTo)
     configured.mayPause = transfer.mayPause
-    try setLargeBuffers(
-      !pool.route.multiplexes && !pool.route.isUpgrade && (configured.mayPause || transfer.sending.isProduced)
-    )
+    try setLargeBuffers(configured.mayPause && !pool.route.isUpgrade)
   }
 
   /// Bulk moves in fewer system calls with them. The small ones are curl's defaults.
