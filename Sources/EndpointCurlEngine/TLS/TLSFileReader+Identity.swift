@@ -16,7 +16,7 @@ extension TLSFileReader {
   func identityInputs(_ identity: TLSOptions.Identity) -> [Input] {
     identity.sources.map { source in
       switch source {
-      case .file(let path): .file(path, isRequired: true)
+      case .file(let path): .file(path)
       case .memory(let data): .memory(data)
       }
     }

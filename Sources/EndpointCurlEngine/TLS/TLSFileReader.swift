@@ -4,13 +4,15 @@ import Foundation
 /// Reads and checks the files behind a trust or an identity. It blocks, so it runs off the loop.
 struct TLSFileReader: Sendable {
   enum Input {
-    case file(String, isRequired: Bool)
+    case file(String)
+    /// One that the environment names must be readable.
+    case systemFile(String, isNamed: Bool)
     case folderEntry(String, isSystem: Bool)
     case memory(Data)
 
     var path: String? {
       switch self {
-      case .file(let path, _), .folderEntry(let path, _): path
+      case .file(let path), .systemFile(let path, _), .folderEntry(let path, _): path
       case .memory: nil
       }
     }
@@ -20,14 +22,15 @@ struct TLSFileReader: Sendable {
     /// One stray file among the system's must not end all HTTPS.
     var isRequired: Bool {
       switch self {
-      case .file(_, let isRequired): isRequired
+      case .systemFile(_, let isRequired): isRequired
       case .folderEntry(_, let isSystem): !isSystem
-      case .memory: true
+      case .file, .memory: true
       }
     }
 
     func entry(_ block: PEMBlock) -> TrustContents.Entry {
-      TrustContents.Entry(block: block, sourceName: name, isRequired: isRequired)
+      let isSystemFile = if case .systemFile = self { true } else { false }
+      return TrustContents.Entry(block: block, sourceName: name, isRequired: isRequired && !isSystemFile)
     }
   }
 
@@ -44,7 +47,7 @@ struct TLSFileReader: Sendable {
   var locations: [Location] {
     switch source {
     case .trust(let trust, let list):
-      locations(of: trust) + (list.map { [.single(.file($0, isRequired: true))] } ?? [])
+      locations(of: trust) + (list.map { [.single(.file($0))] } ?? [])
     case .identity(let identity): identityInputs(identity).map(Location.single)
     }
   }
@@ -87,7 +90,7 @@ struct TLSFileReader: Sendable {
   }
 
   func revocationLists(in path: String) throws(TransportError) -> [TrustContents.Entry] {
-    let input = Input.file(path, isRequired: true)
+    let input = Input.file(path)
     let lists = try blocks(in: input, derLabel: "X509 CRL").filter { $0.label == "X509 CRL" }
     guard !lists.isEmpty else { throw .tls(.unreadableFile, "\(input.name) holds no revocation list") }
     return lists.map(input.entry)
@@ -137,7 +140,7 @@ struct TLSFileReader: Sendable {
         let files = try folder.files()
         inputs += files.map { .folderEntry($0, isSystem: folder.isSystem) }
         // Reading the folder as a file gives the error that says what is wrong with it.
-        if files.isEmpty && !folder.isSystem { inputs.append(.file(folder.path + "/*", isRequired: true)) }
+        if files.isEmpty && !folder.isSystem { inputs.append(.file(folder.path + "/*")) }
       }
     }
     return inputs
@@ -147,7 +150,7 @@ struct TLSFileReader: Sendable {
     trust.flatMap { source -> [Location] in
       switch source {
       case .system: systemLocations
-      case .file(let path): [.single(.file(path, isRequired: true))]
+      case .file(let path): [.single(.file(path))]
       case .pem(let data): [.single(.memory(data))]
       case .directory(let path): [.folder(TrustFolder(path: path, isSystem: false))]
       }
@@ -157,7 +160,7 @@ struct TLSFileReader: Sendable {
   private var systemLocations: [Location] {
     let named = ["SSL_CERT_FILE", "SSL_CERT_DIR"].map { environment[$0].flatMap { $0.isEmpty ? nil : $0 } }
     let (file, folders) = named == [nil, nil] ? CurlLibrary.defaultTrustPaths : (named[0], named[1])
-    return (file.map { [.single(.file($0, isRequired: named[0] != nil))] } ?? [])
+    return (file.map { [.single(.systemFile($0, isNamed: named[0] != nil))] } ?? [])
       + (folders ?? "").split(separator: ":").map {
         .folder(TrustFolder(path: String($0), isSystem: true, needsHashedNames: named[1] == nil))
       }
