@@ -44,6 +44,8 @@ package final class BodyReader: Sendable {
   /// Whether what is still buffered will be followed by an error.
   var hasFailed: Bool { if case .failure? = source.ending { true } else { false } }
 
+  var hasArrivedWhole: Bool { if case .success? = source.ending { true } else { false } }
+
   /// Ends the body with `error` if it is still arriving after `delay`.
   func fail(after delay: Duration, by clock: (any LimitClock)? = nil, with error: TransportError) {
     let alarm = Alarm(after: delay, by: clock) { [source] in

@@ -30,7 +30,7 @@ struct BodyWriter {
     self.progress = progress
     try enforceSize(total ?? offset)
     // Bytes past the record's claim may not have reached the disk.
-    try file.truncate(to: record?.extent ?? 0)
+    if try file.status().st_size != record?.extent ?? 0 { try file.truncate(to: record?.extent ?? 0) }
   }
 
   mutating func matches(overlap: Int64, from reader: BodyReader) async throws -> Bool {

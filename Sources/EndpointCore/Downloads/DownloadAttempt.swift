@@ -214,8 +214,11 @@ final class DownloadAttempt {
     self.staged = staged
     holdsProgress = false
     staged.removeRecord()
+    // A body that has all come, and is written at once, leaves nothing to resume.
+    let isAtHand = !channel.isPaced && response.stream?.unreadReader?.hasArrivedWhole == true
     let record =
-      mayResume && staged.canBeResumed ? ResumeRecord(response, from: await source(of: response)) : nil
+      mayResume && !isAtHand && staged.canBeResumed
+      ? ResumeRecord(response, from: await source(of: response)) : nil
     return try await write(
       response, into: staged, record: record, check: try download.makeCheck(), overlap: 0, total: total)
       ?? response

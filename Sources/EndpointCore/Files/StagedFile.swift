@@ -15,6 +15,7 @@ package final class StagedFile: Sendable {
   /// The download that wrote it.
   let owner: FileDownload?
   private let place: Place
+  private let knownModeOfNewFile: mode_t?
   private let lease: FileLeaseSlot = FileLeaseSlot()
   private let unsettledFile: Locked<OpenFile?>
 
@@ -24,9 +25,14 @@ package final class StagedFile: Sendable {
     self.paths = paths
     self.owner = owner
     self.lease.put(lease)
-    try paths.makeFolders()
     let file: OpenFile
-    (file, place) = try Self.open(paths)
+    if let first = Self.createFirst(paths) {
+      (file, place, knownModeOfNewFile) = (first.file, .shared, first.mode)
+    } else {
+      try paths.makeFolders()
+      (file, place) = try Self.open(paths)
+      knownModeOfNewFile = nil
+    }
     unsettledFile = Locked(file)
   }
 
@@ -37,7 +43,19 @@ package final class StagedFile: Sendable {
     self.owner = owner
     self.lease.put(lease)
     place = .shared
+    knownModeOfNewFile = nil
     unsettledFile = Locked(file)
+  }
+
+  /// With no old file to be as private as, the partial one can be made with a new file's mode, and so tell it.
+  private static func createFirst(_ paths: DownloadPaths) -> (file: OpenFile, mode: mode_t)? {
+    guard access(paths.destination, F_OK) != 0,
+      let file = try? OpenFile(paths.partial, flags: O_RDWR | O_CREAT | O_EXCL, mode: 0o666),
+      let mode = try? file.status().st_mode, flock(file.descriptor, LOCK_EX | LOCK_NB) == 0,
+      file.isAt(paths.partial)
+    else { return nil }
+    fchmod(file.descriptor, 0o600)
+    return (file, mode & 0o666)
   }
 
   private static func open(_ paths: DownloadPaths) throws(SystemFailure) -> (OpenFile, Place) {
@@ -179,6 +197,7 @@ package final class StagedFile: Sendable {
 
   /// What the umask and the folder give a new file. `umask` can only be read by changing it, under other threads' feet.
   private var modeOfNewFile: mode_t {
+    if let knownModeOfNewFile { return knownModeOfNewFile }
     let path = paths.makeUniqueName()
     let descriptor = Glibc.open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o666)
     guard descriptor >= 0 else { return 0o600 }

@@ -24,10 +24,12 @@ package final class OpenFile: Sendable {
     givenName = name
   }
 
-  package convenience init(_ path: String, flags: Int32 = O_RDONLY) throws(SystemFailure) {
+  package convenience init(_ path: String, flags: Int32 = O_RDONLY, mode: UInt32 = 0o600)
+    throws(SystemFailure)
+  {
     guard !path.utf8.contains(0) else { throw SystemFailure("open \(path.printablePath)", code: EINVAL) }
     // O_NONBLOCK keeps a FIFO at the path from hanging the open; regular files ignore it.
-    let descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK, 0o600)
+    let descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK, mode)
     let code = errno
     guard descriptor >= 0 else { throw SystemFailure("open \(path.printablePath)", code: code) }
     self.init(owning: descriptor, name: path)
