@@ -35,7 +35,8 @@ enum TLSDiagnosis {
     if let alert = alertPrefixes.lazy.compactMap({ text.firstRange(of: $0) }).first {
       let name = text[alert.upperBound...]
       // TLS 1.2 has no alert for a missing certificate, but the general one then comes late.
-      let isLateFailure = name.hasPrefix("handshake failure") && facts.handshakeBytes > serverHelloBytes
+      let isLate = !facts.peerCertificates.isEmpty || facts.handshakeBytes > serverHelloBytes
+      let isLateFailure = name.hasPrefix("handshake failure") && isLate
       let namesCertificate = ["certificate", "unknown ca", "access denied", "decrypt error"].contains(
         where: name.contains)
       return isLateFailure || namesCertificate ? .clientCertificateRefused : .handshake
