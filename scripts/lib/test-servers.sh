@@ -103,12 +103,12 @@ run_suite() {
 # These keep a core busy, and would starve the others' timers if several ran at once.
 busy_suites='DaemonLife|FlatMemory|HTTP2Post|Budget|Decoding|Simulation|Resume|Memory|Limit|Fairness|UserCode'
 
-# run_suites EXECUTABLE [PATTERN TO SKIP]: runs each suite in a process of its own, as many count descriptors or
-# watch timers. The busy ones take turns, and beside them run two of the others, which mostly wait.
+# run_suites EXECUTABLE [PATTERN TO SKIP [PATTERN TO KEEP]]: runs each suite in a process of its own, as many count
+# descriptors or watch timers. The busy ones take turns, and beside them run two of the others, which mostly wait.
 run_suites() {
   local executable=$1 skipped=$separate_suites${2:+|$2} logs suites busy status=0
   logs=$(mktemp -d "$scratch/suites.XXXXXX")
-  suites=$("$executable" --testing-library swift-testing --list-tests | grep -vE "$skipped" | sed 's|[/(].*||' | sort -u)
+  suites=$("$executable" --testing-library swift-testing --list-tests | grep -vE "$skipped" | grep -E "${3:-.}" | sed 's|[/(].*||' | sort -u)
   run_each() {
     # shellcheck disable=SC2016
     xargs -P "$1" -n 1 sh -c '

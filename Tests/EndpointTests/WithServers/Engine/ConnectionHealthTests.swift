@@ -96,7 +96,9 @@ import Testing
     let transport = CurlTransport(options: options, maxConnectionsPerHost: 1)
     let controller = Controller(defaultServerUrl: RealServer.secure.url, transport: transport)
     let held = try ScriptedServer.silent()
-    let anchor = Task { try await controller.load(raw(at: held.secureURL)) }
+    let anchor = Task {
+      try await controller.load(raw(at: held.secureURL, .init(timeouts: Timeouts(firstByte: .never))))
+    }
     try await eventually { held.requests.count == 1 }
     let isOver = Shared(false)
     let neighbours = Task {

@@ -9,8 +9,11 @@ extension TimeoutTests {
     let options = Fixtures.trusting.with {
       $0.timeouts = Timeouts(connect: .milliseconds(100), tlsHandshake: Self.short)
     }
+    // On a slow machine, reading the trust's files would use the limit up.
+    let controller = client(RealServer.secure.url, Fixtures.trusting)
+    _ = try await controller.visit()
     let error = try await expectTimeout(
-      .tlsHandshake, raw(at: URL(string: "https://127.0.0.1:\(server.port)"), options))
+      .tlsHandshake, raw(at: URL(string: "https://127.0.0.1:\(server.port)"), options), by: controller)
     #expect(!error.requestWasSent && error.metrics?.peerAddress == "127.0.0.1")
   }
 
