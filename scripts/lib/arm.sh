@@ -54,11 +54,11 @@ END
 
 # bind_to_arm NAME: sets $bound to a copy of that product which loads the arm64 libraries.
 bind_to_arm() {
-  local libraries=$sid/arm/usr/lib/aarch64-linux-gnu
+  local folder=$sid/arm/usr/lib/aarch64-linux-gnu
   bound=${scratch:?}/arm64/$1
   install -D "$arm_products/$1" "$bound"
-  patchelf --set-interpreter "$libraries/ld-linux-aarch64.so.1" "$bound"
-  patchelf --force-rpath --set-rpath "$libraries:$sid/arm/usr/libexec/swift/lib/swift/linux" "$bound"
+  patchelf --set-interpreter "$folder/ld-linux-aarch64.so.1" "$bound"
+  patchelf --force-rpath --set-rpath "$folder:$sid/arm/usr/libexec/swift/lib/swift/linux" "$bound"
   # Swift's libraries would look for these in the system's folders.
   patchelf --add-needed libstdc++.so.6 --add-needed libm.so.6 --add-needed libgcc_s.so.1 "$bound"
 }

@@ -56,7 +56,8 @@ unit_value() { sed -n "s/^$1=//p" "$unit"; }
 check_unit() {
   local copy=$scratch/${unit##*/} complaints
   sed "s|^ExecStart=.*|ExecStart=${program[0]}|" "$unit" >"$copy"
-  complaints=$(systemd-analyze verify "$copy" 2>&1) && [[ -z $complaints ]] || die "the unit is faulty: $complaints"
+  complaints=$(systemd-analyze verify "$copy" 2>&1 || echo "it failed")
+  [[ -z $complaints ]] || die "the unit is faulty: $complaints"
   # The threshold is in tenths.
   systemd-analyze security --offline=true --threshold=15 "$unit" | tail -n 1 || die "the unit is too open"
 }
