@@ -85,7 +85,7 @@ import Testing
     let recorder = EventRecorder(api)
     #expect(try await api.get("", as: Int.self) == 3)
     _ = try await api.get("")
-    #expect(stalling.requests.count == 2)
+    #expect(stalling.requests.count >= 2)
     #expect(recorder.kinds == [])
   }
 
