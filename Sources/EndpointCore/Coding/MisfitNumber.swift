@@ -13,14 +13,6 @@ struct MisfitNumber: Error {
     }
   }
 
-  private struct Step: CodingKey {
-    var stringValue: String = ""
-    var intValue: Int?
-
-    init(stringValue: String) { self.stringValue = stringValue }
-    init(intValue: Int) { self.intValue = intValue }
-  }
-
   /// From this size on, a body is not decoded again only to learn more about its failure.
   static let largeSize: Int = 64 << 10
   /// Telling equal numbers apart decodes the text up to twenty times.
@@ -109,8 +101,8 @@ struct MisfitNumber: Error {
         guard places.count == 1 else { continue }
         firstPath = levels.map {
           $0.isArray
-            ? Step(intValue: $0.index)
-            : Step(stringValue: (try? JSONDecoder().decode(String.self, from: Data(bytes[$0.key]))) ?? "")
+            ? AnyKey(intValue: $0.index)
+            : AnyKey(stringValue: (try? JSONDecoder().decode(String.self, from: Data(bytes[$0.key]))) ?? "")
         }
       default: break
       }

@@ -56,14 +56,6 @@ package enum SettingValue: Equatable {
 }
 
 extension SettingValue: Decodable {
-  private struct Key: CodingKey {
-    let stringValue: String
-    var intValue: Int? { nil }
-
-    init(stringValue: String) { self.stringValue = stringValue }
-    init?(intValue: Int) { nil }
-  }
-
   /// No setting lies deeper, so what does is not looked at.
   private static let maxDepth: Int = 6
 
@@ -72,7 +64,7 @@ extension SettingValue: Decodable {
   }
 
   private init(from decoder: any Decoder, depth: Int) throws {
-    if let object = try? decoder.container(keyedBy: Key.self) {
+    if let object = try? decoder.container(keyedBy: AnyKey.self) {
       var table: [String: SettingValue] = [:]
       for key in object.allKeys where depth < Self.maxDepth {
         table[key.stringValue] = try SettingValue(from: object.superDecoder(forKey: key), depth: depth + 1)

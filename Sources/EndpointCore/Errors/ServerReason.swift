@@ -109,14 +109,6 @@ package enum ServerReason {
 
 /// A JSON value as an explanation. It looks only under the keys that servers use for one.
 private struct Node: Decodable {
-  private struct Key: CodingKey {
-    let stringValue: String
-    var intValue: Int? { nil }
-
-    init(stringValue: String) { self.stringValue = stringValue }
-    init?(intValue: Int) { nil }
-  }
-
   // Keys are compared in lower case, without underscores and hyphens.
   private static let codeKeys: [String] = ["error", "errorcode", "code", "title"]
   private static let messageKeys: [String] = [
@@ -132,7 +124,7 @@ private struct Node: Decodable {
 
   init(from decoder: any Decoder) throws {
     guard decoder.codingPath.count <= Self.maxDepth else { return }
-    if let object = try? decoder.container(keyedBy: Key.self) {
+    if let object = try? decoder.container(keyedBy: AnyKey.self) {
       text = Self.text(of: object, isListOfFields: decoder.codingPath.last?.stringValue == "errors")
     } else if var list = try? decoder.unkeyedContainer() {
       let texts = (0..<min(list.count ?? 0, Self.maxListed)).compactMap { _ in
@@ -145,27 +137,27 @@ private struct Node: Decodable {
   }
 
   /// Such as `body.items.0`. Only its first steps are read.
-  private static func path(in object: KeyedDecodingContainer<Key>, at key: Key) -> String? {
+  private static func path(in object: KeyedDecodingContainer<AnyKey>, at key: AnyKey) -> String? {
     guard var steps = try? object.nestedUnkeyedContainer(forKey: key) else { return nil }
     return (0..<min(steps.count ?? 0, 8)).compactMap { _ in
       (try? steps.decode(String.self)) ?? (try? steps.decode(Int.self))?.description
     }.joined(separator: ".")
   }
 
-  private static func text(of object: KeyedDecodingContainer<Key>, isListOfFields: Bool) -> String? {
+  private static func text(of object: KeyedDecodingContainer<AnyKey>, isListOfFields: Bool) -> String? {
     let keys = object.allKeys.filter { $0.stringValue.utf8.count < 64 }.sorted {
       $0.stringValue < $1.stringValue
     }
     let byName = Dictionary(keys.map { ($0.stringValue.lowercased().filter { $0 != "_" && $0 != "-" }, $0) })
     { first, _ in first }
-    func string(_ key: Key) -> String? { try? object.decode(String.self, forKey: key) }
-    func nested(_ key: Key) -> String? {
+    func string(_ key: AnyKey) -> String? { try? object.decode(String.self, forKey: key) }
+    func nested(_ key: AnyKey) -> String? {
       ServerReason.join([(try? object.decode(Node.self, forKey: key))?.text])
     }
     // AWS's has a namespace in front, and a plain `type` is another thing.
     let code =
       codeKeys.lazy.compactMap { byName[$0].flatMap(string) }.first
-      ?? string(Key(stringValue: "__type"))?.split(separator: "#").last.map(String.init)
+      ?? string(AnyKey(stringValue: "__type"))?.split(separator: "#").last.map(String.init)
     // OData wraps the text of its message.
     let textKeys = object.codingPath.last?.stringValue == "message" ? ["value"] + messageKeys : messageKeys
     let message = textKeys.lazy.compactMap { byName[$0].flatMap(nested) }.first
