@@ -4,11 +4,13 @@ import Foundation
 ///
 /// On Linux that error has no place, so `JSONSerialization` is asked for one. It runs only after a failure.
 enum JSONDiagnosis {
+  /// `wasWatched` says that a `MisfitNumber` would have been thrown already.
   static func refine<Value: Decodable>(
-    _ error: DecodingError, decoding type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder
+    _ error: DecodingError, decoding type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder,
+    wasWatched: Bool
   ) -> DecodingError {
     guard isVague(error) else { return error }
-    do { _ = try MisfitNumber.watch(decoding: type, from: data, using: decoder) } catch {
+    do { if !wasWatched { _ = try MisfitNumber.watch(decoding: type, from: data, using: decoder) } } catch {
       if let number = error as? MisfitNumber {
         return number.locate(decoding: type, from: data, using: decoder)
       }
