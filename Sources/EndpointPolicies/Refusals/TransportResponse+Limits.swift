@@ -23,13 +23,4 @@ extension TransportResponse {
 extension ResponseFailure {
   /// What a credential's server answered, to be judged like any response.
   var asResponse: TransportResponse { TransportResponse(statusCode: statusCode, headers: headers) }
-
-  /// The same for a refusal that was stored. Part of its wait has passed since.
-  func asResponse(withWaitLeft left: Nanoseconds) -> TransportResponse {
-    var response = asResponse
-    if response.requestedWait(now: .current) != nil {
-      response.headers["Retry-After-Ms"] = "\(left / 1_000_000 + 1)"
-    }
-    return response
-  }
 }

@@ -90,11 +90,11 @@ extension RetryPolicy {
   /// How long to wait before another attempt.
   ///
   /// A request that never left is always safe to repeat; one that did, only if it is marked or idempotent.
-  /// `jitter` is from 0 to 1.
+  /// `jitter` is from 0 to 1. `waitLeft` is for a stored refusal, part of whose wait has passed.
   package func delay(
     after outcome: Result<TransportResponse, TransportError>, attempt: Int,
     decision: RetryDecision = .byPolicy, isSafe: Bool, timeLeft: Duration,
-    jitter: Double, now: Date
+    waitLeft: Nanoseconds? = nil, jitter: Double, now: Date
   ) throws(Stop) -> Duration {
     var asked: Double = 0
     switch outcome {
@@ -109,7 +109,8 @@ extension RetryPolicy {
           || statusCodes.contains(response.effectiveStatus)
       else { throw .notTransient }
       guard isSafe else { throw .unsafe }
-      asked = response.requestedWait(now: now) ?? 0
+      // A millisecond more, so that the wait is surely over.
+      asked = response.requestedWait(now: now).map { waitLeft.map { $0.inSeconds + 0.001 } ?? $0 } ?? 0
     }
     guard attempt < maxAttempts else { throw .maxAttempts }
     guard asked <= Nanoseconds(clamping: maxDelay).inSeconds else { throw .retryAfter(seconds: asked) }

@@ -123,10 +123,11 @@ private final class RetryingTransport: BuiltInDecorator {
       progress.hasSourceFailed,
       request.body?.canBeSent != false,
       let delay = try? policy.delay(
-        after: .success(refusal.asResponse(withWaitLeft: progress.sourceRest)),
+        after: .success(refusal.asResponse),
         attempt: 1 + progress.retryCount,
         isSafe: request.isSafeToRepeat(in: context) || request.isFreeOfEffect,
-        timeLeft: .nanoseconds(request.timeLeft(in: context)), jitter: .randomFraction(), now: .current)
+        timeLeft: .nanoseconds(request.timeLeft(in: context)), waitLeft: progress.sourceRest,
+        jitter: .randomFraction(), now: .current)
     {
       try await wait(delay, beforeRetrying: &request)
       progress.hasSourceFailed = false
