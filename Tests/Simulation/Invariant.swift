@@ -53,7 +53,7 @@ extension Run {
     case .wholeVersion: return first(wrongResult) ?? brokenFile
     case .noGoingBack: return wentBack(loads)
     case .endsInTime: return first(late)
-    case .limitsKept: return first(tooManyAttempts) ?? brokenRateLimit ?? needlessHedge
+    case .limitsKept: return first(tooManyAttempts) ?? brokenRateLimit ?? needlessHedge(among: loads)
     case .secretsKept: return leak
     case .succeeds: return first { needlessFailure(of: $0) ?? lostAnswer(of: $0, among: loads) }
     case .nothingLeft: return leftovers.isEmpty ? nil : "left: " + leftovers.joined(separator: ", ")
@@ -156,7 +156,7 @@ extension Run {
     return failures.count > allowed ? "made \(failures.count) attempts, of \(allowed)" : nil
   }
 
-  private var needlessHedge: String? {
+  private func needlessHedge(among loads: [JudgedLoad]) -> String? {
     let hedges = service.visits.filter { $0.request.tags["hedge"] != nil }
     return hedges.compactMap(\.load).first { loads[$0].isDownload || history.loads[$0].action == .post }.map {
       "load \($0) was hedged"
