@@ -34,7 +34,7 @@ final class CacheFolder: Sendable {
   }
 
   static func name(of key: CacheKey) -> String {
-    prefix(of: key.resource) + SHA256.hex(of: (key.resource + "\n" + key.asker).utf8).prefix(40)
+    prefix(of: key.resource) + digest(of: key.resource + "\n" + key.asker, digits: 40)
   }
 
   func path(of name: String) -> String { "\(path)/\(name.prefix(2))/\(name)" }
@@ -172,7 +172,11 @@ final class CacheFolder: Sendable {
     8 * (Int64(prefix(of: resource).prefix(3), radix: 16) ?? 0)
   }
 
-  private static func prefix(of resource: String) -> String { SHA256.hex(of: resource.utf8).prefix(24) + "-" }
+  private static func prefix(of resource: String) -> String { digest(of: resource, digits: 24) + "-" }
+
+  private static func digest(of text: String, digits: Int) -> String {
+    text.withBytes(SHA256.hex).withBytes { String(bytes: $0.prefix(digits)) }
+  }
 
   private static func names(in folder: String) -> [String] {
     (try? FileManager.default.contentsOfDirectory(atPath: folder)) ?? []

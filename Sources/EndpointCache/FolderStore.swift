@@ -45,11 +45,11 @@ final class FolderStore: CacheStore {
   }
 
   func head(for key: CacheKey) async -> StoredHead? {
-    try? await lane.perform { [folder] in
+    try? await lane.perform { [self] in
       let name = CacheFolder.name(of: key)
       let start = try OpenFile(folder.path(of: name), flags: O_RDONLY | O_NOFOLLOW).read(
         Self.wholeReadBytes, at: 0)
-      return EntryFormat.head(in: start, named: name)?.head
+      return head(in: start, named: name)?.head
     }
   }
 
@@ -111,17 +111,20 @@ final class FolderStore: CacheStore {
     guard EntryFormat.isAvailable, status.isRegularFile, status.st_uid == folder.owner else { return nil }
     let end = Int(status.st_size) - EntryFormat.checksumBytes
     if end > Self.wholeReadBytes && lease == nil { throw LeaseNeeded() }
-    let start = try file.read(max(0, min(end, Self.wholeReadBytes)), at: 0)
+    guard end >= 0 else { return nil }
+    let isSmall = end <= Self.wholeReadBytes
+    let first = try file.read(isSmall ? end + EntryFormat.checksumBytes : Self.wholeReadBytes, at: 0)
+    let start = first.prefix(end)
     guard let (head, offset) = head(in: start, named: name) else { return nil }
     var checksum = EntryFormat.checksum(0, adding: start)
     for position in stride(from: start.count, to: end, by: OpenFile.chunkSize) {
       checksum = EntryFormat.checksum(
         checksum, adding: try file.read(min(OpenFile.chunkSize, end - position), at: Int64(position)))
     }
-    guard try file.read(EntryFormat.checksumBytes, at: Int64(end)) == EntryFormat.end(checksum: checksum)
-    else { return nil }
+    let stated = isSmall ? first.dropFirst(end) : try file.read(EntryFormat.checksumBytes, at: Int64(end))
+    guard stated == EntryFormat.end(checksum: checksum) else { return nil }
     FileDraft.markUse(of: file)
-    guard start.count < end else { return CacheEntry(head: head, body: .bytes(Data(start[offset...]))) }
+    guard !isSmall else { return CacheEntry(head: head, body: .bytes(Data(start[offset...]))) }
     return lease.map {
       CacheEntry(head: head, body: .file(file, Int64(offset)..<Int64(end), $0))
     }

@@ -3,23 +3,37 @@ package enum SHA256 {
   /// The fractions of the cube roots of the first 64 primes.
   private static let roundConstants: [UInt32] = fractions(ofRoot: 3, count: 64)
   /// The same of the square roots of the first eight.
-  private static let initialState: [UInt32] = fractions(ofRoot: 2, count: 8)
+  private static let initialState: SIMD8<UInt32> = SIMD8(fractions(ofRoot: 2, count: 8))
 
   package static func hex(of message: some Collection<UInt8>) -> String {
-    var padded = Array(message) + [0x80] + repeatElement(0, count: (119 - message.count % 64) % 64)
-    withUnsafeBytes(of: UInt64(message.count * 8).bigEndian) { padded += $0 }
+    message.withContiguousStorageIfAvailable(hex(ofBuffer:))
+      ?? Array(message).withUnsafeBufferPointer(hex(ofBuffer:))
+  }
+
+  private static func hex(ofBuffer message: UnsafeBufferPointer<UInt8>) -> String {
+    let count = message.count
+    return withUnsafeTemporaryAllocation(of: UInt8.self, capacity: (count + 72) / 64 * 64) { padded in
+      padded.initialize(repeating: 0)
+      padded[padded.update(fromContentsOf: message)] = 0x80
+      UnsafeMutableRawBufferPointer(padded).storeBytes(
+        of: UInt64(count * 8).bigEndian, toByteOffset: padded.count - 8, as: UInt64.self)
+      return hex(ofPadded: UnsafeRawBufferPointer(padded))
+    }
+  }
+
+  private static func hex(ofPadded bytes: UnsafeRawBufferPointer) -> String {
     var state = initialState
-    var words = [UInt32](repeating: 0, count: 64)
-    for start in stride(from: 0, to: padded.count, by: 64) {
-      padded.withUnsafeBytes { bytes in
+    withUnsafeTemporaryAllocation(of: UInt32.self, capacity: 64) { words in
+      words.initialize(repeating: 0)
+      for start in stride(from: 0, to: bytes.count, by: 64) {
         for index in 0..<16 {
           words[index] = UInt32(
             bigEndian: bytes.loadUnaligned(fromByteOffset: start + 4 * index, as: UInt32.self))
         }
+        mix(words, into: &state)
       }
-      mix(&words, into: &state)
     }
-    return state.flatMap { withUnsafeBytes(of: $0.bigEndian, Array.init) }.hex
+    return withUnsafeBytes(of: SIMD8<UInt32>(state.indices.lazy.map { state[$0].bigEndian })) { $0.hex }
   }
 
   /// Each part is preceded by its length, so that no two lists give the same bytes.
@@ -27,7 +41,7 @@ package enum SHA256 {
     hex(of: parts.map { "\($0.utf8.count) \($0)" }.joined().utf8)
   }
 
-  private static func mix(_ words: inout [UInt32], into state: inout [UInt32]) {
+  private static func mix(_ words: UnsafeMutableBufferPointer<UInt32>, into state: inout SIMD8<UInt32>) {
     for index in 16..<64 {
       let (early, late) = (words[index - 15], words[index - 2])
       words[index] =
@@ -45,7 +59,7 @@ package enum SHA256 {
       let second: UInt32 = (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) &+ majority
       (a, b, c, d, e, f, g, h) = (first &+ second, a, b, c, d &+ first, e, f, g)
     }
-    state = zip(state, [a, b, c, d, e, f, g, h]).map(&+)
+    state &+= SIMD8(a, b, c, d, e, f, g, h)
   }
 
   private static func turn(_ word: UInt32, _ count: UInt32) -> UInt32 {
@@ -66,9 +80,15 @@ package enum SHA256 {
   }
 }
 
-extension Sequence<UInt8> {
+extension Collection<UInt8> {
   /// Two lower-case digits for each byte.
   package var hex: String {
-    String(bytes: flatMap { [$0 >> 4, $0 & 15].map { $0 + ($0 < 10 ? 0x30 : 0x57) } })
+    String(unsafeUninitializedCapacity: 2 * count) { digits in
+      for (index, byte) in enumerated() {
+        digits[2 * index] = (byte >> 4) + (byte >> 4 < 10 ? 0x30 : 0x57)
+        digits[2 * index + 1] = (byte & 15) + (byte & 15 < 10 ? 0x30 : 0x57)
+      }
+      return 2 * count
+    }
   }
 }
