@@ -10,7 +10,7 @@ struct RequestConfiguration {
   fileprivate var hasExactTarget: Bool = false
   fileprivate var decompresses: Bool = false
   fileprivate var connectsSlowly: Bool = false
-  fileprivate var hasLargeBuffers: Bool = false
+  fileprivate var buffers: BufferSizes = .standard
   fileprivate(set) var mayPause: Bool = false
   fileprivate var ignoresLength: Bool = false
   fileprivate var headers: HeaderFields?
@@ -19,6 +19,17 @@ struct RequestConfiguration {
   fileprivate var methodOfSmallBody: RequestMethod?
   fileprivate var addressList: StringList?
   fileprivate var connectTargetList: StringList?
+}
+
+/// Bulk moves in fewer system calls with larger buffers than curl's.
+private struct BufferSizes: Equatable {
+  static let standard: BufferSizes = BufferSizes(receiving: 16 << 10, sending: 64 << 10)
+  static let streaming: BufferSizes = BufferSizes(receiving: 60 << 10, sending: 256 << 10)
+  /// Many of these run at once, and each allocates its buffer. One of 256 KiB was slower than curl's own.
+  static let uploadingData: BufferSizes = BufferSizes(receiving: 16 << 10, sending: 120 << 10)
+
+  let receiving: Int
+  let sending: Int
 }
 
 extension EasyHandle {
@@ -63,15 +74,17 @@ extension EasyHandle {
     }
     try setConnectTarget(transfer.settings.connectTo)
     configured.mayPause = transfer.mayPause
-    try setLargeBuffers(configured.mayPause && !pool.route.isUpgrade)
+    try setBuffers(
+      pool.route.isUpgrade
+        ? .standard
+        : configured.mayPause ? .streaming : transfer.sending.isProduced ? .uploadingData : .standard)
   }
 
-  /// Bulk moves in fewer system calls with them. The small ones are curl's defaults.
-  private func setLargeBuffers(_ areLarge: Bool) throws(TransportError) {
-    guard configured.hasLargeBuffers != areLarge else { return }
-    configured.hasLargeBuffers = areLarge
-    try set(CURLOPT_BUFFERSIZE, areLarge ? 60 << 10 : 16 << 10)
-    try set(CURLOPT_UPLOAD_BUFFERSIZE, areLarge ? 256 << 10 : 64 << 10)
+  private func setBuffers(_ sizes: BufferSizes) throws(TransportError) {
+    guard configured.buffers != sizes else { return }
+    configured.buffers = sizes
+    try set(CURLOPT_BUFFERSIZE, sizes.receiving)
+    try set(CURLOPT_UPLOAD_BUFFERSIZE, sizes.sending)
   }
 
   /// Makes the handle match an idle connection, which its removal then closes.
