@@ -62,7 +62,8 @@ package struct EventParser {
       let start = colon + 1 < line.count && line[colon + 1] == 0x20 ? colon + 2 : min(colon + 1, line.count)
       let value = LineSplitter.Line(rebasing: line[start...])
       func isNamed(_ name: StaticString) -> Bool {
-        colon == name.utf8CodeUnitCount && name.withUTF8Buffer(line.starts)
+        colon == name.utf8CodeUnitCount
+          && line.baseAddress.map { memcmp($0, name.utf8Start, name.utf8CodeUnitCount) } == 0
       }
       if isNamed("data") {
         addData(value)

@@ -29,8 +29,8 @@ package struct LineSplitter {
   package mutating func next() throws(TransportError) -> Range<Int>? {
     guard lineStart < bytes.count else { return nil }
     if exchange(&followsReturn, with: false) && bytes[lineStart] == "\n" { lineStart += 1 }
-    nextFeed = index(of: 0x0A, from: max(nextFeed, lineStart))
-    nextReturn = index(of: 0x0D, from: max(nextReturn, lineStart))
+    nextFeed = bytes.indexOrEnd(of: 0x0A, from: max(nextFeed, lineStart))
+    nextReturn = bytes.indexOrEnd(of: 0x0D, from: max(nextReturn, lineStart))
     let end = min(nextFeed, nextReturn)
     guard end - lineStart <= limit else {
       throw TransportError(
@@ -53,14 +53,16 @@ package struct LineSplitter {
     try bytes.withUnsafeBufferPointer { try body(Line(rebasing: $0[range])) }
   }
 
-  private func index(of byte: UInt8, from start: Int) -> Int {
-    start == bytes.count || bytes[start] == byte
-      ? start : bytes.withUnsafeBufferPointer { $0.nextIndex(of: byte, from: start) ?? $0.count }
-  }
-
   private mutating func takeLine(upTo end: Int) -> Range<Int> {
     lineNumber += 1
     let hasMark = lineNumber == 1 && bytes[lineStart..<end].starts(with: [0xEF, 0xBB, 0xBF])
     return (lineStart + (hasMark ? 3 : 0))..<end
+  }
+}
+
+extension [UInt8] {
+  fileprivate func indexOrEnd(of byte: UInt8, from start: Int) -> Int {
+    start == count || self[start] == byte
+      ? start : withUnsafeBufferPointer { $0.nextIndex(of: byte, from: start) ?? $0.count }
   }
 }
