@@ -17,6 +17,7 @@
 // Declared here because glibc hides them behind _GNU_SOURCE, which a module cannot define.
 extern int group_member(gid_t group);
 extern int memfd_create(const char *name, unsigned int flags);
+extern void *memmem(const void *text, size_t length, const void *wanted, size_t wanted_length);
 extern int sync_file_range(int descriptor, __off64_t offset, __off64_t count, unsigned int flags);
 
 static const unsigned int EP_MFD_CLOEXEC = 1;

@@ -75,7 +75,7 @@ package struct CurlCommand {
     }
     if let path = tls.revocationList {
       let reader = TLSFileReader(source: .trust([], revocationList: path), environment: environment)
-      add("--crlfile", Data(try reader.revocationLists(in: path).flatMap(\.block.text)), from: path)
+      add("--crlfile", try reader.revocationLists(in: path).map(\.block).text, from: path)
     }
     if tls.requiresOCSPStapling == true { script.add("--cert-status") }
   }
@@ -88,7 +88,7 @@ package struct CurlCommand {
     guard !own.isEmpty else { return }
     let bundle = try TLSFileReader(source: .trust(own, revocationList: nil), environment: environment).read(
       replacing: nil
-    ).primary
+    ).authorities.text
     add(
       prefix + "cacert", bundle,
       from: {

@@ -5,8 +5,10 @@ import Foundation
 enum DER {
   private struct Element {
     let tag: UInt8
-    let contents: Data
+    let headCount: Int
     let whole: Data
+
+    var contents: Data { whole.dropFirst(headCount) }
   }
 
   private enum Tag {
@@ -20,7 +22,8 @@ enum DER {
 
   /// The SEQUENCEs that make up the bytes, but for a final line break. Nil if they are anything else.
   static func sequences(in data: Data) -> [Data]? {
-    let found = elements(in: data)
+    guard data.first == Tag.sequence else { return nil }
+    let found = Array(elements(in: data))
     let rest = data.dropFirst(found.reduce(0) { $0 + $1.whole.count })
     guard !found.isEmpty, found.allSatisfy({ $0.tag == Tag.sequence }),
       rest.allSatisfy({ $0 == "\r" || $0 == "\n" })
@@ -30,7 +33,7 @@ enum DER {
 
   /// The PEM label that fits a SEQUENCE, by the tags in it. Nil for the shape of a certificate or a revocation list.
   static func label(of sequence: Data) -> String? {
-    let parts = elements(in: elements(in: sequence).first?.contents ?? Data())
+    let parts = Array(elements(in: firstElement(in: sequence)?.contents ?? Data()))
     switch (parts.first?.tag, parts.dropFirst().first?.tag) {
     case (Tag.integer, Tag.sequence): return parts[0].contents == Data([3]) ? "PKCS12" : "PRIVATE KEY"
     case (Tag.integer, Tag.integer): return parts.count == 2 ? "RSA PUBLIC KEY" : "RSA PRIVATE KEY"
@@ -44,23 +47,31 @@ enum DER {
 
   /// A certificate's subject, which follows its version, serial number, algorithm, issuer and dates (RFC 5280 §4.1).
   static func subject(ofCertificate data: Data) -> Data? {
-    let signed = elements(in: elements(in: data).first?.contents ?? Data()).first
-    return elements(in: signed?.contents ?? Data()).drop { $0.tag == Tag.version }.dropFirst(4).first?.whole
+    let signed = firstElement(in: data).flatMap { firstElement(in: $0.contents) }
+    return elements(in: signed?.contents ?? Data()).drop { $0.tag == Tag.version }.dropFirst(4).first { _ in
+      true
+    }?.whole
   }
 
-  private static func elements(in data: Data) -> [Element] {
-    var found: [Element] = []
-    var rest = data[...]
-    while let tag = rest.first, tag != "\r", tag != "\n", let first = rest.dropFirst().first {
-      let digitCount = first < 0x80 ? 0 : Int(first & 0x7F)
-      guard first != 0x80, digitCount <= 4 else { break }
-      let length =
-        digitCount == 0 ? Int(first) : rest.dropFirst(2).prefix(digitCount).reduce(0) { $0 << 8 | Int($1) }
-      guard rest.count >= 2 + digitCount + length else { break }
-      let whole = rest.prefix(2 + digitCount + length)
-      found.append(Element(tag: tag, contents: whole.suffix(length), whole: whole))
-      rest = rest.dropFirst(whole.count)
+  private static func elements(in data: Data) -> some Sequence<Element> {
+    sequence(state: data) { rest -> Element? in
+      guard let element = firstElement(in: rest) else { return nil }
+      rest = rest[element.whole.endIndex...]
+      return element
     }
-    return found
+  }
+
+  private static func firstElement(in data: Data) -> Element? {
+    let head = data.withUnsafeBytes { bytes -> (tag: UInt8, count: Int, length: Int)? in
+      guard bytes.count >= 2, bytes[0] != "\r", bytes[0] != "\n", bytes[1] != 0x80, bytes[1] <= 0x84 else {
+        return nil
+      }
+      guard bytes[1] > 0x80 else { return (bytes[0], 2, Int(bytes[1])) }
+      let digits = Int(bytes[1] & 0x7F)
+      return (bytes[0], 2 + digits, bytes.dropFirst(2).prefix(digits).reduce(0) { $0 << 8 | Int($1) })
+    }
+    guard let head, data.count >= head.count + head.length else { return nil }
+    return Element(
+      tag: head.tag, headCount: head.count, whole: data[..<(data.startIndex + head.count + head.length)])
   }
 }

@@ -1,3 +1,4 @@
+internal import CLinux
 import EndpointCore
 import Foundation
 
@@ -80,8 +81,13 @@ package struct PEMBlock: Hashable, Sendable {
     } else {
       base64 = Array(body)
     }
-    base64.removeAll { $0 <= 0x20 }
-    guard let contents = Data(base64Encoded: Data(base64)), !contents.isEmpty,
+    let count = base64.withUnsafeMutableBufferPointer { bytes in
+      bytes.reduce(0) { count, byte in
+        bytes[count] = byte
+        return count + (byte > 0x20 ? 1 : 0)
+      }
+    }
+    guard let contents = Data(base64Encoded: Data(base64[..<count])), !contents.isEmpty,
       label != "CERTIFICATE" || Self.isWholeDER(contents)
     else { throw Damage() }
     self.label = label
@@ -95,12 +101,12 @@ package struct PEMBlock: Hashable, Sendable {
   }
 
   private static func find(_ marker: String, in bytes: ArraySlice<UInt8>) -> Range<Int>? {
-    var rest = bytes
-    while let start = rest.firstIndex(of: 0x2D) {
-      if rest[start...].starts(with: marker.utf8) { return start..<(start + marker.utf8.count) }
-      rest = rest[(start + 1)...]
+    bytes.withUnsafeBytes { text in
+      guard let base = text.baseAddress, let found = memmem(base, text.count, marker, marker.utf8.count)
+      else { return nil }
+      let start = bytes.startIndex + base.distance(to: found)
+      return start..<(start + marker.utf8.count)
     }
-    return nil
   }
 
   /// Whether the bytes are one SEQUENCE of exactly its stated length (X.690 §8.1.3).
@@ -110,4 +116,8 @@ package struct PEMBlock: Hashable, Sendable {
     let digits = Int(head[1] & 0x7F)
     return head[2..<(2 + digits)].reduce(0) { $0 << 8 | Int($1) } == data.count - 2 - digits
   }
+}
+
+extension [PEMBlock] {
+  var text: Data { reduce(into: Data()) { $0 += $1.text } }
 }

@@ -50,7 +50,7 @@ extension TLSFileReader {
       if index == chain.count - 1 { chain.reverse() } else { chain.insert(chain.remove(at: index), at: 0) }
     }
     return TLSFileSnapshot(
-      primary: Data(chain.flatMap(\.text)), secondary: key.text, password: working,
+      primary: chain.text, secondary: key.text, password: working,
       certificate: chain.first.flatMap { CertificateReader.loaded?.describe($0) })
   }
 

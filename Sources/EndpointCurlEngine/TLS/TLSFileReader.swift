@@ -30,7 +30,7 @@ struct TLSFileReader: Sendable {
 
     func entry(_ block: PEMBlock) -> TrustContents.Entry {
       let isSystemFile = if case .systemFile = self { true } else { false }
-      return TrustContents.Entry(block: block, sourceName: name, isRequired: isRequired && !isSystemFile)
+      return TrustContents.Entry(block: block, source: self, isRequired: isRequired && !isSystemFile)
     }
   }
 
@@ -58,14 +58,16 @@ struct TLSFileReader: Sendable {
     case .identity(let identity): return try readIdentity(identity)
     case .trust(let trust, let list):
       let contents = try readTrust(trust, revocationList: list)
-      let bundle = contents.certificates.reduce(into: Data()) { $0 += $1.block.text }
-      let lists = list == nil ? nil : contents.revocationLists.reduce(into: Data()) { $0 += $1.block.text }
-      if let current, current.primary == bundle, current.secondary == lists { return current }
+      let authorities = contents.certificates.map(\.block)
+      let lists = list == nil ? nil : contents.revocationLists.map(\.block).text
+      if let current, current.authorities == authorities, current.secondary == lists { return current }
       guard let openSSL = OpenSSL.loaded else {
-        return TLSFileSnapshot(primary: bundle, secondary: lists, makesFiles: true)
+        return TLSFileSnapshot(
+          primary: authorities.text, secondary: lists, authorities: authorities, makesFiles: true)
       }
       return TLSFileSnapshot(
-        primary: bundle, secondary: lists, store: try TrustStore(contents, openSSL: openSSL))
+        primary: Data(), secondary: lists, authorities: authorities,
+        store: try TrustStore(contents, openSSL: openSSL))
     }
   }
 

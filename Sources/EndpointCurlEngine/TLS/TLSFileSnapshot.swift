@@ -9,10 +9,12 @@ final class TLSFileSnapshot: Sendable {
     case identity(TLSOptions.Identity)
   }
 
-  /// The authorities, the certificate chain, or the PKCS#12 bundle.
+  /// The certificate chain, the PKCS#12 bundle, or the authorities as text. Empty for a trust that has a `store`.
   let primary: Data
   /// The revocation list or the key.
   let secondary: Data?
+  /// Empty for an identity.
+  let authorities: [PEMBlock]
   /// The form of an identity's password that opens it.
   let password: String
   /// An identity's own certificate, where OpenSSL can describe it.
@@ -24,11 +26,13 @@ final class TLSFileSnapshot: Sendable {
   let secondaryFile: OpenFile?
 
   init(
-    primary: Data, secondary: Data?, password: String = "", certificate: TLSDetails.Certificate? = nil,
+    primary: Data, secondary: Data?, authorities: [PEMBlock] = [], password: String = "",
+    certificate: TLSDetails.Certificate? = nil,
     store: TrustStore? = nil, makesFiles: Bool = false
   ) {
     self.primary = primary
     self.secondary = secondary
+    self.authorities = authorities
     self.password = password
     self.certificate = certificate
     self.store = store
@@ -37,7 +41,7 @@ final class TLSFileSnapshot: Sendable {
   }
 
   func hasSameBytes(as other: TLSFileSnapshot?) -> Bool {
-    primary == other?.primary && secondary == other?.secondary
+    primary == other?.primary && secondary == other?.secondary && authorities == other?.authorities
   }
 
   private static func memoryFile(_ data: Data) -> OpenFile? {

@@ -41,9 +41,10 @@ final class TrustStore: @unchecked Sendable {
       + contents.revocationLists.filter {
         !add($0.block, openSSL.decodeRevocationList, openSSL.addRevocationList, openSSL.freeRevocationList)
       }
-    placeholder = certificates.first { !unreadable.contains($0) }?.block.text ?? Data()
+    placeholder =
+      certificates.first { entry in !unreadable.contains { $0.block == entry.block } }?.block.text ?? Data()
     if let entry = unreadable.first(where: { $0.isRequired || placeholder.isEmpty }) {
-      throw .tls(.unreadableFile, "OpenSSL cannot read a \(entry.block.label) in \(entry.sourceName)")
+      throw .tls(.unreadableFile, "OpenSSL cannot read a \(entry.block.label) in \(entry.source.name)")
     }
     // These are the flags that libcurl sets. OpenSSL cannot check revocation along a partial chain.
     let chainRule =
@@ -89,9 +90,9 @@ final class TrustStore: @unchecked Sendable {
 
 /// The blocks of a trust, each with where it came from.
 struct TrustContents {
-  struct Entry: Equatable {
+  struct Entry {
     let block: PEMBlock
-    let sourceName: String
+    let source: TLSFileReader.Input
     /// False for the system's, where one stray file must not end all HTTPS.
     let isRequired: Bool
   }

@@ -69,8 +69,7 @@ extension ConfigurationCheck {
 
   /// Nil if any is valid, as a bundle may keep an old authority beside its successor.
   private func lapse(ofAuthorities snapshot: TLSFileSnapshot) -> String? {
-    let blocks = (try? PEMBlock.parse(snapshot.primary, derLabel: "CERTIFICATE")) ?? []
-    let faults = blocks.map { CertificateReader.loaded?.describe($0).flatMap(fault) }
+    let faults = snapshot.authorities.map { CertificateReader.loaded?.describe($0).flatMap(fault) }
     return faults.contains(nil) ? nil : faults.first ?? nil
   }
 
@@ -85,7 +84,7 @@ extension ConfigurationCheck {
     {
       guard let expiry = CertificateReader.loaded?.expiry(ofRevocationList: list.block), expiry < time.date
       else { continue }
-      report(setting, "a list in \(list.sourceName) went stale at \(expiry.readableText). Fetch a new one.")
+      report(setting, "a list in \(list.source.name) went stale at \(expiry.readableText). Fetch a new one.")
     }
   }
 
