@@ -84,6 +84,7 @@ final class MemoryTransfer: SlotHolder, HopExchange, @unchecked Sendable {
   }
 
   func openerDidStartHandshake(at now: Nanoseconds) {}
+  func requeue() {}
 
   func fail(_ error: TransportError) {
     guard life.isRunning else { return }

@@ -31,6 +31,7 @@ package final class AdmissionQueue {
   private(set) var waitingCount: Int = 0
   /// Admitted transfers that wait for the descriptor budget.
   private var budgetWaiterCount: Int = 0
+  private var shareWaiters: ShareWaiters = ShareWaiters()
   private var ready: FIFO<ConnectionSlot> = FIFO()
   private var mayAdmit: Bool = false
 
@@ -79,12 +80,18 @@ package final class AdmissionQueue {
       uniquingKeysWith: +)
   }
 
-  func beginWaitingForBudget() throws(TransportError) {
+  func beginWaitingForBudget(_ slot: ConnectionSlot, isForShare: Bool) throws(TransportError) {
     try checkRoomToWait()
     budgetWaiterCount += 1
+    guard isForShare, slot.hasOwnConnection, countsTowardTotal(slot.group) else { return }
+    shareWaiters.beginWaiting(slot)
+    mayAdmit = waitingCount > 0
   }
 
-  func endWaitingForBudget() { budgetWaiterCount -= 1 }
+  func endWaitingForBudget(_ slot: ConnectionSlot) {
+    budgetWaiterCount -= 1
+    shareWaiters.endWaiting(slot)
+  }
 
   func fit(toDescriptors capacity: Int) {
     let before = limits.total
@@ -159,8 +166,23 @@ package final class AdmissionQueue {
       list(host)
       return slot
     }
+    if let slot = admitInExchange() { return slot }
     mayAdmit = false
     return nil
+  }
+
+  /// The counts stay as they are, so it takes nobody's turn.
+  private func admitInExchange() -> ConnectionSlot? {
+    guard let (taker, giver) = shareWaiters.nextExchange(isUnderItsCap: isUnderItsCap) else { return nil }
+    giver.holder?.requeue()
+    guard
+      let placement = taker.group.placement(
+        wantsSolo: taker.wantsOwnConnection, mayShare: false, mayOpen: true, cap: limits.perHost)
+    else { return nil }
+    taker.host.withdraw(taker)
+    waitingCount -= 1
+    admit(taker, by: placement)
+    return taker
   }
 
   /// Whether an unplaced transfer may open a connection.
@@ -268,6 +290,7 @@ package final class AdmissionQueue {
 
   private func startWaiting(_ slot: ConnectionSlot) {
     slot.state = .waiting
+    if slot.holdsShare { shareWaiters.noteQueued(slot) }
     slot.host.waitingCount += 1
     waitingCount += 1
     list(slot.host)

@@ -6,6 +6,8 @@ package protocol SlotHolder: AnyObject {
   func dispatch()
   /// The connection that it follows has got to its handshake.
   func openerDidStartHandshake(at now: Nanoseconds)
+  /// It waits for its share of the descriptors, and must do so in the queue again. See `ShareWaiters`.
+  func requeue()
 }
 
 /// A transfer's place with its host, from the queue until its hop ends. `AdmissionQueue` changes its state.
@@ -21,6 +23,8 @@ package final class ConnectionSlot {
   @exclusivity(unchecked) var wantsOwnConnection: Bool
   /// Whether it waits for a connection of its own, where others would share one.
   let refusesSharing: Bool
+  /// Whether its load holds a share of the descriptors already, as a further range of an open file does.
+  let holdsShare: Bool
   @exclusivity(unchecked) var state: State = .waiting
   /// Whether it takes only a connection that nothing else is using.
   @exclusivity(unchecked) var isSolo: Bool = false
@@ -32,8 +36,9 @@ package final class ConnectionSlot {
 
   package init(
     host: HostState, group: LaneGroup, holder: any SlotHolder, wantsOwnConnection: Bool,
-    refusesSharing: Bool = false
+    refusesSharing: Bool = false, holdsShare: Bool = false
   ) {
+    self.holdsShare = holdsShare
     self.refusesSharing = refusesSharing
     self.host = host
     self.group = group

@@ -53,5 +53,12 @@ package final class HostState {
     return nil
   }
 
+  /// For a slot that is admitted out of its turn.
+  func withdraw(_ slot: ConnectionSlot) {
+    waiting.removeAll { $0 === slot }
+    returned.removeAll { $0 === slot }
+    waitingCount -= 1
+  }
+
   func removeNextWaiting() { _ = returned.popFirst() ?? waiting.popFirst() }
 }

@@ -36,7 +36,8 @@ struct Leases {
   }
 
   mutating func accept(_ lease: DescriptorLease, for claim: DescriptorClaim) {
-    awaited = nil
+    // A grant for an earlier wait may come first.
+    if let ticket = awaited.take()?.ticket { DescriptorBudget.shared.withdraw(ticket) }
     if claim.use == .brief { sockets = [lease] } else { share = lease }
   }
 

@@ -19,6 +19,7 @@ import Testing
     }
 
     func dispatch() {}
+    func requeue() {}
     func openerDidStartHandshake(at now: Nanoseconds) {}
   }
 

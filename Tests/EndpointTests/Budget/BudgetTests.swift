@@ -180,4 +180,41 @@ import Testing
       }
     }
   }
+
+  /// Each first answer is cut, so each download needs a new connection while its file is open.
+  @Test(arguments: [(hosts: 1, total: 1024), (hosts: 6, total: 16)])
+  func rangesOfOpenFilesDoNotWaitForNewDownloads(hosts: Int, total: Int) async throws {
+    let body = SeededRandom.bytes(2 << 20)
+    let servers = try (0..<hosts).map { _ in
+      try ScriptedServer { request, peer in
+        var headers: HeaderFields = ["ETag": "\"1\"", "Accept-Ranges": "bytes"]
+        guard
+          let ends = request.headers["Range"]?.split(whereSeparator: { !$0.isNumber }).compactMap({ Int($0) })
+        else {
+          peer.writeHead(200, headers, length: body.count)
+          peer.write(body.prefix(1000))
+          peer.pause(0.02)
+          return peer.close()
+        }
+        headers["Content-Range"] = "bytes \(ends[0])-\(ends[1])/\(body.count)"
+        peer.writeHead(206, headers, length: ends[1] - ends[0] + 1)
+        peer.write(body[ends[0]...ends[1]])
+      }
+    }
+    let folder = try Fixtures.newFolder()
+    await #expect(processExitsWith: .success) {
+      [urls = servers.map(\.url) as [URL], folder = folder as URL, total = total as Int] in
+      let transport = CurlTransport(
+        options: .init(timeouts: Timeouts(total: .seconds(60))), maxConnectionsPerHost: 4,
+        maxConnections: total)
+      try await BudgetTests.underLimit(96) {
+        try await concurrently(60) { number in
+          try await EndpointClient(baseURL: "\(urls[number % urls.count])", transport: transport)
+            .download("f", to: folder / "\(number)", download: .init(connections: 8))
+        }
+      }
+    }
+    #expect(folder.entries.count { (folder / $0).contents == body } == 60)
+    withExtendedLifetime(servers) {}
+  }
 }

@@ -225,7 +225,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
       choice = last.choice
       return ConnectionSlot(
         host: host, group: last.group, holder: self, wantsOwnConnection: wantsOwnConnection,
-        refusesSharing: refusesSharing)
+        refusesSharing: refusesSharing, holdsShare: holdsShare)
     }
     let choice = try RouteChoice(
       origin: request.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
@@ -233,7 +233,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     self.choice = choice
     return ConnectionSlot(
       host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection,
-      refusesSharing: refusesSharing)
+      refusesSharing: refusesSharing, holdsShare: holdsShare)
   }
 
   func enter(_ stage: PhaseClock.Stage, at now: Nanoseconds = .now) {
@@ -327,13 +327,13 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     let now = Nanoseconds.now
     let keepsSlot = life.end(hasSlot: slot?.lane != nil)
     detach(at: now)
+    releaseLeases()
     let hasFailed = failure != nil && failure != .cancelled
     if keepsSlot, let slot {
       loop.admission.stopConnecting(slot, hasFailed: hasFailed)
     } else if let slot = slot.take() {
       loop.admission.leave(slot, hasFailed: hasFailed)
     }
-    releaseLeases()
     loop.timers.remove(self)
     loop.transferDidEnd()
     trace?.finish()
