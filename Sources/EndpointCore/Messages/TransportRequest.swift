@@ -94,6 +94,8 @@ public struct TransportRequest: Sendable {
     set { load.clock.setDeadline(newValue) }
   }
   /// Labels of your own, such as a tenant or a job. They are never sent, and appear unredacted in the load's log entries.
+  ///
+  /// A request that a token source makes has the tag `fetchesCredential`.
   public var tags: [String: String] {
     get { load.tags }
     set { load.tags = newValue }

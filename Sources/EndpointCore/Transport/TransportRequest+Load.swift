@@ -13,9 +13,13 @@ extension TransportRequest {
   mutating func startLoad(in transport: TransportContext, watchedBy watch: DeadlineWatch? = nil) {
     adopt(transport)
     let isForCredential = if case .fetchingCredential = LoadScope.current { true } else { false }
+    if isForCredential { markAsCredentialFetch() }
     load.progress = LoadProgress(firstAttempt: attempt, goesFirst: isForCredential)
     load.clock.startLoad(at: load.clock.now, watchedBy: watch)
   }
+
+  /// A second fetch at the same time could revoke what the first gives, so decorators must be able to tell.
+  package mutating func markAsCredentialFetch() { tags["fetchesCredential"] = "true" }
 
   /// What each of our transports does first. Returns false if the request belongs to no load that is running.
   @inline(never) package mutating func joinLoad(in transport: TransportContext) -> Bool {

@@ -10,8 +10,8 @@ extension HTTPTransport {
   /// GET or HEAD. After any other outcome the other request is waited for, if it has left. Of two failures you get a
   /// response rather than an error, and then the first request's.
   ///
-  /// Only a request that is safe to repeat is hedged, and only with no body or one in memory. Downloads and upgrades
-  /// are not. A stream's answer is its head. The delay counts from when the request has its connection slot and its
+  /// Only a request that is safe to repeat is hedged, and only with no body or one in memory. Downloads, upgrades
+  /// and a token source's requests are not. A stream's answer is its head. The delay counts from when the request has its connection slot and its
   /// turn, and the second request waits for both like any other. It has the tag `hedge`.
   ///
   /// Each origin gets ten extra requests at the start, and one more for every ten that could be hedged. It saves up
@@ -79,7 +79,8 @@ private final class HedgingTransport: TransportDecorator {
 
   private func mayHedge(_ request: TransportRequest) -> Bool {
     request.destination != .file && (request.body == nil || request.body?.data != nil)
-      && request.headers["Upgrade"] == nil && request.isSafeToRepeat(in: transportContext)
+      && request.headers["Upgrade"] == nil && request.tags["fetchesCredential"] == nil
+      && request.isSafeToRepeat(in: transportContext)
   }
 
   /// Nil if no second request is sent.

@@ -53,6 +53,7 @@ public struct TokenSource: Sendable {
         options: options.merged(over: inherited))
       request.options.followsRedirects = false
       request.options.isSafeToRepeat = true
+      request.markAsCredentialFetch()
       request.adopt(transport.transportContext)
       if !sendsSecretInBody {
         // Both are form-encoded first (§2.3.1).

@@ -128,4 +128,23 @@ import Testing
     let api = try EndpointClient(baseURL: "http://a.test", transport: Stalling().hedging(after: delay))
     #expect(try await api.get("", as: Int.self) == 2)
   }
+
+  @Test(arguments: [false, true]) func aTokenIsFetchedOnce(isOwnSource: Bool) async throws {
+    let server = try ScriptedServer { request, peer in
+      if request.target == "/token" { peer.pause(0.3) }
+      peer.respond(json: #"{"access_token":"a"}"#)
+    }
+    let hedging = CurlTransport().hedging(after: delay)
+    let transport: any HTTPTransport =
+      isOwnSource
+      ? hedging.authorizing(origin: server.url) { [url = server.url] in
+        try await EndpointClient(baseURL: "\(url)", transport: hedging).get("token")
+        return AccessToken("a")
+      }
+      : hedging.authorizing(
+        origin: server.url,
+        source: .clientCredentials(tokenURL: server.url / "token", clientID: "a", clientSecret: "b"))
+    try await EndpointClient(baseURL: "\(server.url)", transport: transport).get("")
+    #expect(server.requests.count { $0.target == "/token" } == 1)
+  }
 }
