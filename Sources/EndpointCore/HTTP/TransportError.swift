@@ -86,10 +86,24 @@ public struct TransportError: Error, Sendable {
     case heldBack
     /// See `Restart`.
     case restart(by: ObjectIdentifier)
-    /// It is real, but other replicas are up.
-    case oneReplica
+    /// It is real, but other replicas may be up.
+    case oneReplica(OtherReplicas)
     /// The reader of a body let go of it, and did not cancel it.
     case readerLeft
+  }
+
+  /// They are asked when the load has failed, as a hedge of it may take the last of them down.
+  package struct OtherReplicas: Equatable, Sendable {
+    package let areUp: @Sendable () -> Bool
+
+    package init(areUp: @escaping @Sendable () -> Bool) { self.areUp = areUp }
+
+    package static func == (_: OtherReplicas, _: OtherReplicas) -> Bool { true }
+  }
+
+  /// Whether only one replica has failed, and the service has not.
+  package var isOneReplicas: Bool {
+    if case .oneReplica(let others) = cause { others.areUp() } else { false }
   }
 
   private struct Fields: Sendable {

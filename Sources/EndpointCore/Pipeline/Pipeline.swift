@@ -184,7 +184,7 @@ package final class Pipeline: Sendable {
       return error
     }
     let located = failure.located(at: request)
-    if reporting.contains(.failures), located.cause != .oneReplica,
+    if reporting.contains(.failures), !located.isOneReplicas,
       let kind = EndpointEvent.Kind(status: nil, failure: located.kind)
     {
       let event = EndpointEvent(

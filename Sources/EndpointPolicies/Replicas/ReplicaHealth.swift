@@ -41,7 +41,7 @@ final class ReplicaHealth: Sendable {
   func markedAsOneReplica(_ failure: TransportError) -> TransportError {
     guard failure.isTransient, table.withLock({ $0.hasReplicaUp }) else { return failure }
     var excused = failure
-    excused.cause = .oneReplica
+    excused.cause = .oneReplica(TransportError.OtherReplicas { self.table.withLock { $0.hasReplicaUp } })
     return excused
   }
 }

@@ -147,4 +147,15 @@ import Testing
     try await EndpointClient(baseURL: "\(server.url)", transport: transport).get("")
     #expect(server.requests.count { $0.target == "/token" } == 1)
   }
+
+  @Test func anEventIsPostedIfTheHedgeTakesTheLastReplicaDown() async throws {
+    let servers = try (1...2).map { _ in try ScriptedServer { _, peer in peer.hang() } }
+    let api = try api(servers[0], over: CurlTransport().balancing(across: servers.map(\.url)))
+    let recorder = EventRecorder(api)
+    _ = try await failure {
+      try await api.get("", options: .init(timeouts: Timeouts(total: .milliseconds(500))))
+    }
+    #expect(servers.map(\.requests.count) == [1, 1])
+    #expect(recorder.kinds == [.notResponding])
+  }
 }
