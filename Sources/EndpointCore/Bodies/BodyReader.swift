@@ -10,6 +10,9 @@ package final class BodyReader: Sendable {
     var alarm: Alarm?
   }
 
+  /// Behind a fast sender a reader never has to wait, and would keep its actor or thread from all others.
+  private static let bytesPerTurn: Int64 = 1 << 20
+
   private let source: any BodySource
   private let state: Locked<State> = Locked(State())
   private let isReading: Atomic<Bool> = Atomic(false)
@@ -70,7 +73,8 @@ package final class BodyReader: Sendable {
         if !awaitsParser.load(ordering: .relaxed) { await takeNotice()?() }
         return false
       }
-      byteCount.wrappingAdd(Int64(chunk.count), ordering: .relaxed)
+      let (before, after) = byteCount.wrappingAdd(Int64(chunk.count), ordering: .relaxed)
+      if before / Self.bytesPerTurn != after / Self.bytesPerTurn { await Task.yield() }
       return true
     } catch {
       await takeNotice()?()

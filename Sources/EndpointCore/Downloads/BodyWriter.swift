@@ -60,7 +60,7 @@ struct BodyWriter {
         journal?.noteWritten([0..<offset])
         meter.report(offset)
       }
-      await writeBack.advance(to: offset)
+      writeBack.advance(to: offset)
     } while try await reader.refill(&chunk)
     if let total, offset < total {
       throw TransportError.bodyEnded(after: offset, of: total)

@@ -118,7 +118,7 @@ final class RangeCopier: Sendable {
         (rest, position) = (rest.dropFirst(count), position + Int64(count))
         noteWritten(by: reader)
       }
-      await writeBack.advance(to: position)
+      writeBack.advance(to: position)
       if position < range.upperBound && table.withLock({ $0.isComplete }) { return }
     } while try await body.refill(&chunk)
     if position < range.upperBound {

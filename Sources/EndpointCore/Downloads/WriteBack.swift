@@ -10,11 +10,9 @@ struct WriteBack {
 
   init(of file: OpenFile, from start: Int64) { (self.file, self.start) = (file, start) }
 
-  mutating func advance(to end: Int64) async {
+  mutating func advance(to end: Int64) {
     guard end - start >= Self.step else { return }
     sync_file_range(file.descriptor, off_t(start), off_t(end - start), EP_SYNC_FILE_RANGE_WRITE)
     start = end
-    // On a slow disk the pipe is never empty, and other downloads would never get this thread.
-    await Task.yield()
   }
 }
