@@ -50,16 +50,28 @@ final class DownloadAttempt {
 
   func run(_ exchange: @escaping Exchange) async throws -> TransportResponse {
     self.exchange = exchange
-    do { return try await cleaningUp { try await fetch(exchange) } } catch is RangeSource.Refusal {}
+    do { return try await cleaningUp { try await fetch(exchange) } } catch let refusal as RangeSource.Refusal
+    {
+      if refusal.wait > 0 { return answer(to: refusal) }
+    }
     // The object has changed, or a signed URL has expired. The request as it was given will tell.
     (options.connections, staged, holdsProgress) = (1, nil, false)
     do { return try await cleaningUp { try await fetch(exchange) } } catch let refusal as RangeSource.Refusal
     {
+      if refusal.isFailure { return answer(to: refusal) }
       throw TransportError(
         kind: .interrupted,
         message:
-          "the server answered \(refusal.statusCode), and not with the range that the download still lacks")
+          "the server answered \(refusal.response.statusCode), and not with the range that the download still lacks"
+      )
     }
+  }
+
+  /// A range goes straight to where the first request was led.
+  private func answer(to refusal: RangeSource.Refusal) -> TransportResponse {
+    var response = refusal.response
+    response.redirectedURL = response.redirectedURL ?? redirectedURL
+    return response
   }
 
   /// Writes a response that did not come of this attempt's own request.
@@ -303,8 +315,9 @@ final class DownloadAttempt {
     else { return nil }
     // Another redirect could lead to another copy.
     let direct = response.redirectedURL == nil ? request : lastHop?.request ?? request
+    let identity = await source(of: response).identity
     return RangeSource(
-      like: direct, identity: await source(of: response).identity, validator: validator, length: total,
+      like: direct, identity: identity, validator: validator, length: total,
       identities: identities, exchange: exchange)
   }
 

@@ -5,7 +5,8 @@ import Foundation
 /// 1. The first answer is read on, and a range is asked for on each further connection.
 /// 2. When one ends, or while one is unused, the table is asked for more work.
 /// 3. A connection that fails or is refused is not replaced. The last such failure is the download's.
-/// 4. Once the file is complete, whatever still waits is cancelled.
+/// 4. While the server grants no ranges, none is asked for. The first answer then reads past what others bring.
+/// 5. Once the file is complete, whatever still waits is cancelled.
 final class RangeCopier: Sendable {
   private enum Event {
     case ended(failure: (any Error)?)
@@ -20,6 +21,7 @@ final class RangeCopier: Sendable {
   private let pace: BytePace?
   private let journal: ResumeJournal?
   private let table: Locked<RangeTable>
+  private let pauseEnd: Locked<Nanoseconds> = Locked(0)
   /// A lock of its own, as it calls the user's handler.
   private let meter: Locked<ProgressMeter>
 
@@ -51,7 +53,7 @@ final class RangeCopier: Sendable {
       // The download's own lease counts for one connection, so it never waits for the budget while it holds its file.
       var leases: [DescriptorLease] = []
       while !table.withLock({ $0.isComplete }) {
-        while running < allowed, !Task.isCancelled {
+        while running < allowed, !Task.isCancelled, !isPaused {
           if leases.count < running, let lease = budget.lease(.files(0)) { leases.append(lease) }
           let reader = lastReader + 1
           guard leases.count >= running, let range = table.withLock({ $0.assign(to: reader, now: .now) })
@@ -70,13 +72,22 @@ final class RangeCopier: Sendable {
         switch try await group.next() {
         case .ended(let failure):
           running -= 1
-          if let failure { (allowed, lastFailure) = (allowed - 1, failure) }
+          guard let failure else { break }
+          allowed -= 1
+          // The refusal behind a pause says best what to do next.
+          if !isPaused { lastFailure = failure }
+          if let refusal = failure as? RangeSource.Refusal {
+            allowed = min(allowed, running)
+            pauseEnd.withLock { $0 = max($0, Nanoseconds.now.advanced(saturating: refusal.pause)) }
+          }
         case .tick, nil: isTicking = false
         }
       }
     }
     meter.withLock { $0.report(source.length, isFinal: true) }
   }
+
+  private var isPaused: Bool { .now < pauseEnd.withLock { $0 } }
 
   /// What another connection could not do better is thrown.
   private func work(as reader: RangeTable.Reader, _ body: () async throws -> Void) async throws -> Event {
@@ -112,11 +123,14 @@ final class RangeCopier: Sendable {
       while !rest.isEmpty {
         let wanted = min(rest.count, pace.map { max(1, $0.step / connections) } ?? .max)
         let count = table.withLock { $0.claim(wanted, at: position, by: reader, now: .now) }
-        guard count > 0 else { return }
-        if !body.hasFailed { try await pace?.admit(count) }
-        try file.write(rest.prefix(count), at: position)
-        (rest, position) = (rest.dropFirst(count), position + Int64(count))
-        noteWritten(by: reader)
+        let skipped = count > 0 ? 0 : min(wanted, distanceToWork(in: position..<range.upperBound))
+        guard count + skipped > 0 else { return }
+        if !body.hasFailed { try await pace?.admit(count + skipped) }
+        if count > 0 {
+          try file.write(rest.prefix(count), at: position)
+          noteWritten(by: reader)
+        }
+        (rest, position) = (rest.dropFirst(count + skipped), position + Int64(count + skipped))
       }
       writeBack.advance(to: position)
       if position < range.upperBound && table.withLock({ $0.isComplete }) { return }
@@ -124,6 +138,14 @@ final class RangeCopier: Sendable {
     if position < range.upperBound {
       throw TransportError.bodyEnded(after: position - range.lowerBound, of: Int64(range.count))
     }
+  }
+
+  /// How far an answer must be read to bring bytes that no new range would. Zero if it has no more use.
+  private func distanceToWork(in rest: Range<Int64>) -> Int {
+    guard isPaused, let idle = table.withLock({ $0.nextIdlePosition(after: rest.lowerBound) }),
+      rest.contains(idle)
+    else { return 0 }
+    return Int(idle - rest.lowerBound)
   }
 
   private func noteWritten(by reader: RangeTable.Reader) {

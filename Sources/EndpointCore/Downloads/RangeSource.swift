@@ -2,7 +2,25 @@
 struct RangeSource: Sendable {
   /// The server has answered with anything but such a range.
   struct Refusal: Error {
-    let statusCode: Int
+    let response: TransportResponse
+    /// How long the server asks to be left alone.
+    let wait: Nanoseconds
+
+    init(_ response: TransportResponse) {
+      self.response = response
+      let seconds = response.headers.requestedWait(isLimited: response.statusCode == 429, now: .current)
+      wait = response.statusCode >= 400 ? HeaderFields.obeyedWait(ofSeconds: seconds) : 0
+    }
+
+    /// How long no further range is worth asking for. A busy server may only limit its connections.
+    var pause: Nanoseconds {
+      wait > 0 || response.statusCode == 429 || response.statusCode >= 500 ? wait : .max
+    }
+
+    /// Whether it is an error of the kind that any request could get.
+    var isFailure: Bool {
+      response.statusCode >= 400 && response.statusCode != 412 && response.statusCode != 416
+    }
   }
 
   let length: Int64
@@ -34,8 +52,9 @@ struct RangeSource: Sendable {
     ranged.askForRange("\(range.lowerBound)-\(range.upperBound - 1)", ifStill: validator)
     let channel = DownloadChannel(isPaced: false, fileCount: 0)
     ranged.load.download = channel
-    let response = try await exchange(ranged)
-    defer { response.stream?.unreadReader?.close() }
+    var response = try await exchange(ranged)
+    let stream = response.stream
+    defer { stream?.unreadReader?.close() }
     let answered = await identities.identity(
       of: response, to: ranged, lastHop: channel.lastHop.withLock { $0.take() })
     // There is no overlap to compare, so even what only grants access must be the same.
@@ -43,7 +62,10 @@ struct RangeSource: Sendable {
       part.first == range.lowerBound, part.length == length,
       response.headers.contentLength.map({ $0 == part.last - part.first + 1 }) != false,
       answered.objectDigest == identity.objectDigest, answered.accessDigest == identity.accessDigest
-    else { throw Refusal(statusCode: response.statusCode) }
+    else {
+      if response.statusCode >= 400 { await response.keepErrorBody() } else { response.attachment = nil }
+      throw Refusal(response)
+    }
     return (try response.openBody(), part.last + 1)
   }
 }

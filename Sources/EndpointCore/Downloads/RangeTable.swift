@@ -79,6 +79,11 @@ package struct RangeTable {
     return Int(granted)
   }
 
+  /// Where the first part after `position` goes on in which no bytes flow.
+  package func nextIdlePosition(after position: Int64) -> Int64? {
+    parts.first { $0.next > position && $0.next < $0.end && $0.marks == nil }?.next
+  }
+
   /// What the reader last claimed is in the file.
   package mutating func noteWritten(by reader: Reader, now: Nanoseconds) {
     guard let index = parts.firstIndex(where: { $0.reader == reader && $0.start < $0.next }) else { return }

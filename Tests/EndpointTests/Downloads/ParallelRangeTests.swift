@@ -259,4 +259,34 @@ import Testing
       #expect(counts.allSatisfy { $0 == 1 })
     }
   }
+
+  @Test(arguments: [429, 403]) func theFirstAnswerReadsOnWhenOnlyOneRangeIsGranted(status: Int) async throws {
+    let server = try server {
+      guard let range = $0.range, range.lowerBound != 1 << 19 else { return }
+      ($0.status, $0.headers["Retry-After"]) = (status, status == 429 ? "100" : nil)
+    }
+    try await download(from: server)
+    #expect(server.requests.count == 8)
+  }
+
+  @Test func aWaitThatARangeIsGivenEndsTheAttempt() async throws {
+    let server = try server {
+      if $0.request.number == 8 { $0.cutAfter = 100_000 }
+      if $0.request.number == 1 { $0.cutAfter = 200_000 }
+      if $0.request.number > 8 { ($0.status, $0.headers["Retry-After"]) = (429, "100") }
+    }
+    let error = try await failure(as: Rejected.self) { try await download(from: server) }
+    #expect(error.statusCode == 429)
+    #expect(server.requests.count <= 10)
+  }
+
+  @Test func aRefusalOfEveryGapIsThrownWithItsStatus() async throws {
+    let server = try server {
+      if $0.request.number <= 8 { $0.cutAfter = 400_000 }
+      if $0.request.number > 8 && $0.request.headers["Range"]?.hasSuffix("-") == false { $0.status = 404 }
+      if $0.request.number > 8 { $0.cutAfter = 200_000 }
+    }
+    _ = try await failure { try await download(from: server) }
+    #expect(try await failure(as: Rejected.self) { try await download(from: server) }.statusCode == 404)
+  }
 }
