@@ -314,8 +314,14 @@ final class DownloadAttempt {
       let validator = record?.validator ?? headers.strongValidator
     else { return nil }
     // Another redirect could lead to another copy.
-    let direct = response.redirectedURL == nil ? request : lastHop?.request ?? request
+    var direct = response.redirectedURL == nil ? request : lastHop?.request ?? request
     let identity = await source(of: response).identity
+    if direct.usesJar(of: transport) {
+      // So could a cookie that the first answer has set. Those that it was asked with are for its URL alone.
+      direct.storedCookies = identity.request.storedCookies
+      direct.options.keepsCookies = false
+      direct.options.followsRedirects = false
+    }
     return RangeSource(
       like: direct, identity: identity, validator: validator, length: total,
       identities: identities, exchange: exchange)

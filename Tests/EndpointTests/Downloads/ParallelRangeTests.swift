@@ -260,6 +260,18 @@ import Testing
     }
   }
 
+  @Test func aCookieOfTheFirstAnswerDoesNotTurnRangesOff() async throws {
+    let server = try server { ($0.pause, $0.headers["Set-Cookie"]) = (0.03, "lb=\($0.request.number)") }
+    let transport = CurlTransport(options: .init(keepsCookies: true))
+    try await download(from: server, over: transport)
+    #expect(sent.value < 5 << 20)
+    #expect(server.requests.allSatisfy { $0.headers["Cookie"] == nil })
+    let earlierCount = server.requests.count
+    try await download(from: server, over: transport)
+    #expect(sent.value < 10 << 20)
+    #expect(server.requests.dropFirst(earlierCount).allSatisfy { $0.headers["Cookie"] == "lb=1" })
+  }
+
   @Test(arguments: [429, 403]) func theFirstAnswerReadsOnWhenOnlyOneRangeIsGranted(status: Int) async throws {
     let server = try server {
       guard let range = $0.range, range.lowerBound != 1 << 19 else { return }
