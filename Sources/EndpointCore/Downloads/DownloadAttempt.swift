@@ -322,6 +322,11 @@ final class DownloadAttempt {
       direct.options.keepsCookies = false
       direct.options.followsRedirects = false
     }
+    // The connections may share one link.
+    if let rate = merged.minimumRate, rate.bytesPerSecond > 0 {
+      direct.options.minimumRate = MinimumRate(
+        bytesPerSecond: max(1, rate.bytesPerSecond / options.connections), over: rate.window)
+    }
     return RangeSource(
       like: direct, identity: identity, validator: validator, length: total,
       identities: identities, exchange: exchange)

@@ -272,6 +272,13 @@ import Testing
     #expect(server.requests.dropFirst(earlierCount).allSatisfy { $0.headers["Cookie"] == "lb=1" })
   }
 
+  @Test func theConnectionsShareTheMinimumRate() async throws {
+    // Each brings 320 KiB a second.
+    let rate = MinimumRate(bytesPerSecond: 600_000, over: .milliseconds(500))
+    try await download(
+      from: try server { $0.pause = 0.1 }, over: CurlTransport(options: .init(minimumRate: rate)))
+  }
+
   @Test(arguments: [429, 403]) func theFirstAnswerReadsOnWhenOnlyOneRangeIsGranted(status: Int) async throws {
     let server = try server {
       guard let range = $0.range, range.lowerBound != 1 << 19 else { return }
