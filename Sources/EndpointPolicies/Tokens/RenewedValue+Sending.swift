@@ -39,7 +39,9 @@ extension RenewedValue {
       let isShortLived = ticket.latest.life < Self.shortestGuardedLife
       var request = plain
       apply(&request, ticket.value)
-      let check = restartCount < Self.maxFruitlessRestarts ? addExpiryCheck(to: &request, for: ticket) : nil
+      let check =
+        restartCount < Self.maxFruitlessRestarts
+        ? addExpiryCheck(to: &request, for: ticket, above: next) : nil
       do {
         return try await next.send(request)
       } catch let error as TransportError where check?.restart.isDemanded(by: error) == true {
@@ -50,17 +52,19 @@ extension RenewedValue {
     }
   }
 
-  @inline(never) private func addExpiryCheck(to request: inout TransportRequest, for ticket: Ticket)
+  @inline(never) private func addExpiryCheck(
+    to request: inout TransportRequest, for ticket: Ticket, above next: NextTransport
+  )
     -> ExpiryCheck?
   {
     guard ticket.expiry < .max else { return nil }
     let now = context.time.now()
     // A fetch that had to queue brings a value that only seems to have expired.
     let life = (ticket.expiry - now < Self.shortestGuardedLife ? ticket.latest.expiry : ticket.expiry) - now
-    let check = ExpiryCheck(
-      restart: Restart(by: self, of: request, in: context),
-      expiry: request.limitTime.advanced(
-        saturating: max(life, Self.shortestGuardedLife)))
+    let expiry = request.limitTime.advanced(saturating: max(life, Self.shortestGuardedLife))
+    // Most credentials outlast the load, whose deadline only a user's decorator can move.
+    guard next.hasUserCode || expiry <= request.expiry(in: next.context) else { return nil }
+    let check = ExpiryCheck(restart: Restart(by: self, of: request, in: context), expiry: expiry)
     request.addCheck(check)
     return check
   }
