@@ -58,7 +58,7 @@ package final class Engine: QueueingTransport {
       loop.submit(.endAll)
       attempts?.graceEnd.open()
     }
-    await withCheckedContinuation { loop.submit(.awaitClosing($0)) }
+    await withUnsafeContinuation { loop.submit(.awaitClosing($0)) }
     alarm.cancel()
   }
 

@@ -25,7 +25,8 @@ final class EventLoop: @unchecked Sendable {
     case beginShutdown
     /// A shutdown's grace period is over.
     case endAll
-    case awaitClosing(CheckedContinuation<Void, Never>)
+    /// A checked continuation has no fixed layout, which would slow every command down.
+    case awaitClosing(UnsafeContinuation<Void, Never>)
   }
 
   private struct LoopState {
@@ -54,7 +55,7 @@ final class EventLoop: @unchecked Sendable {
   @exclusivity(unchecked) private var poller: Poller?
   @exclusivity(unchecked) private var spareTimer: (time: Nanoseconds, alarm: Alarm)?
   @exclusivity(unchecked) private(set) var isEnding: Bool = false
-  @exclusivity(unchecked) private var shutdownWaiters: [CheckedContinuation<Void, Never>] = []
+  @exclusivity(unchecked) private var shutdownWaiters: [UnsafeContinuation<Void, Never>] = []
   @exclusivity(unchecked) private var transferCount: Int = 0
   @exclusivity(unchecked) private var peakTransferCount: Int = 0
   @exclusivity(unchecked) private var duePools: [ConnectionPool] = []

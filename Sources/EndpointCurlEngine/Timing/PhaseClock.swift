@@ -94,8 +94,8 @@ package struct PhaseClock {
     restartWatch(at: now)
   }
 
-  /// When `expiredPhase` must next be asked.
-  package var nextCheck: Nanoseconds { min(deadline, stageDeadline, windowEnd) }
+  /// When `expiredPhase` must next be asked. Mutating only so that a transfer's clock is not copied for it.
+  package var nextCheck: Nanoseconds { mutating get { min(deadline, stageDeadline, windowEnd) } }
 
   package mutating func expiredPhase(at now: Nanoseconds) -> Timeouts.Phase? {
     if stageDeadline <= min(now, deadline) { return stagePhase }

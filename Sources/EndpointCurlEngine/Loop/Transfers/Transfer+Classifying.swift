@@ -13,7 +13,7 @@ extension Transfer {
       sending.isStarved && (clock.stage == .sending || (clock.duplex != nil && facts.stalledDirection == nil))
     facts.attempt = request.attempt
     facts.isIdempotent = request.method.isIdempotent
-    facts.isUpgrade = request.isUpgrade
+    facts.isUpgrade = isUpgrade
     facts.requestHasLeft = history.hasLeft
     facts.isConnectionReused = history.hasLeft && metrics.isConnectionReused
     facts.isProxied = choice?.route.proxy != nil

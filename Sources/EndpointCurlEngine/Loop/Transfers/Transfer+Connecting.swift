@@ -123,7 +123,7 @@ extension Transfer {
     if let trace { describe(connection, isReused: isReused, in: trace) }
     let needsFrames =
       connection.isHTTP2 != false && (CurlLibrary.version.tracesFrames || !request.method.isIdempotent)
-    if (trace != nil || needsFrames) && !request.isUpgrade {
+    if (trace != nil || needsFrames) && !isUpgrade {
       easy.startTracing()
     }
     if settings.tls.recordsDetails == true { recordTLS(of: connection) }

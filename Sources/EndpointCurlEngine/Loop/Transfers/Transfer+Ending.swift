@@ -4,7 +4,7 @@ import EndpointCore
 /// What follows when curl is done or a timer runs out: the outcome, or another try.
 extension Transfer {
   func curlDidFinish(with code: CURLcode) {
-    if code == CURLE_OK && request.isUpgrade { return beginOpening() }
+    if code == CURLE_OK && isUpgrade { return beginOpening() }
     if sending.body != nil, !receiving.head.hasFinalStatus,
       let response = connection.flatMap({ UnreadResponse($0.unreadBytes) })
     {
@@ -22,8 +22,9 @@ extension Transfer {
       if code == CURLE_OK && !sending.hasStartedSource {
         easy?.history.noteSuccess(status: receiving.head.status, hadBody: sending.body != nil)
       }
-      detach(because: code == CURLE_OK ? .finished : .stopped)
-      return succeed()
+      let now = Nanoseconds.now
+      detach(because: code == CURLE_OK ? .finished : .stopped, at: now)
+      return succeed(at: now)
     }
     if let detour = detour.take() { return take(detour) }
     if !receiving.head.isComplete, let lookup = lookupNeeded(after: code) {

@@ -5,14 +5,14 @@ extension Transfer {
   /// What it needs beside a socket, if anything.
   var shareClaim: DescriptorClaim? {
     let files =
-      (request.isDownload ? request.load.download?.fileCount ?? 0 : 0)
+      (isDownload ? request.load.download?.fileCount ?? 0 : 0)
       + (sending.isProduced && request.body?.hasFile == true ? 1 : 0)
     return files > 0 ? .files(files) : isStream ? .stream : nil
   }
 
-  var holdsShare: Bool { request.load.download?.fileCount == 0 }
+  var holdsShare: Bool { isDownload && request.load.download?.fileCount == 0 }
 
-  var isStream: Bool { !request.isDeliveredInMemory && !request.isDownload }
+  var isStream: Bool { !isDeliveredInMemory && !isDownload }
 
   /// Returns false if the transfer now waits, and will be dispatched again. Curl must not have it.
   func obtain(_ claim: DescriptorClaim) -> Bool {

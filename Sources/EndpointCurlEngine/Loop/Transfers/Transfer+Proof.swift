@@ -6,6 +6,7 @@ extension Transfer {
   /// How a response was cut short, although curl takes it for whole.
   var unreportedCut: String? {
     guard receiving.head.version == .http2 else {
+      if receiving.head.contentLength == Int64(receiving.byteCount) { return nil }
       if receiving.isShortOfLength(for: request.method) {
         return "the connection ended before the Content-Length"
       }

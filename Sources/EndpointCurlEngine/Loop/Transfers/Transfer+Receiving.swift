@@ -36,7 +36,7 @@ extension Transfer {
     if sending.isProduced, receiving.head.version == .http2 { connection?.hasAnsweredUpload = true }
     if settings.keepsCookies { loop.cookieJar.take(from: receiving.head.headers, answering: request) }
     if status == 101 { return }
-    if status == 407, !request.isUpgrade, !request.origin.isSecure,
+    if status == 407, !isUpgrade, !request.origin.isSecure,
       choice?.route.proxy?.speaksHTTP == true
     {
       throw TransportError(kind: .proxy, message: "the proxy answered 407. Check its credentials.")
@@ -60,14 +60,14 @@ extension Transfer {
   private func makePipe() -> BodyPipe {
     // A load into memory may share its connection, and so must never pause. Its plan bounds it.
     BodyPipe(
-      capacity: request.isDeliveredInMemory ? .max : request.isDownload ? 448 << 10 : 256 << 10,
+      capacity: isDeliveredInMemory ? .max : isDownload ? 448 << 10 : 256 << 10,
       onDrain: { self.loop.submit(.resume(self)) },
       onAbandon: { self.loop.submit($0.cause == .readerLeft ? .discardRest(self) : .cancel(self)) })
   }
 
   /// A reader often leaves at a last event, just before the body's end. Reading on for a moment saves the connection.
   func discardRest() {
-    guard isRunning, !request.isDeliveredInMemory, !request.isDownload, !isUploadUnfinished else {
+    guard isRunning, !isDeliveredInMemory, !isDownload, !isUploadUnfinished else {
       return cancel()
     }
     receiving.beginDiscarding(at: .now)

@@ -45,7 +45,7 @@ extension Transfer {
   }
 
   var mustOpenBody: Bool {
-    @inline(never) get { sending.body == nil && request.body != nil && !request.isUpgrade }
+    @inline(never) get { sending.body == nil && request.body != nil && !isUpgrade }
   }
 
   var canResendBody: Bool { !sending.hasStartedSource || request.body?.isOneShot == false }

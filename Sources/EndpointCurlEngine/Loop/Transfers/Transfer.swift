@@ -19,6 +19,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   /// The load's limit as the user set it. After a retry or a token, less than that is left.
   let total: Nanoseconds
   @exclusivity(unchecked) private(set) var request: TransportRequest
+  // Each look into the request is a call to another module. These never change, and are asked often.
+  let isUpgrade: Bool
+  let isDownload: Bool
+  let isDeliveredInMemory: Bool
   let settings: TransferSettings
   private(set) var trace: HopTrace?
   let context: TransportContext
@@ -69,13 +73,15 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
   ) throws(TransportError) {
     let request = request.withUserInfoAsHeader
     self.request = request
+    (isUpgrade, isDownload) = (request.isUpgrade, request.isDownload)
+    isDeliveredInMemory = request.isDeliveredInMemory
     self.settings = settings
     self.context = context
     goesFirst = request.progress?.takeClaimToGoFirst() == true
     life = TransferLife(hasHooks: request.hasHooks)
     trace = HopTrace.make(for: request)
-    receiving = Receiving(allowsSwitch: request.isUpgrade)
-    if !request.isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(inMemory:))) }
+    receiving = Receiving(allowsSwitch: isUpgrade)
+    if !isUpgrade { sending = Sending(request.body.flatMap(OutgoingBody.init(inMemory:))) }
     self.loop = loop
     let now = Nanoseconds.now
     let expiry = request.expiry(in: context)
@@ -90,8 +96,8 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
 
   /// A transfer that may pause gets a connection of its own.
   var mayPause: Bool {
-    if sending.isProduced { return request.body?.isStreamed == true || !request.isDeliveredInMemory }
-    return !request.isDeliveredInMemory
+    if sending.isProduced { return request.body?.isStreamed == true || !isDeliveredInMemory }
+    return !isDeliveredInMemory
   }
 
   var startTime: Nanoseconds { clock.startTime }
@@ -220,7 +226,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     let isExclusive = mayPause
     if let last = host.lastRoute, last.choice.settings === settings,
       last.choice.isExclusive == isExclusive, last.choice.isStream == isStream,
-      last.choice.route.isUpgrade == request.isUpgrade
+      last.choice.route.isUpgrade == isUpgrade
     {
       choice = last.choice
       return ConnectionSlot(
@@ -229,7 +235,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     }
     let choice = try RouteChoice(
       origin: request.origin, settings: settings, isExclusive: isExclusive, isStream: isStream,
-      isUpgrade: request.isUpgrade, proxies: loop.proxies)
+      isUpgrade: isUpgrade, proxies: loop.proxies)
     self.choice = choice
     return ConnectionSlot(
       host: host, group: host.group(for: choice), holder: self, wantsOwnConnection: wantsOwnConnection,
@@ -282,7 +288,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     leaveConnection()
     easy.pool.remove(easy, at: now)
     guard let connection else { return }
-    if request.isUpgrade { easy.pool.discard(connection) } else { easy.pool.readOnIfUnfinished(connection) }
+    if isUpgrade { easy.pool.discard(connection) } else { easy.pool.readOnIfUnfinished(connection) }
   }
 
   func fail(_ error: TransportError) {
@@ -292,9 +298,9 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     deliver(.failure(error))
   }
 
-  func succeed() {
+  func succeed(at now: Nanoseconds = .now) {
     guard !life.hasEnded else { return }
-    _ = end(failure: nil)
+    _ = end(failure: nil, at: now)
     deliver(.success(makeResponse()))
   }
 
@@ -302,7 +308,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     var response = receiving.makeResponse()
     response.metrics = metrics
     if let laterCookies { response.laterCookies = laterCookies }
-    if hasUnprovenEnd { response.hasUnprovenEnd = true }
+    if receiving.head.contentLength == nil && hasUnprovenEnd { response.hasUnprovenEnd = true }
     // A refusal may echo a cookie of an earlier hop, or one that it sets.
     if settings.keepsCookies && response.statusCode >= 400 {
       response.hiddenValues.add(loop.cookieJar.cookies.map(\.value))
@@ -323,8 +329,7 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     metrics.bytesReceived += upgrading.pump?.bytesReceived ?? 0
   }
 
-  private func end(failure: TransportError.Kind?) -> TransferMetrics {
-    let now = Nanoseconds.now
+  private func end(failure: TransportError.Kind?, at now: Nanoseconds = .now) -> TransferMetrics {
     let keepsSlot = life.end(hasSlot: slot?.lane != nil)
     detach(at: now)
     releaseLeases()
