@@ -12,7 +12,8 @@ open class CodableEndpoint<Payload: Decodable>: Endpoint<Payload> {
   /// Decodes the body. An empty one is nil for an optional payload, and fine for a type with no fields.
   open override func parse(data: Data, page: Int = 1) throws -> Payload {
     try JSONCoding.decode(
-      Payload.self, from: data, using: extras.decoder ?? Coders.ofClient.decoder(formatter: dateFormatter))
+      Payload.self, from: data,
+      using: extras.coders.decoder ?? Coders.ofClient.decoder(formatter: dateFormatter))
   }
 
   override var isLibraryClass: Bool { type(of: self) == CodableEndpoint.self }

@@ -53,7 +53,7 @@ extension Endpoint {
   private func forEachGivenBody(_ visit: (_ name: String) -> Void) {
     if !formParams.isEmpty { visit("formParams") }
     if !jsonParams.isEmpty { visit("jsonParams") }
-    if extras.json != nil { visit("json") }
+    if case .some = extras.json { visit("json") }
     if body != nil { visit("body") }
     if extras.upload != nil { visit("upload") }
   }
@@ -70,7 +70,7 @@ extension Endpoint {
     if let body { return .data(body) }
 
     guard formParams.isEmpty else { return .form(formParams) }
-    let encoder = extras.encoder ?? Coders.ofClient.encoder(formatter: dateFormatter)
+    let encoder = extras.coders.encoder ?? Coders.ofClient.encoder(formatter: dateFormatter)
     if let upload = extras.upload { return upload.encoded(by: encoder) }
     let json: any Encodable = extras.json ?? UntypedJSON(jsonParams)
     return .data(try JSONCoding.encode(json, using: encoder), contentType: MediaType.json)

@@ -131,7 +131,7 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
     chosenTypes = mimeTypes
     acceptedStatuses = statusCodes.map { StatusCodeSet($0) } ?? .successful
     extras = EndpointExtras(
-      queryItems: queryItems, json: json, upload: upload, decoder: decoder, encoder: encoder)
+      queryItems: queryItems, json: json, upload: upload, coders: Coders(decoder: decoder, encoder: encoder))
     let isText = Payload.self == String.self || Payload.self == String?.self
     if isText && mimeTypes == nil && type(of: self) == Endpoint.self { chosenTypes = ["*/*"] }
   }
@@ -185,7 +185,7 @@ open class Endpoint<Payload>: Equatable, CustomStringConvertible, CustomReflecta
 
   /// Refuses a load whose response could only be thrown away. A subclass may know better.
   func checkParsable(as request: TransportRequest) throws(TransportError) {
-    guard type(of: self) == Endpoint.self, Payload.self != Data.self, Payload.self != Void.self else {
+    guard Payload.self != Data.self, Payload.self != Void.self, type(of: self) == Endpoint.self else {
       return
     }
     guard Payload.self is any PlainPayload.Type else { throw Self.unparsable.located(at: request) }
@@ -232,6 +232,5 @@ struct EndpointExtras {
   let queryItems: [URLQueryItem]
   let json: (any Encodable)?
   let upload: RequestBody?
-  let decoder: (any JSONBodyDecoder)?
-  let encoder: (any JSONBodyEncoder)?
+  let coders: Coders
 }

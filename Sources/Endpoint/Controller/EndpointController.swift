@@ -182,7 +182,8 @@ public final class EndpointController<ServerError: EndpointServerError>: Sendabl
   {
     try await loader.stream(
       try loader.makeRequest(for: endpoint, page: 1, isStream: true), reporting: endpoint.eventScope,
-      decoder: endpoint.extras.decoder ?? loader.pipeline.coders.decoder(formatter: endpoint.dateFormatter))
+      decoder: endpoint.extras.coders.decoder
+        ?? loader.pipeline.coders.decoder(formatter: endpoint.dateFormatter))
   }
 
   /// The pages of a listing, loaded as they are asked for.

@@ -19,9 +19,10 @@ final class Loader: Sendable {
     do {
       if endpoint.dateFormatter != nil {
         // A download decodes nothing.
-        let decoder = endpoint is FileDownloadEndpoint ? JSONCoding.plainDecoder : endpoint.extras.decoder
+        let decoder =
+          endpoint is FileDownloadEndpoint ? JSONCoding.plainDecoder : endpoint.extras.coders.decoder
         try pipeline.coders.checkTakesFormatter(
-          besides: Coders(decoder: decoder, encoder: endpoint.extras.encoder))
+          besides: Coders(decoder: decoder, encoder: endpoint.extras.coders.encoder))
       }
       var request = try pipeline.coders.providing { try describe(endpoint, page: page, isStream: isStream) }
       request.adopt(pipeline.context)

@@ -1,24 +1,38 @@
 import Foundation
+import Synchronization
 
 /// The JSON coders that a client or an endpoint names. Nil leaves the choice to the next in line.
 package struct Coders: Sendable {
   /// Those of the client that is building a request or parsing a body. `urlRequest` and `parse` have no argument for them.
-  @TaskLocal package static var ofClient: Coders = Coders()
+  package static var ofClient: Coders { haveBeenProvided.load(ordering: .relaxed) ? provided : none }
+  @TaskLocal private static var provided: Coders = none
+  private static let none: Coders = Coders()
+  /// Spares a process with only the default coders a look at the task for each call.
+  private static let haveBeenProvided: Atomic<Bool> = Atomic(false)
 
-  package var decoder: (any JSONBodyDecoder)?
-  package var encoder: (any JSONBodyEncoder)?
-
-  package init(decoder: (any JSONBodyDecoder)? = nil, encoder: (any JSONBodyEncoder)? = nil) {
-    self.decoder = decoder
-    self.encoder = encoder
+  private struct Named: Sendable {
+    let decoder: (any JSONBodyDecoder)?
+    let encoder: (any JSONBodyEncoder)?
   }
 
-  private var isEmpty: Bool { decoder == nil && encoder == nil }
+  /// Nil if neither is named. Each call copies this several times, which existentials would make slow.
+  private let named: CopyOnWrite<Named>?
+
+  package init(decoder: (any JSONBodyDecoder)? = nil, encoder: (any JSONBodyEncoder)? = nil) {
+    named = decoder == nil && encoder == nil ? nil : CopyOnWrite(Named(decoder: decoder, encoder: encoder))
+  }
+
+  package var decoder: (any JSONBodyDecoder)? { named?.value.decoder }
+  package var encoder: (any JSONBodyEncoder)? { named?.value.encoder }
+  private var isEmpty: Bool { named == nil }
 
   /// A client with none must also hide another's, whose `parse` may have called it.
   package func providing<Value>(to work: () throws -> Value) rethrows -> Value {
-    guard !isEmpty || !Self.ofClient.isEmpty else { return try work() }
-    return try Self.$ofClient.withValue(self, operation: work)
+    guard !isEmpty || !Self.ofClient.isEmpty else {
+      return try work()
+    }
+    Self.haveBeenProvided.store(true, ordering: .relaxed)
+    return try Self.$provided.withValue(self, operation: work)
   }
 
   /// Refuses a date formatter that one of these would ignore, unless the endpoint replaces that one with its `own`.
