@@ -150,5 +150,5 @@ public final class CurlTransport: HTTPTransport, BuiltInTransport {
   /// Empties the jar.
   public func removeAllCookies() { engine.cookieJar.removeAll() }
 
-  package var hasUserCodeBelow: Bool { false }
+  @usableFromInline package var hasUserCodeBelow: Bool { false }
 }

@@ -135,7 +135,7 @@ public final class TestTransporter: HTTPTransport, Transporter, BuiltInTransport
     stages.decoratingHops(decorate)
   }
 
-  package var hasUserCodeBelow: Bool { stages.transport.hasUserCodeBelow }
+  @usableFromInline package var hasUserCodeBelow: Bool { stages.transport.hasUserCodeBelow }
 }
 
 extension TestTransporter {

@@ -1,8 +1,8 @@
 /// The transport that a decorator or a pipeline passes requests to, which may be a user's.
-package struct NextTransport: Sendable {
+@usableFromInline package struct NextTransport: Sendable {
   package let base: any HTTPTransport
   /// The base's, with what the decorator adds to it.
-  package var context: TransportContext
+  @usableFromInline package var context: TransportContext
   /// Whether the base or anything below it is a user's.
   package let hasUserCode: Bool
   private let isBuiltIn: Bool

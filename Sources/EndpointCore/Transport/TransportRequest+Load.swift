@@ -22,7 +22,7 @@ extension TransportRequest {
   package mutating func markAsCredentialFetch() { tags["fetchesCredential"] = "true" }
 
   /// What each of our transports does first. Returns false if the request belongs to no load that is running.
-  @inline(never) package mutating func joinLoad(in transport: TransportContext) -> Bool {
+  @usableFromInline @inline(never) package mutating func joinLoad(in transport: TransportContext) -> Bool {
     if progress?.isRunning != true {
       guard case .decorating(let original, let engine) = LoadScope.current,
         original.progress?.isRunning == true,
@@ -69,7 +69,9 @@ extension TransportRequest {
 
 extension HTTPTransport {
   /// Runs a whole load for a request that came without a controller.
-  @inline(never) package func sendAsLoad(_ request: TransportRequest) async throws -> TransportResponse {
+  @usableFromInline @inline(never) package func sendAsLoad(_ request: TransportRequest) async throws
+    -> TransportResponse
+  {
     var request = request
     request.startLoad(in: transportContext)
     if case .fetchingCredential(let pacers) = LoadScope.current {
