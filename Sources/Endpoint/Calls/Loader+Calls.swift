@@ -47,7 +47,14 @@ extension Loader {
   }
 
   private func parse<Value: Decodable>(_ body: Data, as plain: (any PlainPayload.Type)?) throws -> Value {
-    if let plain, let value = try plain.init(plainBody: body) as? Value { return value }
+    if let plain, let value: Value = try parse(body, plainlyAs: plain) { return value }
     return try JSONCoding.decode(Value.self, from: body, using: pipeline.coders.decoder())
+  }
+
+  /// Kept apart, as its types would be looked up for JSON too.
+  @inline(never) private func parse<Value>(_ body: Data, plainlyAs plain: any PlainPayload.Type) throws
+    -> Value?
+  {
+    try plain.init(plainBody: body) as? Value
   }
 }

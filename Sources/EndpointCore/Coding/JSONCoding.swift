@@ -53,23 +53,30 @@ package enum JSONCoding {
     let unmarked =
       data.first == 0xEF && data.starts(with: [0xEF, 0xBB, 0xBF]) ? Data(data.dropFirst(3)) : data
     let json = Charset.ofResponse.flatMap { Charset.utf8(ofJSON: unmarked, in: $0) } ?? unmarked
-    guard json.withUnsafeBytes({ $0.allSatisfy { $0.isBlank || $0 == "\r" || $0 == "\n" } }) else {
-      let isWatched =
-        explainsFailure && json.count >= MisfitNumber.largeSize
-        && Swift.type(of: decoder) == JSONDecoder.self
-      do {
-        return try isWatched
-          ? MisfitNumber.watch(decoding: type, from: json, using: decoder) : decoder.decode(type, from: json)
-      } catch let number as MisfitNumber {
-        throw number.locate(decoding: type, from: json, using: decoder)
-      } catch let error as DecodingError {
-        guard explainsFailure else { throw error }
-        throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder, wasWatched: isWatched)
-      } catch  where !(decoder is JSONDecoder) {
-        // Through Foundation's decoder, any other error comes from the user's own type, and reaches the caller as it is.
-        throw JSONDiagnosis.finding("the decoder threw \(Swift.type(of: error))", at: [], cause: error)
-      }
+    if json.withUnsafeBytes({ $0.allSatisfy { $0.isBlank || $0 == "\r" || $0 == "\n" } }) {
+      return try emptyValue(of: type, using: decoder)
     }
+    let isWatched =
+      explainsFailure && json.count >= MisfitNumber.largeSize
+      && Swift.type(of: decoder) == JSONDecoder.self
+    do {
+      return try isWatched
+        ? MisfitNumber.watch(decoding: type, from: json, using: decoder) : decoder.decode(type, from: json)
+    } catch let number as MisfitNumber {
+      throw number.locate(decoding: type, from: json, using: decoder)
+    } catch let error as DecodingError {
+      guard explainsFailure else { throw error }
+      throw JSONDiagnosis.refine(error, decoding: type, from: json, using: decoder, wasWatched: isWatched)
+    } catch  where !(decoder is JSONDecoder) {
+      // Through Foundation's decoder, any other error comes from the user's own type, and reaches the caller as it is.
+      throw JSONDiagnosis.finding("the decoder threw \(Swift.type(of: error))", at: [], cause: error)
+    }
+  }
+
+  /// Kept apart, as its types would be looked up for every body.
+  @inline(never) private static func emptyValue<Value: Decodable>(
+    of type: Value.Type, using decoder: any JSONBodyDecoder
+  ) throws -> Value {
     if let optional = type as? any ExpressibleByNilLiteral.Type,
       let none = optional.init(nilLiteral: ()) as? Value
     {

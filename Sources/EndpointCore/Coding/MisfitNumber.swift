@@ -29,7 +29,7 @@ struct MisfitNumber: Error {
   }
 
   /// Decodes as usual, but throws this error where it applies.
-  static func watch<Value: Decodable>(
+  @inline(never) static func watch<Value: Decodable>(
     decoding type: Value.Type, from data: Data, using decoder: any JSONBodyDecoder
   ) throws -> Value {
     try decoder.decode(Watched<Value>.self, from: data).value

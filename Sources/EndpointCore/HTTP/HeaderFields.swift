@@ -66,9 +66,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
     var isFound = list.indices.contains {
       list[$0].name.utf8.count == name.utf8.count && list[$0].name.equalsIgnoringCase(name)
     }
-    if !wire.isEmpty {
-      name.withBytes { name in scanWire { found, _ in isFound = isFound || found.equalsIgnoringCase(name) } }
-    }
+    scanWire(for: name) { _ in isFound = true }
     return isFound
   }
 
@@ -95,8 +93,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
   package func urlValues(for name: String) -> [String] {
     guard !wire.isEmpty else { return values(for: name) }
     var values: [String] = []
-    scanWire { found, value in
-      guard found.equalsIgnoringCase(name.utf8) else { return }
+    scanWire(for: name) { value in
       let bytes = value.trimmingBlanks
       values.append(
         String(validating: bytes, as: UTF8.self)
@@ -164,27 +161,38 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral 
       return list.contains { $0.name.equalsIgnoringCase(name) && $0.value == value }
     }
     var isFound = false
-    name.withBytes { name in
-      value.withBytes { value in
-        scanWire {
-          isFound = isFound || ($0.equalsIgnoringCase(name) && $1.trimmingBlanks.elementsEqual(value))
-        }
-      }
+    value.withBytes { value in
+      scanWire(for: name) { isFound = isFound || $0.trimmingBlanks.elementsEqual(value) }
     }
     return isFound
   }
 
   private func forEachValue(of name: String, _ body: (String) -> Void) {
     for field in list where field.name.equalsIgnoringCase(name) { body(field.value) }
-    guard !wire.isEmpty else { return }
-    name.withBytes { wanted in
-      scanWire { name, value in
-        if name.equalsIgnoringCase(wanted) { body(Self.text(of: value)) }
-      }
-    }
+    scanWire(for: name) { body(Self.text(of: $0)) }
   }
 
   private typealias Bytes = Slice<UnsafeBufferPointer<UInt8>>
+
+  /// Most lines differ in their first letter, and are not searched for their colon.
+  private func scanWire(for name: String, _ body: (_ value: Bytes) -> Void) {
+    guard !wire.isEmpty else { return }
+    name.withBytes { name in
+      wire.withUnsafeBufferPointer { bytes in
+        var start = 0
+        while let end = bytes.nextIndex(of: 0x0A, from: start) {
+          defer { start = end + 1 }
+          guard
+            bytes[start].asciiLowercased == name.first?.asciiLowercased || bytes[start] <= 0x20
+              || name.isEmpty,
+            let colon = bytes[start..<end].firstIndex(of: 0x3A),
+            bytes[start..<colon].trimmingBlanks.equalsIgnoringCase(name)
+          else { continue }
+          body(bytes[(colon + 1)..<end])
+        }
+      }
+    }
+  }
 
   private func scanWire(_ body: (_ name: Bytes, _ value: Bytes) -> Void) {
     wire.withUnsafeBufferPointer { bytes in

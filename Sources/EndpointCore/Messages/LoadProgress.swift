@@ -20,6 +20,8 @@ package final class LoadProgress: Sendable {
   private let fallbackSign: Atomic<Int8> = Atomic(0)
   /// Made when it is first needed, as most loads have no listener.
   private let verdict: AtomicLazyReference<Locked<Verdict>> = AtomicLazyReference()
+  /// Much cheaper to ask than `verdict`.
+  private let hasVerdict: Atomic<Bool> = Atomic(false)
   private let endFlag: Atomic<Bool> = Atomic(false)
 
   init(firstAttempt: Int, goesFirst: Bool) {
@@ -110,10 +112,13 @@ package final class LoadProgress: Sendable {
 
   func addToVerdict(_ listener: @escaping Verdict.Listener, for send: Verdict.Send) {
     (verdict.load() ?? verdict.storeIfNil(Locked(Verdict()))).withLock { $0.add(listener, for: send) }
+    hasVerdict.store(true, ordering: .releasing)
   }
 
   /// Takes the listeners of one send, or of all. Nil if there have never been any.
-  func takeVerdict(of send: Verdict.Send? = nil) -> Verdict? { verdict.load()?.withLock { $0.take(send) } }
+  func takeVerdict(of send: Verdict.Send? = nil) -> Verdict? {
+    hasVerdict.load(ordering: .acquiring) ? verdict.load()?.withLock { $0.take(send) } : nil
+  }
 
   func end() { endFlag.store(true, ordering: .releasing) }
 

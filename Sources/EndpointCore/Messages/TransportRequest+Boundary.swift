@@ -17,7 +17,8 @@ extension TransportRequest {
   }
 
   private var multipartTypes: (ownBoundary: String, stated: String)? {
-    guard let own = body?.contentType.flatMap(MediaType.boundary), let stated = headers["Content-Type"],
+    guard let type = bodyType, MediaType.isMultipart(type), let own = MediaType.boundary(of: type),
+      let stated = headers["Content-Type"],
       MediaType.isMultipart(stated)
     else { return nil }
     return (own, stated)
@@ -26,7 +27,8 @@ extension TransportRequest {
 
 extension MediaType {
   fileprivate static func isMultipart(_ type: String) -> Bool {
-    type.utf8.prefix(10).equalsIgnoringCase("multipart/".utf8)
+    type.utf8.first?.asciiLowercased == UInt8(ascii: "m")
+      && type.utf8.prefix(10).equalsIgnoringCase("multipart/".utf8)
   }
 
   /// With its quotes, if it has any.

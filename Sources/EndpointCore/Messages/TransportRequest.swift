@@ -162,6 +162,7 @@ public struct TransportRequest: Sendable {
 
   // From another module, going through `url` or `load` would copy all of it.
   package var origin: Origin { fields.value.url.origin }
+  var bodyType: String? { fields.value.body?.contentType }
   package var isDownload: Bool { load.isDownload }
   package var progress: LoadProgress? { fields.value.load.progress }
   package var isRedirected: Bool { !fields.value.load.earlierHops.isEmpty }

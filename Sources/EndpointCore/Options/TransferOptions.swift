@@ -98,8 +98,10 @@ public struct TransferOptions: Hashable, Sendable {
     redaction: Redaction? = nil
   ) {
     if let timeouts { self.timeouts = timeouts }
+    // Comparing with nil would copy it.
+    let hasTLS = if case .some = tls { true } else { false }
     let hasRoute =
-      tls != nil || proxy != nil || unixSocket != nil || connection != nil || addressPolicy != nil
+      hasTLS || proxy != nil || unixSocket != nil || connection != nil || addressPolicy != nil
     let hasLimit =
       maxRedirects != nil || maxBodyBytes != nil || maxHeaderBytes != nil || truncateBodyAt != nil
       || minimumRate != nil
