@@ -73,6 +73,8 @@ let package: Package = Package(
       name: "bench-endpoint", dependencies: ["Endpoint", "BenchHarness"], path: "Benchmarks/Endpoint"),
     .executableTarget(
       name: "bench-urlsession", dependencies: ["BenchHarness"], path: "Benchmarks/URLSession"),
+    .executableTarget(
+      name: "bench-endpoint-smallest", dependencies: ["Endpoint"], path: "Benchmarks/Smallest"),
 
     .target(name: "TestSupport", dependencies: ["EndpointCore", "EndpointWebSocket"], path: "Tests/Support"),
     .target(name: "TestTraits", path: "Tests/Traits"),
