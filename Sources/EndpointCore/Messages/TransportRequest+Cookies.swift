@@ -25,7 +25,7 @@ extension HeaderFields {
     values(for: "Cookie").flatMap { $0.split(separator: ";") }.map(Self.cookie)
   }
 
-  static func cookie(_ pair: some StringProtocol) -> (name: String, value: String) {
+  package static func cookie(_ pair: some StringProtocol) -> (name: String, value: String) {
     let name = pair.prefix { $0 != "=" }
     return (String(name).trimmingPasteMarks, String(pair.dropFirst(name.count + 1)))
   }

@@ -12,6 +12,7 @@ import Testing
     var headers: HeaderFields = ["ETag": "\"1\"", "Accept-Ranges": "bytes"]
     var range: Range<Int>?
     var status: Int?
+    var reason = ""
     /// After every 32 KiB.
     var pause = 0.005
     var cutAfter = Int.max
@@ -32,7 +33,7 @@ import Testing
         request: request, body: Self.body,
         range: ends.map { $0[0]..<($0.count > 1 ? $0[1] + 1 : Self.body.count) })
       change(&answer)
-      if let status = answer.status { return peer.respond(status, answer.headers) }
+      if let status = answer.status { return peer.respond(status, answer.headers, body: answer.reason.bytes) }
       answer.headers["Content-Range"] = answer.range.map {
         "bytes \($0.lowerBound)-\($0.upperBound - 1)/\(answer.body.count)"
       }
@@ -289,11 +290,7 @@ import Testing
   }
 
   @Test func aWaitThatARangeIsGivenEndsTheAttempt() async throws {
-    let server = try server {
-      if $0.request.number == 8 { $0.cutAfter = 100_000 }
-      if $0.request.number == 1 { $0.cutAfter = 200_000 }
-      if $0.request.number > 8 { ($0.status, $0.headers["Retry-After"]) = (429, "100") }
-    }
+    let server = try serverThatRefusesGaps { ($0.status, $0.headers["Retry-After"]) = (429, "100") }
     let error = try await failure(as: Rejected.self) { try await download(from: server) }
     #expect(error.statusCode == 429)
     #expect(server.requests.count <= 10)
@@ -307,5 +304,27 @@ import Testing
     }
     _ = try await failure { try await download(from: server) }
     #expect(try await failure(as: Rejected.self) { try await download(from: server) }.statusCode == 404)
+  }
+
+  /// Two of the first eight connections are cut, and `refuse` answers what is asked after them.
+  func serverThatRefusesGaps(_ refuse: @escaping @Sendable (inout Answer) -> Void) throws -> ScriptedServer {
+    try server {
+      if $0.request.number == 8 { $0.cutAfter = 100_000 }
+      if $0.request.number == 1 { $0.cutAfter = 200_000 }
+      if $0.request.number > 8 { refuse(&$0) }
+    }
+  }
+
+  @Test func aRefusalOfARangeDoesNotShowItsCookie() async throws {
+    let transport = CurlTransport(options: .init(keepsCookies: true))
+    let login = try ScriptedServer { _, peer in peer.respond(200, ["Set-Cookie": "session=k7Qw93hfTz01"]) }
+    try await EndpointClient(baseURL: "\(login.url)", transport: transport).get("login")
+    let server = try serverThatRefusesGaps {
+      ($0.status, $0.headers["Retry-After"], $0.headers["Content-Type"]) = (429, "100", "text/plain")
+      $0.reason = "too many for \($0.request.headers["Cookie"] ?? "")"
+    }
+    let error = try await failure(as: Rejected.self) { try await download(from: server, over: transport) }
+    #expect("\(error)".contains("too many for session="))
+    #expect(!"\(error)".contains("k7Qw93hfTz01"))
   }
 }

@@ -309,9 +309,10 @@ final class Transfer: Scheduled, CredentialWaiter, @unchecked Sendable {
     response.metrics = metrics
     if let laterCookies { response.laterCookies = laterCookies }
     if receiving.head.contentLength == nil && hasUnprovenEnd { response.hasUnprovenEnd = true }
-    // A refusal may echo a cookie of an earlier hop, or one that it sets.
-    if settings.keepsCookies && response.statusCode >= 400 {
-      response.hiddenValues.add(loop.cookieJar.cookies.map(\.value))
+    // A refusal may echo a cookie that it got, one of an earlier hop, or one that it sets.
+    if response.statusCode >= 400 {
+      response.hiddenValues.add((laterCookies ?? request.storedCookies).map { HeaderFields.cookie($0).value })
+      if settings.keepsCookies { response.hiddenValues.add(loop.cookieJar.cookies.map(\.value)) }
     }
     if response.statusCode >= 300, let proxy = choice?.route.proxy {
       response.hiddenValues.add(proxy.secrets)
