@@ -52,24 +52,26 @@ final class DownloadAttempt {
     self.exchange = exchange
     do { return try await cleaningUp { try await fetch(exchange) } } catch let refusal as RangeSource.Refusal
     {
-      if refusal.wait > 0 { return answer(to: refusal) }
+      if refusal.wait > 0 { return try answer(to: refusal) }
     }
     // The object has changed, or a signed URL has expired. The request as it was given will tell.
     (options.connections, staged, holdsProgress) = (1, nil, false)
     do { return try await cleaningUp { try await fetch(exchange) } } catch let refusal as RangeSource.Refusal
     {
-      if refusal.isFailure { return answer(to: refusal) }
-      throw TransportError(
-        kind: .interrupted,
-        message:
-          "the server answered \(refusal.response.statusCode), and not with the range that the download still lacks"
-      )
+      return try answer(to: refusal)
     }
   }
 
-  /// A range goes straight to where the first request was led.
-  private func answer(to refusal: RangeSource.Refusal) -> TransportResponse {
+  /// Only an answer that the caller rejects is handed on. Any other would be stored as the file.
+  private func answer(to refusal: RangeSource.Refusal) throws(TransportError) -> TransportResponse {
     var response = refusal.response
+    guard refusal.isFailure, !request.acceptedStatuses.contains(response.statusCode) else {
+      throw TransportError(
+        kind: .interrupted,
+        message:
+          "the server answered \(response.statusCode), and not with the range that the download still lacks")
+    }
+    // A range goes straight to where the first request was led.
     response.redirectedURL = response.redirectedURL ?? redirectedURL
     return response
   }

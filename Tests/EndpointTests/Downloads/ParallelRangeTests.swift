@@ -327,4 +327,15 @@ import Testing
     #expect("\(error)".contains("too many for session="))
     #expect(!"\(error)".contains("k7Qw93hfTz01"))
   }
+
+  @Test func aRefusalOfARangeIsNeverTheFile() async throws {
+    let server = try serverThatRefusesGaps {
+      ($0.status, $0.headers["Retry-After"], $0.reason) = (503, "100", "busy")
+    }
+    let endpoint = FileDownloadEndpoint(
+      destination: file, pathPrefix: "f", statusCodes: [200, 503], download: .init(connections: 8))
+    let error = try await failure { try await EndpointClient(baseURL: "\(server.url)").load(endpoint) }
+    #expect(error.kind == .interrupted)
+    #expect(file.contents == nil)
+  }
 }
