@@ -4,12 +4,12 @@ struct RangeSource: Sendable {
   struct Refusal: Error {
     let response: TransportResponse
     /// How long the server asks to be left alone.
-    let wait: Nanoseconds
+    private(set) var wait: Nanoseconds = 0
 
     init(_ response: TransportResponse) {
       self.response = response
       let seconds = response.headers.requestedWait(isLimited: response.statusCode == 429, now: .current)
-      wait = response.statusCode >= 400 ? HeaderFields.obeyedWait(ofSeconds: seconds) : 0
+      if isFailure { wait = HeaderFields.obeyedWait(ofSeconds: seconds) }
     }
 
     /// How long no further range is worth asking for. A busy server may only limit its connections.

@@ -338,4 +338,12 @@ import Testing
     #expect(error.kind == .interrupted)
     #expect(file.contents == nil)
   }
+
+  @Test(arguments: [412, 416]) func aChangedObjectIsFetchedAnewWhateverWaitIsNamed(status: Int) async throws {
+    let server = try serverThatRefusesGaps {
+      ($0.body, $0.headers["ETag"], $0.pause) = (Self.other, "\"2\"", 0)
+      if $0.range != nil { ($0.status, $0.headers["Retry-After"]) = (status, "100") }
+    }
+    try await download(from: server, expecting: Self.other)
+  }
 }
