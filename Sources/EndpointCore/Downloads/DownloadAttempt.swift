@@ -52,7 +52,7 @@ final class DownloadAttempt {
     self.exchange = exchange
     do { return try await cleaningUp { try await fetch(exchange) } } catch let refusal as RangeSource.Refusal
     {
-      if refusal.wait > 0 { return try answer(to: refusal) }
+      if refusal.waitEnd > .now { return try answer(to: refusal) }
     }
     // The object has changed, or a signed URL has expired. The request as it was given will tell.
     (options.connections, staged, holdsProgress) = (1, nil, false)

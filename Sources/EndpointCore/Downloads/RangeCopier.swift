@@ -21,7 +21,6 @@ final class RangeCopier: Sendable {
   private let pace: BytePace?
   private let journal: ResumeJournal?
   private let table: Locked<RangeTable>
-  private let pauseEnd: Locked<Nanoseconds> = Locked(0)
   /// A lock of its own, as it calls the user's handler.
   private let meter: Locked<ProgressMeter>
 
@@ -53,7 +52,7 @@ final class RangeCopier: Sendable {
       // The download's own lease counts for one connection, so it never waits for the budget while it holds its file.
       var leases: [DescriptorLease] = []
       while !table.withLock({ $0.isComplete }) {
-        while running < allowed, !Task.isCancelled, !isPaused {
+        while running < allowed, !Task.isCancelled, !source.pause.isOn {
           if leases.count < running, let lease = budget.lease(.files(0)) { leases.append(lease) }
           let reader = lastReader + 1
           guard leases.count >= running, let range = table.withLock({ $0.assign(to: reader, now: .now) })
@@ -61,7 +60,9 @@ final class RangeCopier: Sendable {
           (running, lastReader) = (running + 1, reader)
           group.addTask { try await self.work(as: reader) { try await self.fetch(range, as: reader) } }
         }
-        guard running > 0 else { throw Task.isCancelled ? TransportError.cancelled : lastFailure }
+        guard running > 0 else {
+          throw Task.isCancelled ? TransportError.cancelled : source.pause.cause ?? lastFailure
+        }
         leases.removeLast(max(0, leases.count - (running - 1)))
         if running < allowed && !exchange(&isTicking, with: true) {
           group.addTask {
@@ -74,11 +75,10 @@ final class RangeCopier: Sendable {
           running -= 1
           guard let failure else { break }
           allowed -= 1
-          // The refusal behind a pause says best what to do next.
-          if !isPaused { lastFailure = failure }
+          lastFailure = failure
           if let refusal = failure as? RangeSource.Refusal {
             allowed = min(allowed, running)
-            pauseEnd.withLock { $0 = max($0, Nanoseconds.now.advanced(saturating: refusal.pause)) }
+            source.pause.note(refusal)
           }
         case .tick, nil: isTicking = false
         }
@@ -86,8 +86,6 @@ final class RangeCopier: Sendable {
     }
     meter.withLock { $0.report(source.length, isFinal: true) }
   }
-
-  private var isPaused: Bool { .now < pauseEnd.withLock { $0 } }
 
   /// What another connection could not do better is thrown.
   private func work(as reader: RangeTable.Reader, _ body: () async throws -> Void) async throws -> Event {
@@ -142,7 +140,7 @@ final class RangeCopier: Sendable {
 
   /// How far an answer must be read to bring bytes that no new range would. Zero if it has no more use.
   private func distanceToWork(in rest: Range<Int64>) -> Int {
-    guard isPaused, let idle = table.withLock({ $0.nextIdlePosition(after: rest.lowerBound) }),
+    guard source.pause.isOn, let idle = table.withLock({ $0.nextIdlePosition(after: rest.lowerBound) }),
       rest.contains(idle)
     else { return 0 }
     return Int(idle - rest.lowerBound)

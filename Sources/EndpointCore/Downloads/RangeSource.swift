@@ -3,18 +3,17 @@ struct RangeSource: Sendable {
   /// The server has answered with anything but such a range.
   struct Refusal: Error {
     let response: TransportResponse
-    /// How long the server asks to be left alone.
-    private(set) var wait: Nanoseconds = 0
+    /// Until when the server asks to be left alone.
+    private(set) var waitEnd: Nanoseconds = .now
+    /// Until when no further range is worth asking for. A busy server may only limit its connections.
+    private(set) var pauseEnd: Nanoseconds = .max
 
     init(_ response: TransportResponse) {
       self.response = response
       let seconds = response.headers.requestedWait(isLimited: response.statusCode == 429, now: .current)
-      if isFailure { wait = HeaderFields.obeyedWait(ofSeconds: seconds) }
-    }
-
-    /// How long no further range is worth asking for. A busy server may only limit its connections.
-    var pause: Nanoseconds {
-      wait > 0 || response.statusCode == 429 || response.statusCode >= 500 ? wait : .max
+      let wait = isFailure ? HeaderFields.obeyedWait(ofSeconds: seconds) : 0
+      waitEnd = waitEnd.advanced(saturating: wait)
+      if wait > 0 || response.statusCode == 429 || response.statusCode >= 500 { pauseEnd = waitEnd }
     }
 
     /// Whether it is an error of the kind that any request could get.
@@ -24,6 +23,7 @@ struct RangeSource: Sendable {
   }
 
   let length: Int64
+  let pause: RangePause = RangePause()
   private let request: TransportRequest
   private let validator: String
   private let identity: ResourceIdentity

@@ -346,4 +346,19 @@ import Testing
     }
     try await download(from: server, expecting: Self.other)
   }
+
+  @Test(arguments: [403, 429]) func theLongestWaitEndsTheAttempt(firstStatus: Int) async throws {
+    let server = try server {
+      guard let range = $0.range else {
+        ($0.cutAfter, $0.pause) = (300_000, 0.1)
+        return
+      }
+      let isLate = range.lowerBound == 1 << 19
+      Thread.sleep(forTimeInterval: isLate ? 0.5 : 0.25)
+      $0.status = isLate ? 503 : firstStatus
+      $0.headers["Retry-After"] = isLate ? "200" : firstStatus == 429 ? "100" : nil
+    }
+    #expect(try await failure(as: Rejected.self) { try await download(from: server) }.statusCode == 503)
+    #expect(server.requests.count <= 8)
+  }
 }
