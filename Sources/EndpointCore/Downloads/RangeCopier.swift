@@ -60,9 +60,7 @@ final class RangeCopier: Sendable {
           (running, lastReader) = (running + 1, reader)
           group.addTask { try await self.work(as: reader) { try await self.fetch(range, as: reader) } }
         }
-        guard running > 0 else {
-          throw Task.isCancelled ? TransportError.cancelled : source.pause.cause ?? lastFailure
-        }
+        guard running > 0 else { throw failure(after: lastFailure) }
         leases.removeLast(max(0, leases.count - (running - 1)))
         if running < allowed && !exchange(&isTicking, with: true) {
           group.addTask {
@@ -85,6 +83,12 @@ final class RangeCopier: Sendable {
       }
     }
     meter.withLock { $0.report(source.length, isFinal: true) }
+  }
+
+  /// Why the download fails, once no connection is left.
+  private func failure(after last: any Error) -> any Error {
+    if Task.isCancelled { return TransportError.cancelled }
+    return (last as? TransportError)?.kind == .shutDown ? last : source.pause.cause ?? last
   }
 
   /// What another connection could not do better is thrown.

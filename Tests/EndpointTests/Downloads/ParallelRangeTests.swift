@@ -361,4 +361,16 @@ import Testing
     #expect(try await failure(as: Rejected.self) { try await download(from: server) }.statusCode == 503)
     #expect(server.requests.count <= 8)
   }
+
+  @Test func aShutdownDuringAWaitIsReportedAsOne() async throws {
+    let server = try server {
+      ($0.cutAfter, $0.stalls) = (100_000, true)
+      if $0.range != nil { ($0.status, $0.headers["Retry-After"]) = (429, "100") }
+    }
+    let transport = CurlTransport()
+    async let error = failure { try await download(from: server, over: transport) }
+    try await eventually("a range") { server.requests.count > 1 }
+    await transport.shutdown(gracePeriod: .milliseconds(300))
+    #expect(try await error.message == TransportError.shutDown.message)
+  }
 }
