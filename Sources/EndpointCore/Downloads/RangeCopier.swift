@@ -101,6 +101,8 @@ final class RangeCopier: Sendable {
       return .ended(failure: error)
     } catch let refusal as RangeSource.Refusal {
       return .ended(failure: refusal)
+    } catch is RangePause.Withdrawal {
+      return .ended(failure: nil)
     }
   }
 

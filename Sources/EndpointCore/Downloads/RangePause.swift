@@ -1,5 +1,10 @@
 /// The time in which a download asks for no range, because the server has refused one.
-final class RangePause: Sendable {
+///
+/// It is a pacer so that it hears a refusal before a waiting range gets that connection.
+final class RangePause: HopPacer {
+  /// A range that was waiting for its turn has not been sent.
+  struct Withdrawal: Error {}
+
   private let end: Locked<Nanoseconds> = Locked(0)
   private let latestRefusal: Locked<RangeSource.Refusal?> = Locked(nil)
 
@@ -11,5 +16,14 @@ final class RangePause: Sendable {
   func note(_ refusal: RangeSource.Refusal) {
     end.withLock { $0 = max($0, refusal.pauseEnd) }
     latestRefusal.withLock { if refusal.waitEnd >= $0?.waitEnd ?? 0 { $0 = refusal } }
+  }
+
+  func check(_ hop: TransportRequest) throws { if isOn { throw Withdrawal() } }
+  func waitForTurn(_ hop: TransportRequest) {}
+  func takeTurn(_ hop: TransportRequest) -> Bool { true }
+
+  func didEnd(_ hop: TransportRequest, with outcome: Result<TransportResponse, any Error>) {
+    guard case .success(let response) = outcome, response.statusCode >= 400 else { return }
+    end.withLock { $0 = max($0, RangeSource.Refusal(response).pauseEnd) }
   }
 }

@@ -38,6 +38,7 @@ struct RangeSource: Sendable {
     var request = request
     request.headers["If-None-Match"] = nil
     request.headers["If-Modified-Since"] = nil
+    request.addHook(pause)
     self.request = request
     self.identity = identity
     self.validator = validator

@@ -104,7 +104,7 @@ import Testing
       if kind == "coded" { $0.headers["Content-Encoding"] = "gzip" }
     }
     try await download(from: server)
-    #expect(server.requests.count == 8)
+    #expect((2...8).contains(server.requests.count))
   }
 
   @Test(arguments: [false, true]) func anObjectThatChangesUnderAGapIsFetchedAnew(resumes: Bool) async throws {
@@ -286,7 +286,7 @@ import Testing
       ($0.status, $0.headers["Retry-After"]) = (status, status == 429 ? "100" : nil)
     }
     try await download(from: server)
-    #expect(server.requests.count == 8)
+    #expect((2...8).contains(server.requests.count))
   }
 
   @Test func aWaitThatARangeIsGivenEndsTheAttempt() async throws {
@@ -372,5 +372,11 @@ import Testing
     try await eventually("a range") { server.requests.count > 1 }
     await transport.shutdown(gracePeriod: .milliseconds(300))
     #expect(try await error.message == TransportError.shutDown.message)
+  }
+
+  @Test func rangesThatWaitForAConnectionObeyAWait() async throws {
+    let server = try server { if $0.range != nil { ($0.status, $0.headers["Retry-After"]) = (429, "100") } }
+    try await download(from: server, over: CurlTransport(maxConnectionsPerHost: 2))
+    #expect(server.requests.count == 2)
   }
 }
