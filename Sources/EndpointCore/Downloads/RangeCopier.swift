@@ -5,7 +5,7 @@ import Foundation
 /// 1. The first answer is read on, and a range is asked for on each further connection.
 /// 2. When one ends, or while one is unused, the table is asked for more work.
 /// 3. A connection that fails or is refused is not replaced. The last such failure is the download's.
-/// 4. While the server grants no ranges, none is asked for. The first answer then reads past what others bring.
+/// 4. While the server grants no ranges, none is asked for. Each answer then reads on, and overtakes slower ones.
 /// 5. Once the file is complete, whatever still waits is cancelled.
 final class RangeCopier: Sendable {
   private enum Event {
@@ -126,8 +126,13 @@ final class RangeCopier: Sendable {
       var rest = chunk[...]
       while !rest.isEmpty {
         let wanted = min(rest.count, pace.map { max(1, $0.step / connections) } ?? .max)
-        let count = table.withLock { $0.claim(wanted, at: position, by: reader, now: .now) }
-        let skipped = count > 0 ? 0 : min(wanted, distanceToWork(in: position..<range.upperBound))
+        let isPaused = source.pause.isOn
+        let (count, skipped) = table.withLock { table in
+          let count = table.claim(wanted, at: position, by: reader, overtakes: isPaused, now: .now)
+          guard count == 0, isPaused, let owed = table.nextOwedPosition(after: position), range.contains(owed)
+          else { return (count, 0) }
+          return (0, min(wanted, Int(owed - position)))
+        }
         guard count + skipped > 0 else { return }
         if !body.hasFailed { try await pace?.admit(count + skipped) }
         if count > 0 {
@@ -142,14 +147,6 @@ final class RangeCopier: Sendable {
     if position < range.upperBound {
       throw TransportError.bodyEnded(after: position - range.lowerBound, of: Int64(range.count))
     }
-  }
-
-  /// How far an answer must be read to bring bytes that no new range would. Zero if it has no more use.
-  private func distanceToWork(in rest: Range<Int64>) -> Int {
-    guard source.pause.isOn, let idle = table.withLock({ $0.nextIdlePosition(after: rest.lowerBound) }),
-      rest.contains(idle)
-    else { return 0 }
-    return Int(idle - rest.lowerBound)
   }
 
   private func noteWritten(by reader: RangeTable.Reader) {

@@ -5,6 +5,7 @@
 ///    answer alone completes the file, if no range is granted.
 /// 3. A new reader gets a part that has none. Otherwise it gets all of one that is silent, or enough of a slow one
 ///    for both to end together.
+/// 4. A reader that overtakes another may have the rest of that one's part.
 package struct RangeTable {
   package typealias Reader = Int
 
@@ -66,10 +67,14 @@ package struct RangeTable {
   package var written: [Range<Int64>] { Self.gaps(between: parts.map { $0.start..<$0.end }, upTo: length) }
 
   /// How many of the `count` bytes at `position` the reader is to write. With none, it has no more use.
-  package mutating func claim(_ count: Int, at position: Int64, by reader: Reader, now: Nanoseconds) -> Int {
-    guard let index = parts.firstIndex(where: { $0.next == position && $0.next < $0.end }),
-      parts[index].reader == reader || parts[index].marks == nil
-    else { return 0 }
+  package mutating func claim(
+    _ count: Int, at position: Int64, by reader: Reader, overtakes: Bool, now: Nanoseconds
+  ) -> Int {
+    guard var index = parts.firstIndex(where: { $0.next == position && $0.next < $0.end }) else { return 0 }
+    if parts[index].reader != reader && parts[index].marks != nil {
+      guard overtakes else { return 0 }
+      index = free(from: position, ofPartAt: index)
+    }
     let mark: Part.Mark = (position, now)
     let newer = parts[index].marks?.newer ?? mark
     if parts[index].marks == nil || now - newer.time >= .second { parts[index].marks = (newer, mark) }
@@ -79,9 +84,9 @@ package struct RangeTable {
     return Int(granted)
   }
 
-  /// Where the first part after `position` goes on in which no bytes flow.
-  package func nextIdlePosition(after position: Int64) -> Int64? {
-    parts.first { $0.next > position && $0.next < $0.end && $0.marks == nil }?.next
+  /// The first byte after `position` that is still owed.
+  package func nextOwedPosition(after position: Int64) -> Int64? {
+    parts.first { $0.next > position && $0.next < $0.end }?.next
   }
 
   /// What the reader last claimed is in the file.
@@ -112,7 +117,12 @@ package struct RangeTable {
       offer(of: parts[index], at: now).map { (index: index, count: $0.count, gain: $0.gain) }
     }
     guard let (index, count, _) = offers.max(by: { $0.gain < $1.gain }) else { return nil }
-    let freed = Part((parts[index].end - count)..<parts[index].end)
+    return free(from: parts[index].end - count, ofPartAt: index)
+  }
+
+  /// Returns where the freed part is.
+  private mutating func free(from position: Int64, ofPartAt index: Int) -> Int {
+    let freed = Part(position..<parts[index].end)
     guard freed.start > parts[index].start else {
       parts[index] = freed
       return index

@@ -250,7 +250,9 @@ import Testing
           readers[index] = (id, range.dropFirst(claimed), 0)
         } else {
           let count = random.int(0..<20) == 0 ? 0 : min(range.count, random.int(1..<9))
-          readers[index].claimed = count == 0 ? 0 : table.claim(count, at: range.lowerBound, by: id, now: now)
+          let overtakes = random.int(0..<4) == 0
+          readers[index].claimed =
+            count == 0 ? 0 : table.claim(count, at: range.lowerBound, by: id, overtakes: overtakes, now: now)
           if readers[index].claimed == 0 { table.release(readers.remove(at: index).id) }
         }
         if table.written.flatMap({ $0.map(Int.init) }) != counts.indices.filter({ counts[$0] > 0 }) {
@@ -378,5 +380,20 @@ import Testing
     let server = try server { if $0.range != nil { ($0.status, $0.headers["Retry-After"]) = (429, "100") } }
     try await download(from: server, over: CurlTransport(maxConnectionsPerHost: 2))
     #expect(server.requests.count == 2)
+  }
+
+  @Test(arguments: ["slow", "stalled"]) func theFirstAnswerTakesOverWhileNoRangeIsGranted(fault: String)
+    async throws
+  {
+    let server = try server {
+      guard let range = $0.range else { return }
+      guard range.lowerBound == 1 << 19 else {
+        $0.status = 403
+        return
+      }
+      if fault == "slow" { $0.pause = 10 } else { ($0.cutAfter, $0.stalls) = (100_000, true) }
+    }
+    try await download(
+      from: server, over: CurlTransport(options: .init(timeouts: Timeouts(total: .seconds(30)))))
   }
 }
