@@ -21,6 +21,7 @@ final class RangeCopier: Sendable {
   private let pace: BytePace?
   private let journal: ResumeJournal?
   private let table: Locked<RangeTable>
+  private let isFirstAnswerOpen: Locked<Bool> = Locked(true)
   /// A lock of its own, as it calls the user's handler.
   private let meter: Locked<ProgressMeter>
 
@@ -43,7 +44,8 @@ final class RangeCopier: Sendable {
     try await withThrowingTaskGroup(of: Event.self) { group in
       defer { group.cancelAll() }
       group.addTask {
-        try await self.work(as: 0) {
+        defer { self.isFirstAnswerOpen.withLock { $0 = false } }
+        return try await self.work(as: 0) {
           try await self.copy(first, position..<self.source.length, as: 0, after: chunk)
         }
       }
@@ -127,6 +129,8 @@ final class RangeCopier: Sendable {
       while !rest.isEmpty {
         let wanted = min(rest.count, pace.map { max(1, $0.step / connections) } ?? .max)
         let isPaused = source.pause.isOn
+        // The first answer must read these bytes too, and the rate cap would count them twice.
+        if isPaused && pace != nil && reader != 0 && isFirstAnswerOpen.withLock({ $0 }) { return }
         let (count, skipped) = table.withLock { table in
           let count = table.claim(wanted, at: position, by: reader, overtakes: isPaused, now: .now)
           guard count == 0, isPaused, let owed = table.nextOwedPosition(after: position), range.contains(owed)

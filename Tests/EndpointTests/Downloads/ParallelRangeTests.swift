@@ -396,4 +396,16 @@ import Testing
     try await download(
       from: server, over: CurlTransport(options: .init(timeouts: Timeouts(total: .seconds(30)))))
   }
+
+  @Test func underARateCapRangesGiveWayToAnAnswerThatMustReadPastThem() async throws {
+    let server = try server {
+      guard let range = $0.range else {
+        $0.pause = 0
+        return
+      }
+      if range.upperBound == 4 << 20 { $0.status = 403 } else { $0.pause = 0.1 }
+    }
+    try await download(from: server, .init(maxBytesPerSecond: 2 << 20, connections: 8))
+    #expect(sent.value < 11 << 19)
+  }
 }
