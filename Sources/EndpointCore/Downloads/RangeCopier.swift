@@ -54,7 +54,8 @@ final class RangeCopier: Sendable {
       // The download's own lease counts for one connection, so it never waits for the budget while it holds its file.
       var leases: [DescriptorLease] = []
       while !table.withLock({ $0.isComplete }) {
-        while running < allowed, !Task.isCancelled, !source.pause.isOn {
+        let cause = source.pause.cause
+        while running < allowed, !Task.isCancelled, cause == nil {
           if leases.count < running, let lease = budget.lease(.files(0)) { leases.append(lease) }
           let reader = lastReader + 1
           guard leases.count >= running, let range = table.withLock({ $0.assign(to: reader, now: .now) })
@@ -62,7 +63,7 @@ final class RangeCopier: Sendable {
           (running, lastReader) = (running + 1, reader)
           group.addTask { try await self.work(as: reader) { try await self.fetch(range, as: reader) } }
         }
-        guard running > 0 else { throw failure(after: lastFailure) }
+        guard running > 0 else { throw failure(after: lastFailure, pausedBy: cause) }
         leases.removeLast(max(0, leases.count - (running - 1)))
         if running < allowed && !exchange(&isTicking, with: true) {
           group.addTask {
@@ -88,9 +89,9 @@ final class RangeCopier: Sendable {
   }
 
   /// Why the download fails, once no connection is left.
-  private func failure(after last: any Error) -> any Error {
+  private func failure(after last: any Error, pausedBy cause: RangeSource.Refusal?) -> any Error {
     if Task.isCancelled { return TransportError.cancelled }
-    return (last as? TransportError)?.kind == .shutDown ? last : source.pause.cause ?? last
+    return (last as? TransportError)?.kind == .shutDown ? last : cause ?? last
   }
 
   /// What another connection could not do better is thrown.

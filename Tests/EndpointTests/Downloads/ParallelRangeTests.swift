@@ -408,4 +408,22 @@ import Testing
     try await download(from: server, .init(maxBytesPerSecond: 2 << 20, connections: 8))
     #expect(sent.value < 11 << 19)
   }
+
+  @Test func aHopDecoratorMaySendARefusedRangeAgain() async throws {
+    let refused = Shared<[Range<Int>]>()
+    let server = try server {
+      $0.pause = 0.03
+      guard let range = $0.range, !refused.value.contains(range) else { return }
+      refused.append(range)
+      $0.status = 401
+    }
+    let transport = CurlTransport().decoratingHops {
+      Decorating($0) { request, hop in
+        let response = try await hop.send(request)
+        return response.statusCode == 401 ? try await hop.send(request) : response
+      }
+    }
+    try await download(from: server, over: transport)
+    #expect(ranges(server).count >= 14)
+  }
 }
