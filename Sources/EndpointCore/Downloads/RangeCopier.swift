@@ -101,11 +101,9 @@ final class RangeCopier: Sendable {
       try await body()
       return .ended(failure: nil)
     } catch let error as TransportError where error.kind != .tooLarge && error.timeout != .total {
-      return .ended(failure: error)
+      return .ended(failure: error.underlyingError is RangePause.Withdrawal ? nil : error)
     } catch let refusal as RangeSource.Refusal {
       return .ended(failure: refusal)
-    } catch is RangePause.Withdrawal {
-      return .ended(failure: nil)
     }
   }
 

@@ -19,7 +19,13 @@ final class RangePause: HopPacer {
     }
   }
 
-  func check(_ hop: TransportRequest) throws { if isOn { throw Withdrawal() } }
+  func check(_ hop: TransportRequest) throws {
+    guard isOn else { return }
+    throw TransportError(
+      kind: .cancelled, message: "the server has refused another range", causedBy: Withdrawal()
+    ).sent(false)
+  }
+
   func waitForTurn(_ hop: TransportRequest) {}
   func takeTurn(_ hop: TransportRequest) -> Bool { true }
 

@@ -378,8 +378,18 @@ import Testing
 
   @Test func rangesThatWaitForAConnectionObeyAWait() async throws {
     let server = try server { if $0.range != nil { ($0.status, $0.headers["Retry-After"]) = (429, "100") } }
-    try await download(from: server, over: CurlTransport(maxConnectionsPerHost: 2))
+    let errors = Shared<[any Error]>()
+    let transport = CurlTransport(maxConnectionsPerHost: 2).decoratingHops {
+      Decorating($0) { request, hop in
+        do { return try await hop.send(request) } catch {
+          errors.append(error)
+          throw error
+        }
+      }
+    }
+    try await download(from: server, over: transport)
     #expect(server.requests.count == 2)
+    #expect(errors.value.map { ($0 as? TransportError)?.kind } == Array(repeating: .cancelled, count: 6))
   }
 
   @Test(arguments: ["slow", "stalled"]) func theFirstAnswerTakesOverWhileNoRangeIsGranted(fault: String)
