@@ -128,8 +128,8 @@ final class RangeCopier: Sendable {
       while !rest.isEmpty {
         let wanted = min(rest.count, pace.map { max(1, $0.step / connections) } ?? .max)
         let isPaused = source.pause.isOn
-        // The first answer must read these bytes too, and the rate cap would count them twice.
-        if isPaused && pace != nil && reader != 0 && isFirstAnswerOpen.withLock({ $0 }) { return }
+        // The rate cap would count these bytes twice.
+        if isPaused && pace != nil && reader != 0 && firstAnswerMustPass(position) { return }
         let (count, skipped) = table.withLock { table in
           let count = table.claim(wanted, at: position, by: reader, overtakes: isPaused, now: .now)
           guard count == 0, isPaused, let owed = table.nextOwedPosition(after: position), range.contains(owed)
@@ -150,6 +150,10 @@ final class RangeCopier: Sendable {
     if position < range.upperBound {
       throw TransportError.bodyEnded(after: position - range.lowerBound, of: Int64(range.count))
     }
+  }
+
+  private func firstAnswerMustPass(_ position: Int64) -> Bool {
+    isFirstAnswerOpen.withLock { $0 } && table.withLock { $0.hasFreePart(after: position) }
   }
 
   private func noteWritten(by reader: RangeTable.Reader) {

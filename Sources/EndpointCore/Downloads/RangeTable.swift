@@ -89,6 +89,10 @@ package struct RangeTable {
     parts.first { $0.next > position && $0.next < $0.end }?.next
   }
 
+  package func hasFreePart(after position: Int64) -> Bool {
+    parts.contains { $0.start > position && $0.reader == nil }
+  }
+
   /// What the reader last claimed is in the file.
   package mutating func noteWritten(by reader: Reader, now: Nanoseconds) {
     guard let index = parts.firstIndex(where: { $0.reader == reader && $0.start < $0.next }) else { return }

@@ -436,4 +436,16 @@ import Testing
     try await download(from: server, over: transport)
     #expect(ranges(server).count >= 14)
   }
+
+  @Test func underARateCapRangesGoOnThatTheFirstAnswerNeedNotPass() async throws {
+    let server = try server {
+      $0.pause = $0.range == nil ? 0.06 : 0.03
+      if $0.range == nil { $0.cutAfter = 3 << 19 }
+      guard $0.range?.lowerBound == 1 << 19 else { return }
+      Thread.sleep(forTimeInterval: 0.3)
+      $0.status = 403
+    }
+    try await download(from: server, .init(maxBytesPerSecond: 100 << 20, connections: 8))
+    #expect(server.requests.count == 8)
+  }
 }
