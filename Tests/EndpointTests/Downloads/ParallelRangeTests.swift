@@ -396,6 +396,8 @@ import Testing
     async throws
   {
     let server = try server {
+      // The refusals must come before the first answer has ended its own part.
+      if $0.range == nil { $0.pause = 0.03 }
       guard let range = $0.range else { return }
       guard range.lowerBound == 1 << 19 else {
         $0.status = 403
