@@ -108,11 +108,8 @@ import Testing
   }
 
   @Test(arguments: [false, true]) func anObjectThatChangesUnderAGapIsFetchedAnew(resumes: Bool) async throws {
-    let server = try server {
-      if $0.request.number == 3 { $0.cutAfter = 300_000 }
-      if $0.request.number > 8 {
-        ($0.body, $0.headers["ETag"], $0.range, $0.pause) = (Self.other, "\"2\"", nil, 0)
-      }
+    let server = try serverThatRefusesGaps {
+      ($0.body, $0.headers["ETag"], $0.range, $0.pause) = (Self.other, "\"2\"", nil, 0)
     }
     try await download(from: server, .init(resumes: resumes, connections: 8), expecting: Self.other)
   }
