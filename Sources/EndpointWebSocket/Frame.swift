@@ -24,15 +24,6 @@ enum FrameBits {
   static var maxControlBytes: Int { 125 }
 }
 
-/// A whole message as it is on the wire, before masking.
-package struct WireMessage: QueuedItem, Sendable, Equatable {
-  var isText: Bool
-  var isCompressed: Bool = false
-  package var payload: Data
-
-  package var byteCount: Int { payload.count }
-}
-
 /// A reason to fail a WebSocket, with the close code that tells the server.
 package struct WebSocketFault: Error, Equatable {
   package let code: Int
