@@ -8,7 +8,7 @@ struct FrameQueue {
   private static let maxWaitingPongs: Int = 256
 
   private var writer: FrameWriter
-  private var cursor: OutboxCursor<WireMessage> = OutboxCursor()
+  private var cursor: OutboxCursor = OutboxCursor()
   private var pongs: FIFO<Data> = FIFO()
   private var wantsPing: Bool = false
   private var closeStatus: WebSocketConnection.CloseStatus?
@@ -28,7 +28,7 @@ struct FrameQueue {
   /// The outbox must take no more messages. The first status stands.
   mutating func addClose(_ status: WebSocketConnection.CloseStatus) { closeStatus = closeStatus ?? status }
 
-  mutating func refill(_ output: inout [UInt8], from outbox: Outbox<WireMessage>) {
+  mutating func refill(_ output: inout [UInt8], from outbox: Outbox) {
     while output.count < Self.refillBytes && !hasFramedClose {
       if !writer.isInFrame {
         while let payload = pongs.popFirst() { writer.append(control: .pong, payload: payload, to: &output) }

@@ -8,8 +8,8 @@ final class WebSocketSession: ChannelHandler, @unchecked Sendable {
   typealias CloseStatus = WebSocketConnection.CloseStatus
   private typealias Reason = ClosingHandshake.Reason
 
-  let inbox: Inbox<WireMessage>
-  let outbox: Outbox<WireMessage>
+  let inbox: Inbox
+  let outbox: Outbox
   let closing: ChannelClosing = ChannelClosing()
   private let shared: Locked<(request: Reason?, serverStatus: CloseStatus?)> = Locked((nil, nil))
   private let wake: UpgradedChannel.Action

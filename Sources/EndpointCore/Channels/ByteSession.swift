@@ -8,15 +8,15 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
 
   private static let refillBytes: Int = 128 << 10
 
-  let inbox: Inbox<Data>
-  let outbox: Outbox<Data>
+  let inbox: Inbox
+  let outbox: Outbox
   let closing: ChannelClosing = ChannelClosing()
   private let wish: Locked<Wish> = Locked(.stayOpen)
   private let wake: UpgradedChannel.Action
   private let closeTimeout: Duration
 
   private var knownWish: Wish = .stayOpen
-  private var cursor: OutboxCursor<Data> = OutboxCursor()
+  private var cursor: OutboxCursor = OutboxCursor()
   private var unsent: Data = Data()
   private var isPaused: Bool = false
   private var hasInputEnded: Bool = false
@@ -50,7 +50,7 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
   }
 
   func take(_ bytes: UnsafeRawBufferPointer, at now: Nanoseconds) {
-    isPaused = !inbox.add(CollectionOfOne(Data(copying: bytes)))
+    isPaused = !inbox.add([WireMessage(isText: false, payload: Data(copying: bytes))])
   }
 
   func takeEndOfInput(_ failure: TransportError?) {
@@ -72,7 +72,7 @@ final class ByteSession: ChannelHandler, @unchecked Sendable {
           unsent = Data()
           return
         }
-        unsent = next
+        unsent = next.payload
       }
       let count = min(unsent.count, Self.refillBytes)
       unsent.withUnsafeBytes { output += UnsafeRawBufferPointer(rebasing: $0[..<count]) }

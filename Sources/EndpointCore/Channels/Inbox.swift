@@ -1,27 +1,11 @@
-import Foundation
-
-/// A message or a chunk in an `Inbox` or an `Outbox`.
-package protocol QueuedItem: Sendable {
-  var byteCount: Int { get }
-}
-
-extension QueuedItem {
-  /// Empty messages take memory too.
-  var weight: Int { byteCount + 64 }
-}
-
-extension Data: QueuedItem {
-  package var byteCount: Int { count }
-}
-
 /// What an upgraded connection has received and its one reader has not taken. The loop stops reading while it is full.
-package final class Inbox<Item: QueuedItem>: Sendable {
-  private typealias Reader = UnsafeContinuation<Result<Item?, TransportError>, Never>
+package final class Inbox: Sendable {
+  private typealias Reader = UnsafeContinuation<Result<WireMessage?, TransportError>, Never>
 
   private struct State {
-    var items: FIFO<Item> = FIFO()
+    var items: FIFO<WireMessage> = FIFO()
     var weight: Int = 0
-    var ending: Result<Item?, TransportError>?
+    var ending: Result<WireMessage?, TransportError>?
     var reader: Reader?
     /// The reader has taken an item and has not asked for the next.
     var isReaderBusy: Bool = false
@@ -47,10 +31,10 @@ package final class Inbox<Item: QueuedItem>: Sendable {
   }
 
   /// Takes the items even if they are too many, and returns whether there is room for more.
-  package func add(_ batch: some Sequence<Item>) -> Bool {
-    let (delivery, hasRoom) = state.withLock { state -> ((Reader, Item)?, Bool) in
+  package func add(_ batch: [WireMessage]) -> Bool {
+    let (delivery, hasRoom) = state.withLock { state -> ((Reader, WireMessage)?, Bool) in
       guard state.ending == nil else { return (nil, true) }
-      var delivery: (Reader, Item)?
+      var delivery: (Reader, WireMessage)?
       for item in batch {
         if let reader = state.reader.take() {
           delivery = (reader, item)
@@ -74,7 +58,7 @@ package final class Inbox<Item: QueuedItem>: Sendable {
   package func abandon(_ failure: TransportError?) { end(failure, dropsItems: true) }
 
   private func end(_ failure: TransportError?, dropsItems: Bool) {
-    let ending: Result<Item?, TransportError> = failure.map { .failure($0) } ?? .success(nil)
+    let ending: Result<WireMessage?, TransportError> = failure.map { .failure($0) } ?? .success(nil)
     let reader = state.withLock { state in
       if dropsItems { (state.items, state.weight, state.ending) = (FIFO(), 0, nil) }
       state.ending = state.ending ?? ending
@@ -85,7 +69,7 @@ package final class Inbox<Item: QueuedItem>: Sendable {
   }
 
   /// The next item. Cancelling the task throws, and loses none.
-  package nonisolated(nonsending) func next() async throws(TransportError) -> Item? {
+  package nonisolated(nonsending) func next() async throws(TransportError) -> WireMessage? {
     guard !Task.isCancelled else { throw .cancelled }
     if let result = poll(orKeep: nil) { return try result.get() }
     return try await withTaskCancellationHandler {
@@ -97,7 +81,7 @@ package final class Inbox<Item: QueuedItem>: Sendable {
     }.get()
   }
 
-  private func poll(orKeep reader: Reader?) -> Result<Item?, TransportError>? {
+  private func poll(orKeep reader: Reader?) -> Result<WireMessage?, TransportError>? {
     var wakes = false
     defer { if wakes { wakeLoop() } }
     return state.withLock { state in

@@ -1,17 +1,17 @@
 /// What any number of tasks have sent and the loop has not taken. A sender waits while it is full, in order of arrival.
 ///
 /// An item goes in whole or not at all, so a cancelled sender leaves nothing behind.
-package final class Outbox<Item: QueuedItem>: Sendable {
+package final class Outbox: Sendable {
   private typealias Sender = UnsafeContinuation<TransportError?, Never>
 
   /// Unchecked because the outbox's lock guards it.
   private final class Waiter: @unchecked Sendable {
     /// Nil before the wait and after it.
-    var entry: (item: Item, sender: Sender)?
+    var entry: (item: WireMessage, sender: Sender)?
   }
 
   private struct State {
-    var items: [Item] = []
+    var items: [WireMessage] = []
     var weight: Int = 0
     var waiters: FIFO<Waiter> = FIFO()
     var cancelledCount: Int = 0
@@ -19,7 +19,7 @@ package final class Outbox<Item: QueuedItem>: Sendable {
     /// The loop last found nothing here, and will not look again by itself.
     var isLoopIdle: Bool = true
 
-    mutating func admit(_ item: Item) {
+    mutating func admit(_ item: WireMessage) {
       items.append(item)
       weight += item.weight
     }
@@ -32,7 +32,7 @@ package final class Outbox<Item: QueuedItem>: Sendable {
   package init(wakeLoop: @escaping UpgradedChannel.Action) { self.wakeLoop = wakeLoop }
 
   /// Returns once the item is queued.
-  package nonisolated(nonsending) func add(_ item: Item) async throws(TransportError) {
+  package nonisolated(nonsending) func add(_ item: WireMessage) async throws(TransportError) {
     guard !Task.isCancelled else { throw .cancelled.sent(false) }
     if let result = offer(item, orKeep: nil) { return try result.get() }
     let waiter = Waiter()
@@ -50,7 +50,7 @@ package final class Outbox<Item: QueuedItem>: Sendable {
     if let failure { throw failure }
   }
 
-  private func offer(_ item: Item, orKeep wait: (Waiter, Sender)?) -> Result<Void, TransportError>? {
+  private func offer(_ item: WireMessage, orKeep wait: (Waiter, Sender)?) -> Result<Void, TransportError>? {
     var wakes = false
     defer { if wakes { wakeLoop() } }
     return state.withLock { state in
@@ -70,7 +70,7 @@ package final class Outbox<Item: QueuedItem>: Sendable {
   }
 
   private func cancel(_ waiter: Waiter) {
-    let entry = state.withLock { state -> (item: Item, sender: Sender)? in
+    let entry = state.withLock { state -> (item: WireMessage, sender: Sender)? in
       guard let entry = waiter.entry.take() else { return nil }
       state.cancelledCount += 1
       // Senders that time out again and again must not pile up behind a peer that never reads.
@@ -84,7 +84,7 @@ package final class Outbox<Item: QueuedItem>: Sendable {
   }
 
   /// Swaps the empty `batch` for all that is queued. If that is nothing, the next item wakes the loop.
-  func drain(into batch: inout [Item]) {
+  func drain(into batch: inout [WireMessage]) {
     var admitted: [Sender] = []
     state.withLock { state in
       swap(&state.items, &batch)
@@ -126,13 +126,13 @@ package final class Outbox<Item: QueuedItem>: Sendable {
 }
 
 /// The loop's end of an `Outbox`, which takes the lock once for many items.
-package struct OutboxCursor<Item: QueuedItem> {
+package struct OutboxCursor {
   /// Last first, so that each item is freed as it is taken.
-  private var batch: [Item] = []
+  private var batch: [WireMessage] = []
 
   package init() {}
 
-  package mutating func next(from outbox: Outbox<Item>) -> Item? {
+  package mutating func next(from outbox: Outbox) -> WireMessage? {
     if batch.isEmpty {
       outbox.drain(into: &batch)
       batch.reverse()

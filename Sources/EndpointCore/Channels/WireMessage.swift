@@ -1,7 +1,9 @@
 import Foundation
 
-/// A whole message as it is on the wire, before masking.
-package struct WireMessage: QueuedItem, Sendable, Equatable {
+/// A whole WebSocket message as it is on the wire, before masking, or a chunk of another upgraded connection.
+///
+/// One type serves both, as generic queues are not specialized for another module, and took three times as long.
+package struct WireMessage: Sendable, Equatable {
   package var isText: Bool
   package var isCompressed: Bool
   package var payload: Data
@@ -10,5 +12,6 @@ package struct WireMessage: QueuedItem, Sendable, Equatable {
     (self.isText, self.isCompressed, self.payload) = (isText, isCompressed, payload)
   }
 
-  package var byteCount: Int { payload.count }
+  /// What it counts for in a queue. Empty messages take memory too.
+  var weight: Int { payload.count + 64 }
 }

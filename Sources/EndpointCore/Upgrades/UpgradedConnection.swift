@@ -43,7 +43,9 @@ public final class UpgradedConnection: AsyncSequence, Sendable {
   ///
   /// If this throws, none of the bytes were queued.
   public nonisolated(nonsending) func send(_ data: Data) async throws {
-    do { try await session.outbox.add(data) } catch { throw await failures.report(error) }
+    do { try await session.outbox.add(WireMessage(isText: false, payload: data)) } catch {
+      throw await failures.report(error)
+    }
   }
 
   /// The next chunk, which is never empty, or nil at the end. Cancelling the task leaves the connection open.
@@ -51,7 +53,7 @@ public final class UpgradedConnection: AsyncSequence, Sendable {
     do {
       try turn.begin()
       defer { turn.end() }
-      return try await session.inbox.next()
+      return try await session.inbox.next()?.payload
     } catch {
       throw await failures.report(error)
     }
