@@ -121,7 +121,11 @@ final class DownloadAttempt {
       conditional.headers[condition.name] = condition.value
       let response = try await send(conditional, exchange)
       guard response.statusCode == 304 else { return try await storeWhole(response) }
-      if condition.isVouchedFor(by: response, from: await source(of: response)) { return unchanged(response) }
+      if condition.isVouchedFor(by: response, from: await source(of: response)),
+        condition.stillDescribes(paths.destination)
+      {
+        return unchanged(response)
+      }
     }
     return try await storeWhole(try await send(request, exchange))
   }

@@ -101,6 +101,9 @@ struct FreshnessCondition {
   fileprivate let tag: FreshnessTag?
   fileprivate let status: stat
 
+  /// Another download may replace the file while the request is under way.
+  func stillDescribes(_ path: String) -> Bool { FileStamp(path: path) == FileStamp(status) }
+
   /// Whether a 304 is about this very file. A server also gives one for a file that is older than ours.
   func isVouchedFor(by response: TransportResponse, from source: DownloadSource) -> Bool {
     let etag = response.headers["ETag"]

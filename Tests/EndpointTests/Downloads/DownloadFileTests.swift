@@ -180,4 +180,23 @@ import Testing
       .invalidRequest, FileDownloadEndpoint(destination: file, serverUrl: sizes.url, method: .head))
     #expect(file.contents == body)
   }
+
+  @Test(arguments: [false, true]) func a304DoesNotVouchForAFileThatWasReplacedMeanwhile(isRemoved: Bool)
+    async throws
+  {
+    let server = try ScriptedServer { [file] request, peer in
+      guard request.headers["If-None-Match"] != nil else {
+        return peer.respond(200, ["ETag": "\"2\""], body: "new".bytes)
+      }
+      try? FileManager.default.removeItem(at: file)
+      if !isRemoved { try? "older".bytes.write(to: file) }
+      peer.respond(304, ["ETag": "\"2\""])
+    }
+    let api = try EndpointClient(baseURL: "\(server.url)")
+    for _ in 1...2 {
+      #expect(try await api.download("f", to: file, download: .init(onlyIfChanged: true)).statusCode == 200)
+      #expect(file.contents?.text == "new")
+    }
+    #expect(server.requests.count == 3)
+  }
 }
