@@ -58,7 +58,9 @@ extension Run {
   }
 
   private func isInterrupted(_ load: JudgedLoad) -> Bool {
-    history.shutdown.map { $0.time <= load.end + 0.001 } ?? false
+    [history.shutdown?.time, load.plan.cancelAfter.map { load.plan.time + $0 }].contains {
+      $0 ?? .infinity <= load.end + 0.001
+    }
   }
 
   /// Whether nothing that the user asked for could take a few seconds.
