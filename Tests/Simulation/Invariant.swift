@@ -143,7 +143,11 @@ extension Run {
       let isRangeOfNoUse =
         visit.request.headers["Range"] != nil
         && (visit.wasLeft || next?.request.headers.contains(name: "Range") == false)
+      // Wrong bytes show only once all ranges have come.
+      let isUnnoticed =
+        visit.trouble == .corrupting && visit.status == 206 && history.connectionsPerDownload > 1
       return visit.trouble != nil && visit.trouble != .slow && visit.status != 401 && !isRangeOfNoUse
+        && !isUnnoticed
     }
     // Each of a download's connections may fail once, and so may the one that it then falls back on.
     let each =
