@@ -1,4 +1,5 @@
 import EndpointCore
+import Foundation
 import Synchronization
 
 // This file uses only the public API, which scripts/check-package proves.
@@ -157,22 +158,25 @@ private final class Flag: Sendable {
 }
 
 /// Counts in tenths of a request.
-private final class HedgeBudget: Sendable {
+///
+/// Unchecked because `lock` guards `debts`. The thread sanitizer cannot see a `Mutex`, and would report a race.
+private final class HedgeBudget: @unchecked Sendable {
   private static let cost: Int = 10
   private static let maxDebt: Int = 10 * cost
   private static let maxOrigins: Int = 4096
 
+  private let lock: NSLock = NSLock()
   /// An origin with no debt has no entry.
-  private let debts: Mutex<[Origin: Int]> = Mutex([:])
+  private var debts: [Origin: Int] = [:]
 
   func noteRequest(to origin: Origin) {
-    debts.withLock { debts in
+    lock.withLock {
       if let debt = debts[origin] { debts[origin] = debt > 1 ? debt - 1 : nil }
     }
   }
 
   func spend(on origin: Origin) -> Bool {
-    debts.withLock { debts in
+    lock.withLock {
       let debt = debts[origin, default: 0] + Self.cost
       guard debt <= Self.maxDebt else { return false }
       if debts.count >= Self.maxOrigins, debts[origin] == nil { _ = debts.popFirst() }
