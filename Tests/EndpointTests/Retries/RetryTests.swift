@@ -108,10 +108,9 @@ struct JumpingClock: Clock {
       transport: CurlTransport().retrying(RetryPolicy(maxAttempts: 50, initialDelay: .zero)))
     let error = try await expectFailure(
       .notResponding,
-      raw(.init(timeouts: Timeouts(firstByte: .milliseconds(200), total: .milliseconds(500)))), by: controller
-    )
-    #expect(error.description.contains("within 500 ms in total, with attempt "))
-    #expect(error.timeout == .total && (2...3).contains(server.requests.count))
+      raw(.init(timeouts: Timeouts(firstByte: .milliseconds(2100), total: .seconds(4)))), by: controller)
+    #expect(error.description.contains("within 4 s in total, with attempt 2 "))
+    #expect(error.timeout == .total && server.requests.count == 2)
   }
 
   @Test(arguments: [TransportError.Kind.cancelled, .shutDown]) func aWaitEnds(by kind: TransportError.Kind)
