@@ -10,8 +10,9 @@ struct RangeSource: Sendable {
 
     init(_ response: TransportResponse) {
       self.response = response
+      guard isFailure else { return }
       let seconds = response.headers.requestedWait(isLimited: response.statusCode == 429, now: .current)
-      let wait = isFailure ? HeaderFields.obeyedWait(ofSeconds: seconds) : 0
+      let wait = HeaderFields.obeyedWait(ofSeconds: seconds)
       waitEnd = waitEnd.advanced(saturating: wait)
       if wait > 0 || response.statusCode == 429 || response.statusCode >= 500 { pauseEnd = waitEnd }
     }
