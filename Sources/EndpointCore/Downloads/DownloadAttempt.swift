@@ -121,9 +121,7 @@ final class DownloadAttempt {
       conditional.headers[condition.name] = condition.value
       let response = try await send(conditional, exchange)
       guard response.statusCode == 304 else { return try await storeWhole(response) }
-      if condition.isVouchedFor(by: response, from: await source(of: response)),
-        condition.stillDescribes(paths.destination)
-      {
+      if condition.isVouchedFor(at: paths.destination, by: response, from: await source(of: response)) {
         return unchanged(response)
       }
     }

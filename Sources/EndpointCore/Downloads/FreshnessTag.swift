@@ -101,11 +101,10 @@ struct FreshnessCondition {
   fileprivate let tag: FreshnessTag?
   fileprivate let status: stat
 
-  /// Another download may replace the file while the request is under way.
-  func stillDescribes(_ path: String) -> Bool { FileStamp(path: path) == FileStamp(status) }
-
   /// Whether a 304 is about this very file. A server also gives one for a file that is older than ours.
-  func isVouchedFor(by response: TransportResponse, from source: DownloadSource) -> Bool {
+  func isVouchedFor(at path: String, by response: TransportResponse, from source: DownloadSource) -> Bool {
+    // Another download may replace the file while the request is under way.
+    guard FileStamp(path: path) == FileStamp(status) else { return false }
     let etag = response.headers["ETag"]
     if let own = tag?.etag {
       guard etag?.trimmingPrefix("W/") ?? own.trimmingPrefix("W/") == own.trimmingPrefix("W/") else {
