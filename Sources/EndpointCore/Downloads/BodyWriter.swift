@@ -75,7 +75,7 @@ struct BodyWriter {
   ) async throws -> Int64 {
     var table = RangeTable(
       length: source.length, written: kept, connections: options.connections, smallest: options.smallestRange,
-      splitsSlowParts: limits.pace == nil, at: .now)
+      hasRateCap: limits.pace != nil, at: .now)
     table.setupTime = setupTime
     try await RangeCopier(
       into: file, from: source, table: table, connections: options.connections, pace: limits.pace,

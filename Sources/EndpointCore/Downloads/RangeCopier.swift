@@ -21,7 +21,6 @@ final class RangeCopier: Sendable {
   private let pace: BytePace?
   private let journal: ResumeJournal?
   private let table: Locked<RangeTable>
-  private let isFirstAnswerOpen: Locked<Bool> = Locked(true)
   /// A lock of its own, as it calls the user's handler.
   private let meter: Locked<ProgressMeter>
 
@@ -44,8 +43,7 @@ final class RangeCopier: Sendable {
     try await withThrowingTaskGroup(of: Event.self) { group in
       defer { group.cancelAll() }
       group.addTask {
-        defer { self.isFirstAnswerOpen.withLock { $0 = false } }
-        return try await self.work(as: 0) {
+        try await self.work(as: 0) {
           try await self.copy(first, position..<self.source.length, as: 0, after: chunk)
         }
       }
@@ -127,22 +125,19 @@ final class RangeCopier: Sendable {
       var rest = chunk[...]
       while !rest.isEmpty {
         let wanted = min(rest.count, pace.map { max(1, $0.step / connections) } ?? .max)
-        let isPaused = source.pause.isOn
-        // The rate cap would count these bytes twice.
-        if isPaused && pace != nil && reader != 0 && firstAnswerMustPass(position) { return }
-        let (count, skipped) = table.withLock { table in
-          let count = table.claim(wanted, at: position, by: reader, overtakes: isPaused, now: .now)
-          guard count == 0, isPaused, let owed = table.nextOwedPosition(after: position), range.contains(owed)
-          else { return (count, 0) }
-          return (0, min(wanted, Int(owed - position)))
+        let areRangesGranted = !source.pause.isOn
+        let claim = table.withLock {
+          $0.claim(
+            wanted, of: position..<range.upperBound, by: reader, areRangesGranted: areRangesGranted, now: .now
+          )
         }
-        guard count + skipped > 0 else { return }
-        if !body.hasFailed { try await pace?.admit(count + skipped) }
-        if count > 0 {
-          try file.write(rest.prefix(count), at: position)
+        guard let claim else { return }
+        if !body.hasFailed { try await pace?.admit(claim.count) }
+        if claim.isOwed {
+          try file.write(rest.prefix(claim.count), at: position)
           noteWritten(by: reader)
         }
-        (rest, position) = (rest.dropFirst(count + skipped), position + Int64(count + skipped))
+        (rest, position) = (rest.dropFirst(claim.count), position + Int64(claim.count))
       }
       writeBack.advance(to: position)
       if position < range.upperBound && table.withLock({ $0.isComplete }) { return }
@@ -150,10 +145,6 @@ final class RangeCopier: Sendable {
     if position < range.upperBound {
       throw TransportError.bodyEnded(after: position - range.lowerBound, of: Int64(range.count))
     }
-  }
-
-  private func firstAnswerMustPass(_ position: Int64) -> Bool {
-    isFirstAnswerOpen.withLock { $0 } && table.withLock { $0.hasFreePart(after: position) }
   }
 
   private func noteWritten(by reader: RangeTable.Reader) {

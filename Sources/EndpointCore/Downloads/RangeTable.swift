@@ -5,9 +5,17 @@
 ///    answer alone completes the file, if no range is granted.
 /// 3. A new reader gets a part that has none. Otherwise it gets all of one that is silent, or enough of a slow one
 ///    for both to end together.
-/// 4. A reader that overtakes another may have the rest of that one's part.
+/// 4. While no ranges are granted, each reader skips what is written, and takes the part of one that it overtakes.
+/// 5. Under a rate cap no slow part is split, and no range reads what the first answer will have to pass too.
 package struct RangeTable {
   package typealias Reader = Int
+
+  /// What a reader is to do with its next bytes.
+  package struct Claim {
+    package let count: Int
+    /// Whether to write them. Otherwise they are skipped.
+    package let isOwed: Bool
+  }
 
   private struct Part {
     typealias Mark = (position: Int64, time: Nanoseconds)
@@ -34,7 +42,8 @@ package struct RangeTable {
   private static let leastSilence: Nanoseconds = .second / 2
 
   private let length: Int64
-  private let splitsSlowParts: Bool
+  private let hasRateCap: Bool
+  private var isFirstReaderOpen: Bool = true
   private var parts: [Part] = []
   /// That of the last part that was completed.
   private var usualRate: Double = 0
@@ -43,11 +52,11 @@ package struct RangeTable {
 
   /// Reader 0 has the first part. `written` is in order.
   package init(
-    length: Int64, written: [Range<Int64>], connections: Int, smallest: Int64, splitsSlowParts: Bool,
+    length: Int64, written: [Range<Int64>], connections: Int, smallest: Int64, hasRateCap: Bool,
     at now: Nanoseconds
   ) {
     self.length = length
-    self.splitsSlowParts = splitsSlowParts
+    self.hasRateCap = hasRateCap
     let gaps = Self.gaps(between: written, upTo: length)
     let size = max(smallest, gaps.reduce(0) { $0 + Int64($1.count) } / Int64(connections) + 1)
     for gap in gaps {
@@ -66,13 +75,31 @@ package struct RangeTable {
   package var writtenCount: Int64 { parts.reduce(length) { $0 - ($1.end - $1.start) } }
   package var written: [Range<Int64>] { Self.gaps(between: parts.map { $0.start..<$0.end }, upTo: length) }
 
-  /// How many of the `count` bytes at `position` the reader is to write. With none, it has no more use.
+  /// Decides on up to `count` bytes at the start of `unread`, the rest of a reader's answer. Nil if it has no more use.
   package mutating func claim(
-    _ count: Int, at position: Int64, by reader: Reader, overtakes: Bool, now: Nanoseconds
-  ) -> Int {
-    guard var index = parts.firstIndex(where: { $0.next == position && $0.next < $0.end }) else { return 0 }
+    _ count: Int, of unread: Range<Int64>, by reader: Reader, areRangesGranted: Bool, now: Nanoseconds
+  ) -> Claim? {
+    let position = unread.lowerBound
+    if !areRangesGranted && hasRateCap && reader != 0 && firstReaderMustPass(position) { return nil }
+    if let granted = grant(count, at: position, to: reader, overtakes: !areRangesGranted, now: now) {
+      return Claim(count: granted, isOwed: true)
+    }
+    guard !areRangesGranted, let owed = parts.first(where: { $0.next > position && $0.next < $0.end })?.next,
+      unread.contains(owed)
+    else { return nil }
+    return Claim(count: min(count, Int(owed - position)), isOwed: false)
+  }
+
+  private func firstReaderMustPass(_ position: Int64) -> Bool {
+    isFirstReaderOpen && parts.contains { $0.start > position && $0.reader == nil }
+  }
+
+  private mutating func grant(
+    _ count: Int, at position: Int64, to reader: Reader, overtakes: Bool, now: Nanoseconds
+  ) -> Int? {
+    guard var index = parts.firstIndex(where: { $0.next == position && $0.next < $0.end }) else { return nil }
     if parts[index].reader != reader && parts[index].marks != nil {
-      guard overtakes else { return 0 }
+      guard overtakes else { return nil }
       index = free(from: position, ofPartAt: index)
     }
     let mark: Part.Mark = (position, now)
@@ -82,15 +109,6 @@ package struct RangeTable {
     let granted = min(Int64(count), parts[index].end - position)
     parts[index].next += granted
     return Int(granted)
-  }
-
-  /// The first byte after `position` that is still owed.
-  package func nextOwedPosition(after position: Int64) -> Int64? {
-    parts.first { $0.next > position && $0.next < $0.end }?.next
-  }
-
-  package func hasFreePart(after position: Int64) -> Bool {
-    parts.contains { $0.start > position && $0.reader == nil }
   }
 
   /// What the reader last claimed is in the file.
@@ -103,6 +121,7 @@ package struct RangeTable {
 
   /// The reader has ended. What it still owes is free.
   package mutating func release(_ reader: Reader) {
+    if reader == 0 { isFirstReaderOpen = false }
     for index in parts.indices where parts[index].reader == reader {
       parts[index] = Part(parts[index].start..<parts[index].end)
     }
@@ -143,7 +162,7 @@ package struct RangeTable {
       return (owed, .infinity)
     }
     let least = max(Self.leastGain, setupTime)
-    guard splitsSlowParts, let marks = part.marks, now - marks.older.time >= least,
+    guard !hasRateCap, let marks = part.marks, now - marks.older.time >= least,
       let rate = part.rate(at: now), rate > 0
     else { return nil }
     let count = (Double(owed) / rate - setupTime.inSeconds) / (1 / rate + 1 / max(rate, usualRate))

@@ -231,7 +231,7 @@ import Testing
       var counts = (0..<Int64(length)).map { byte in kept.count { $0.contains(byte) } }
       var table = RangeTable(
         length: Int64(length), written: kept, connections: random.int(1..<9), smallest: 4,
-        splitsSlowParts: true, at: 0)
+        hasRateCap: random.int(0..<3) == 0, at: 0)
       var readers = [(id: 0, range: (kept.first?.upperBound ?? 0)..<Int64(length), claimed: 0)]
       var now: Nanoseconds = 0
       for step in 1..<100_000 where !table.isComplete {
@@ -247,10 +247,15 @@ import Testing
           readers[index] = (id, range.dropFirst(claimed), 0)
         } else {
           let count = random.int(0..<20) == 0 ? 0 : min(range.count, random.int(1..<9))
-          let overtakes = random.int(0..<4) == 0
-          readers[index].claimed =
-            count == 0 ? 0 : table.claim(count, at: range.lowerBound, by: id, overtakes: overtakes, now: now)
-          if readers[index].claimed == 0 { table.release(readers.remove(at: index).id) }
+          let areRangesGranted = random.int(0..<4) > 0
+          if count > 0,
+            let claim = table.claim(count, of: range, by: id, areRangesGranted: areRangesGranted, now: now)
+          {
+            #expect((1...count).contains(claim.count) && (claim.isOwed || !areRangesGranted))
+            readers[index] = claim.isOwed ? (id, range, claim.count) : (id, range.dropFirst(claim.count), 0)
+          } else {
+            table.release(readers.remove(at: index).id)
+          }
         }
         if table.written.flatMap({ $0.map(Int.init) }) != counts.indices.filter({ counts[$0] > 0 }) {
           Issue.record("the table is wrong")
@@ -258,6 +263,18 @@ import Testing
       }
       #expect(counts.allSatisfy { $0 == 1 })
     }
+  }
+
+  @Test(arguments: [false, true]) func underARateCapARangeGivesWayToAnOpenFirstAnswer(hasRateCap: Bool) {
+    var table = RangeTable(
+      length: 30, written: [], connections: 3, smallest: 4, hasRateCap: hasRateCap, at: 0)
+    #expect(table.assign(to: 1, now: 0) == 10..<20)
+    #expect(
+      table.claim(1, of: 10..<20, by: 1, areRangesGranted: false, now: 0)?.count == (hasRateCap ? nil : 1))
+    table.noteWritten(by: 1, now: 0)
+    table.release(0)
+    #expect(
+      table.claim(1, of: (hasRateCap ? 10 : 11)..<20, by: 1, areRangesGranted: false, now: 0)?.isOwed == true)
   }
 
   @Test func aCookieOfTheFirstAnswerDoesNotTurnRangesOff() async throws {
