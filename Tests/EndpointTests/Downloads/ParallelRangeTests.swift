@@ -49,6 +49,19 @@ import Testing
     }
   }
 
+  /// It answers no range until all seven have come, as a refusal withdraws those that have not left.
+  func serverThatAwaitsAllRanges(_ change: @escaping @Sendable (inout Answer) -> Void) throws
+    -> ScriptedServer
+  {
+    let arrivals = DispatchGroup()
+    for _ in 0..<7 { arrivals.enter() }
+    return try server {
+      if (2...8).contains($0.request.number) { arrivals.leave() }
+      if $0.range != nil { _ = arrivals.wait(timeout: .now() + 10) }
+      change(&$0)
+    }
+  }
+
   @discardableResult
   func download(
     from server: ScriptedServer, _ options: DownloadOptions = .init(connections: 8),
@@ -94,7 +107,7 @@ import Testing
 
   @Test(arguments: ["new version", "new version whole", "shifted", "longer", "412", "503", "coded"])
   func theFirstAnswerCompletesTheFileIfNoRangeFits(kind: String) async throws {
-    let server = try server {
+    let server = try serverThatAwaitsAllRanges {
       guard let range = $0.range else { return }
       ($0.body, $0.status) = (Self.other, Int(kind))
       if kind.hasPrefix("new") { $0.headers["ETag"] = "\"2\"" }
@@ -104,7 +117,7 @@ import Testing
       if kind == "coded" { $0.headers["Content-Encoding"] = "gzip" }
     }
     try await download(from: server)
-    #expect((2...8).contains(server.requests.count))
+    #expect(server.requests.count == 8)
   }
 
   @Test(arguments: [false, true]) func anObjectThatChangesUnderAGapIsFetchedAnew(resumes: Bool) async throws {
@@ -297,12 +310,12 @@ import Testing
   }
 
   @Test(arguments: [429, 403]) func theFirstAnswerReadsOnWhenOnlyOneRangeIsGranted(status: Int) async throws {
-    let server = try server {
+    let server = try serverThatAwaitsAllRanges {
       guard let range = $0.range, range.lowerBound != 1 << 19 else { return }
       ($0.status, $0.headers["Retry-After"]) = (status, status == 429 ? "100" : nil)
     }
     try await download(from: server)
-    #expect((2...8).contains(server.requests.count))
+    #expect(server.requests.count == 8)
   }
 
   @Test func aWaitThatARangeIsGivenEndsTheAttempt() async throws {
