@@ -28,6 +28,8 @@ extension Run {
     guard history.keepsLastGoodAnswer, isOutage, load.plan.action == .get, !isInterrupted(load),
       history.delay == 0 || load.plan.total == History.ampleTime
     else { return nil }
+    // A cancellation at the very moment of the last failure ends the search for a stored answer.
+    if let delay = load.plan.cancelAfter, abs(load.plan.time + delay - load.end) <= 0.001 { return nil }
     // An answer that cannot be stored ends the one that it replaces.
     if history.incidents.contains(where: { if case .lockFolder = $0.fault { true } else { false } }) {
       return nil
@@ -58,9 +60,7 @@ extension Run {
   }
 
   private func isInterrupted(_ load: JudgedLoad) -> Bool {
-    [history.shutdown?.time, load.plan.cancelAfter.map { load.plan.time + $0 }].contains {
-      $0 ?? .infinity <= load.end + 0.001
-    }
+    history.shutdown.map { $0.time <= load.end + 0.001 } ?? false
   }
 
   /// Whether nothing that the user asked for could take a few seconds.
