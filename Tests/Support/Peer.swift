@@ -101,8 +101,14 @@ public final class Peer {
   /// Returns false once the client has gone.
   @discardableResult
   public func write(_ data: Data) -> Bool {
-    data.isEmpty
-      || data.withUnsafeBytes { send(socket, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) } == data.count
+    var rest = data
+    // A process that is stopped and continued gets a short count from a send that was waiting.
+    while !rest.isEmpty {
+      let count = rest.withUnsafeBytes { send(socket, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
+      guard count > 0 else { return false }
+      rest = rest.dropFirst(count)
+    }
+    return true
   }
 
   @discardableResult
