@@ -19,9 +19,12 @@ public enum RealServer: Int, Sendable {
 }
 
 extension Fixtures {
-  /// Without the servers, their tests fail as they cannot connect.
+  /// Without the servers the run ends, as a guessed port could be someone else's.
   static func setting(_ name: String) -> String {
-    ProcessInfo.processInfo.environment[name] ?? "0"
+    guard let value = ProcessInfo.processInfo.environment[name] else {
+      fatalError("\(name) is not set. These tests need the servers that scripts/test starts.")
+    }
+    return value
   }
 
   public static var folder: String { setting("ENDPOINT_TEST_FOLDER") }
