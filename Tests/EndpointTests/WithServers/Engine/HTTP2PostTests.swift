@@ -90,13 +90,13 @@ import Testing
     setting: (cap: Int, multiplexes: Bool, made: Int)
   ) async throws {
     let atOnce = setting.multiplexes || CurlLibrary.version.tracesFrames ? 30 : setting.made
-    let (arrived, answered, most) = (Shared(0), Shared(0), Shared(0))
+    let (arrived, open, most) = (Shared(0), Shared(0), Shared(0))
     let end = ContinuousClock.now + .seconds(10)
     let server = try ScriptedServer { _, peer in
-      let open = arrived.increment() - answered.value
-      most.update { $0 = max($0, open) }
+      most.update { [count = open.increment()] in $0 = max($0, count) }
+      arrived.increment()
       while arrived.value < atOnce, .now < end { peer.pause(0.01) }
-      answered.increment()
+      open.update { $0 -= 1 }
       peer.respond()
     }
     let options = Fixtures.trusting.with { $0.connection.multiplexesAllMethods = setting.multiplexes }
