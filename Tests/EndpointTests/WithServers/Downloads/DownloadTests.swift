@@ -207,9 +207,10 @@ import Testing
     #expect(
       elapsed >= .milliseconds(490) && bytes.first == 0 && bytes.last == 300_000 && bytes == bytes.sorted())
     #expect((3...(2 + Int(elapsed / .milliseconds(100)))).contains(bytes.count) && file.contents == body)
-    #expect(
-      reports.value.allSatisfy { $0.total == 300_000 }
-        && (1...620_000).contains(reports.value.last?.bytesPerSecond ?? 0))
+    #expect(reports.value.allSatisfy { $0.total == 300_000 })
+    // A stall before the first report may have earned a tenth of a second of credit.
+    let seconds = 300_000 / (reports.value.last?.bytesPerSecond ?? 1)
+    #expect(seconds >= 0.399 && .seconds(seconds) <= elapsed)
   }
 
   @Test func onlyIfChangedLeavesAnUnchangedFileAlone() async throws {
