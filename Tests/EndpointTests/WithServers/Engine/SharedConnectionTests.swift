@@ -37,14 +37,14 @@ import Testing
   }
 
   @Test func aWaitForAStreamIsTimeInTheQueue() async throws {
-    let busy = try BusyServer(delay: 0.1)
+    let busy = try BusyServer(delay: 0.3)
     let options = Fixtures.trusting.with { $0.timeouts.connect = .milliseconds(250) }
     let transport = CurlTransport(options: options, maxConnectionsPerHost: 2)
     let controller = Controller(
       defaultServerUrl: busy.url(at: RealServer.singleStream.url), transport: transport)
     try await controller.load(raw())
     let metrics = try await concurrently(12) { _ in try await controller.response(raw()).metrics }
-    #expect(metrics.contains { $0.queue > .milliseconds(300) })
+    #expect(metrics.contains { $0.queue > .milliseconds(600) })
     #expect(busy.mostAtOnce == 2)
   }
 
