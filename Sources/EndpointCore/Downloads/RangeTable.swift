@@ -80,6 +80,7 @@ package struct RangeTable {
     _ count: Int, of unread: Range<Int64>, by reader: Reader, areRangesGranted: Bool, now: Nanoseconds
   ) -> Claim? {
     let position = unread.lowerBound
+    // The rate cap would count these bytes twice.
     if !areRangesGranted && hasRateCap && reader != 0 && firstReaderMustPass(position) { return nil }
     if let granted = grant(count, at: position, to: reader, overtakes: !areRangesGranted, now: now) {
       return Claim(count: granted, isOwed: true)
