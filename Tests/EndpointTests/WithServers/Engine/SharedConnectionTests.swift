@@ -44,7 +44,7 @@ import Testing
       defaultServerUrl: busy.url(at: RealServer.singleStream.url), transport: transport)
     try await controller.load(raw())
     let metrics = try await concurrently(12) { _ in try await controller.response(raw()).metrics }
-    #expect(metrics.contains { $0.queue > .milliseconds(600) })
+    #expect(metrics.contains { $0.queue > .milliseconds(900) })
     #expect(busy.mostAtOnce == 2)
   }
 
